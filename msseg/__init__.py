@@ -1,0 +1,23 @@
+"""Mean shift filtering and segmentation."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from msseg.errors import MssegError
+
+if TYPE_CHECKING:
+    from msseg.api import Modes, filter_image, find_modes, region_table, segment_image
+
+__version__ = "0.1.0"
+__all__ = ["Modes", "MssegError", "filter_image", "find_modes", "region_table", "segment_image"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `msseg --help` need not wait for numba.
+    if name not in __all__:
+        raise AttributeError(f"module 'msseg' has no attribute {name!r}")
+    return getattr(importlib.import_module("msseg.api"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,83 @@
+"""How kernels are compiled, and how the compiled code is kept between runs.
+
+Kernels are serial, release the GIL and allocate nothing: callers hand them arrays to fill.
+"""
+
+import contextlib
+import functools
+import hashlib
+import pickle
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    # numba raises this when no cache folder is writable. Every run then compiles.
+    with contextlib.suppress(RuntimeError):
+        dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@functools.cache
+def _source_digest() -> bytes:
+    """A digest of all the code that a kernel can depend on: no kernel imports cli or files."""
+    digest = hashlib.sha256(numba.__version__.encode())
+    for path in sorted(_PACKAGE.rglob("*.py")):
+        if path.relative_to(_PACKAGE).parts[0] not in ("cli", "files"):
+            digest.update(path.read_bytes())
+    return digest.digest()
+
+
+class _Cache(FunctionCache):
+    """numba's cache, with one self-contained file for each compiled signature.
+
+    numba's own storage watches only the file that defines a kernel, and keeps a shared index that
+    simultaneous first runs can leave pointing at the wrong code.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            stored = self._path(sig, target_context.codegen()).read_bytes()
+        except OSError:
+            return None
+        seal, payload = stored[:32], stored[32:]
+        if seal != self._seal(payload):
+            return None
+        return self._impl.rebuild(target_context, pickle.loads(payload))
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        path = self._path(sig, data.codegen)
+        scratch = path.with_suffix(f".{uuid.uuid4().hex}")
+        payload = dumps(self._impl.reduce(data))
+        with contextlib.suppress(OSError):  # A full disk costs the next run time, nothing else.
+            try:
+                scratch.write_bytes(self._seal(payload) + payload)
+                scratch.replace(path)
+            finally:
+                scratch.unlink(missing_ok=True)
+
+    def _path(self, sig: Any, codegen: Any) -> Path:
+        key = hashlib.sha256(repr((sig, codegen.magic_tuple())).encode()).hexdigest()[:16]
+        return Path(self.cache_path, f"{self._impl.filename_base}.{key}.nbc")
+
+    @staticmethod
+    def _seal(payload: bytes) -> bytes:
+        return hashlib.sha256(_source_digest() + payload).digest()

@@ -1,0 +1,1 @@
+"""From pixel values to features, and back."""

@@ -1,0 +1,132 @@
+"""sRGB to CIE L*u*v* (D65) and back, in place, on (1 or 3, pixels) float64 arrays.
+
+Grey has L* alone. Both curves continue past black and white, so no value is clipped. Powers are
+built from products, which vectorise and give the same bits everywhere; a C library's do neither.
+"""
+
+import numpy as np
+
+from msseg.arrays import Array
+from msseg.compiling import inlined, kernel
+
+XYZ_FROM_RGB = np.array(
+    [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
+)
+# The chromaticity (u', v') is (U, V) / D, where U = 4X, V = 9Y and D = X + 15Y + 3Z.
+_UVD_FROM_RGB = np.array([[4, 0, 0], [0, 9, 0], [1, 15, 3]]) @ XYZ_FROM_RGB
+UVD_FROM_RGB = tuple(map(tuple, _UVD_FROM_RGB.round(9).tolist()))
+RGB_FROM_UVD = tuple(map(tuple, np.linalg.inv(_UVD_FROM_RGB).round(11).tolist()))
+WHITE_U, WHITE_V = (sum(row) / sum(UVD_FROM_RGB[2]) for row in UVD_FROM_RGB[:2])
+KAPPA = 24389 / 27  # the slope of L* near black
+TINY = 1e-12
+
+Triple = tuple[float, float, float]
+
+
+@inlined
+def _inverse_root(value: float, fifth: bool) -> float:
+    """value ** (-1/5) or value ** (-1/3), by Newton's method from a guess at the exponent."""
+    share = 1 / 5 if fifth else 1 / 3
+    bits = np.float32(value).view(np.int32)
+    root = np.float64(np.int32(0x3F7A0000 * (1 + share) - share * bits).view(np.float32))
+    for _ in (0, 1, 2, 3):
+        square = root * root
+        root += root * share * (1 - value * root * (square * square if fifth else square))
+    return root
+
+
+@inlined
+def _cube_root(value: float) -> float:
+    inverse = _inverse_root(value, False)
+    return value * inverse * inverse
+
+
+@inlined
+def _decode(level: float) -> float:
+    base = (level + 0.055) * (1 / 1.055)
+    scaled = base * _inverse_root(base, True)
+    return scaled * scaled * scaled if level > 0.04045 else level * (1 / 12.92)
+
+
+@inlined
+def _encode(light: float) -> float:
+    third = _cube_root(light)
+    curved: float = 1.055 * third * np.sqrt(np.sqrt(third)) - 0.055
+    return curved if light > 0.04045 / 12.92 else light * 12.92
+
+
+@inlined
+def _lightness(luminance: float) -> float:
+    curved = 116 * _cube_root(luminance) - 16
+    return curved if luminance > 8 / KAPPA else luminance * KAPPA
+
+
+@inlined
+def _luminance(lightness: float) -> float:
+    root = (lightness + 16) * (1 / 116)
+    return root * root * root if lightness > 8 else lightness * (1 / KAPPA)
+
+
+@inlined
+def _times(matrix: tuple[tuple[float, ...], ...], a: float, b: float, c: float) -> Triple:
+    first, second, third = matrix
+    return (
+        first[0] * a + first[1] * b + first[2] * c,
+        second[0] * a + second[1] * b + second[2] * c,
+        third[0] * a + third[1] * b + third[2] * c,
+    )
+
+
+@kernel
+def _decode_all(values: Array) -> None:
+    for i in range(values.size):
+        values[i] = _decode(values[i])
+
+
+@kernel
+def _encode_all(values: Array) -> None:
+    for i in range(values.size):
+        values[i] = _encode(values[i])
+
+
+@kernel
+def _to_lightness(grey: Array) -> None:
+    for i in range(grey.size):
+        grey[i] = _lightness(grey[i])
+
+
+@kernel
+def _from_lightness(grey: Array) -> None:
+    for i in range(grey.size):
+        grey[i] = _luminance(grey[i])
+
+
+@kernel
+def _to_luv(first: Array, second: Array, third: Array) -> None:
+    for i in range(first.size):
+        u, v, d = _times(UVD_FROM_RGB, first[i], second[i], third[i])
+        lightness = _lightness(v * (1 / 9))
+        inverse = 1 / d if abs(d) > TINY else 0.0
+        first[i] = lightness
+        second[i] = 13 * lightness * (u - WHITE_U * d) * inverse
+        third[i] = 13 * lightness * (v - WHITE_V * d) * inverse
+
+
+@kernel
+def _from_luv(first: Array, second: Array, third: Array) -> None:
+    for i in range(first.size):
+        lightness = first[i]
+        u, v = second[i] + 13 * WHITE_U * lightness, third[i] + 13 * WHITE_V * lightness
+        nine_y = 9 * _luminance(lightness)
+        scale = nine_y / v if abs(v) > TINY else 0.0
+        first[i], second[i], third[i] = _times(RGB_FROM_UVD, u * scale, nine_y, 13 * lightness * scale)
+
+
+def srgb_to_luv(values: Array) -> None:
+    _decode_all(values.reshape(-1))
+    (_to_luv if len(values) == 3 else _to_lightness)(*values)
+
+
+def luv_to_srgb(values: Array) -> None:
+    (_from_luv if len(values) == 3 else _from_lightness)(*values)
+    _encode_all(values.reshape(-1))

@@ -1,0 +1,50 @@
+"""An image's features, laid out for vector loads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from msseg.arrays import Array, Mask
+from msseg.features.space import CEILING, Space
+from msseg.workers import Workers, strips
+
+FAR = 1e18  # the feature of an invalid pixel: no window reaches it
+PADDING = 16  # the widest vector may start at the last column
+
+
+@dataclass(frozen=True)
+class Planes:
+    padded: Array  # float32 (rows, bands, columns and padding)
+    columns: int
+
+    @property
+    def values(self) -> Array:
+        return self.padded[:, :, : self.columns]
+
+
+def to_planes(pixels: Array, valid: Mask | None, space: Space, workers: Workers) -> Planes:
+    rows, columns, bands = pixels.shape
+    # An odd number of cache lines a row spreads a window's rows over the cache.
+    stride = (-(-(columns + PADDING) // 16) | 1) * 16
+    padded = np.empty((rows, bands, stride), np.float32)
+
+    def convert(strip: slice) -> None:
+        features = space.to_features(pixels[strip]).clip(-CEILING, CEILING)
+        if valid is not None:
+            np.copyto(features, FAR, where=~valid[strip])
+        padded[strip, :, :columns] = features.swapaxes(0, 1)
+        padded[strip, :, columns:] = FAR
+
+    workers.map(convert, strips(pixels.shape))
+    return Planes(padded, columns)
+
+
+def to_image(colours: Array, original: Array, space: Space, workers: Workers) -> Array:
+    """(rows, bands, columns) features as an image like `original`."""
+    image = np.empty(original.shape, original.dtype)
+
+    def convert(strip: slice) -> None:
+        image[strip] = space.to_pixels(colours[strip].swapaxes(0, 1), original[strip])
+
+    workers.map(convert, strips(image.shape))
+    return image

@@ -1,0 +1,33 @@
+"""Union-find over an array of parents. The root of a set is always its lowest member."""
+
+from msseg.arrays import Array
+from msseg.compiling import inlined, kernel
+
+
+@inlined
+def find(parents: Array, member: int) -> int:
+    while parents[member] != member:
+        parents[member] = parents[parents[member]]
+        member = parents[member]
+    return member
+
+
+@inlined
+def unite(parents: Array, first: int, second: int) -> int:
+    first, second = find(parents, first), find(parents, second)
+    root = min(first, second)
+    parents[max(first, second)] = root
+    return root
+
+
+@kernel
+def number_sets(parents: Array) -> int:
+    """Replace each parent by its set's number, counted from 0 by root. Returns the last number."""
+    last = -1
+    for member in range(parents.size):
+        if parents[member] == member:
+            last += 1
+            parents[member] = last
+        else:
+            parents[member] = parents[parents[member]]
+    return last

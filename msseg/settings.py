@@ -1,0 +1,120 @@
+"""Every setting of an image job, with its default and its valid range."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Literal, TypedDict
+
+from msseg.errors import SettingError
+
+SOLVERS = ("ms", "dms", "fdms", "or-fdms")
+KERNELS = ("epanechnikov", "biweight", "gaussian")
+SPACES = ("luv", "bands", "raw")
+GROUPINGS = ("colour", "modes")
+
+DEFAULT_HS, DEFAULT_HR = 8.0, 6.0
+MAX_HS = 1024
+MIN_HR, MAX_HR = 1e-9, 1e9
+MAX_BANDS = 512
+MAX_PIXELS = 1_000_000_000
+
+
+class Options(TypedDict, total=False):
+    """The keywords that all image functions share: see `find_modes`."""
+
+    hs: float | None
+    hr: float | Literal["auto"] | None
+    solver: str
+    kernel: str
+    beta: float | None
+    tol: float
+    max_iter: int
+    space: str | None
+    range: tuple[float, float] | None
+    nodata: float | None
+    threads: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solving:
+    """How modes are sought, in images and among points alike."""
+
+    solver: str = "ms"
+    kernel: str = "epanechnikov"
+    beta: float | None = None
+    tol: float = 0.01
+    max_iter: int = 100
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("solver", self.solver, SOLVERS)
+        require_choice("kernel", self.kernel, KERNELS)
+        require_positive("tol", self.tol)
+        require_count("max_iter", self.max_iter)
+        if self.threads is not None:
+            require_count("threads", self.threads)
+        if self.beta is not None:
+            require_between("beta", self.beta, 1, 2)
+            if self.solver != "or-fdms":
+                raise SettingError(f"beta is for the solver or-fdms, not {self.solver}")
+
+    @property
+    def reach(self) -> float:
+        """The window's radius, in bandwidths."""
+        return 3.0 if self.kernel == "gaussian" else 1.0
+
+    @property
+    def narrowing(self) -> float:
+        """The factor on bandwidths that we choose: a Gaussian's is its σ, not its radius."""
+        return 0.5 if self.kernel == "gaussian" else 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Solving):
+    hs: float | None = None
+    hr: float | Literal["auto"] | None = None
+    space: str | None = None
+    range: tuple[float, float] | None = None
+    nodata: float | None = None
+    min_size: int = 20
+    grouping: str = "colour"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.hs is not None:
+            require_positive("hs", self.hs)
+            if self.hs > MAX_HS:
+                raise SettingError(f"hs is limited to {MAX_HS} pixels, not {self.hs:g}")
+        if self.hr not in (None, "auto"):
+            require_positive("hr", self.hr)
+            require_between("hr", self.hr, MIN_HR, MAX_HR)
+        if self.space is not None:
+            require_choice("space", self.space, SPACES)
+        if self.range is not None:
+            if len(self.range) != 2 or not -math.inf < self.range[0] < self.range[1] < math.inf:
+                raise SettingError(f"range must be two numbers, low then high, not {self.range}")
+            if self.space == "raw":
+                raise SettingError("range has no meaning in the raw space, which scales nothing")
+        require_count("min_size", self.min_size)
+        require_choice("grouping", self.grouping, GROUPINGS)
+
+
+def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise SettingError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def require_positive(name: str, value: object) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        raise SettingError(f"{name} must be a positive number, not {value}")
+
+
+def require_between(name: str, value: object, low: float, high: float) -> None:
+    if not (isinstance(value, Real) and low <= float(value) <= high):
+        raise SettingError(f"{name} must be from {low:g} to {high:g}, not {value}")
+
+
+def require_count(name: str, value: object) -> None:
+    if not (isinstance(value, Integral) and 1 <= int(value) < 2**62):
+        raise SettingError(f"{name} must be a whole number, 1 or more, not {value}")

@@ -1,0 +1,58 @@
+"""The mean shift step: what a neighbour weighs, and what it adds to the window's sums.
+
+Every solver, window shape and band count goes through `add_neighbour`.
+"""
+
+from typing import Any, NamedTuple
+
+from msseg.compiling import inlined
+from msseg.settings import KERNELS
+from msseg.solvers.variant import Variant
+from msseg.solvers.vectors import Vector, fma, splat, where
+
+BIWEIGHT, GAUSSIAN = KERNELS.index("biweight"), KERNELS.index("gaussian")
+GAUSSIAN_CUT = 9  # in squared bandwidths
+
+
+class Window(NamedTuple):
+    """The squared bandwidths, as numbers of the kernel's own precision."""
+
+    spatial: Any
+    colour: Any
+
+
+@inlined
+def _bell(squared: Vector) -> Vector:
+    """exp(-squared / 2) up to 18, as the 16th power of a Taylor series."""
+    x = squared * (-1 / 32)
+    power = fma(fma(fma(x, 1 / 720, 1 / 120), x, 1 / 24), x, 1 / 6)
+    power = fma(fma(fma(power, x, 1 / 2), x, 1), x, 1)
+    power = power * power
+    power = power * power
+    power = power * power
+    return power * power
+
+
+@inlined
+def add_neighbour(
+    variant: Variant, window: Window, offset: Vector, mass: float, sums: Vector
+) -> Vector:
+    """Add the weighted `offset` from the window's centre to `sums`, and return the weight."""
+    # -0.0 lets LLVM drop the first addition. Columns go first since an image's row shares them.
+    spatial = colour = splat(variant, -0.0)
+    for axis in range(variant.spatial - 1, -1, -1):
+        spatial = fma(offset[axis], offset[axis], spatial)
+    for axis in range(variant.spatial, variant.dimensions):
+        colour = fma(offset[axis], offset[axis], colour)
+
+    cut, weight = 1, splat(variant, mass)
+    if variant.profile == BIWEIGHT:
+        weight = weight * fma(spatial, -1 / window.spatial, 1) * fma(colour, -1 / window.colour, 1)
+    elif variant.profile == GAUSSIAN:
+        cut = GAUSSIAN_CUT
+        weight = weight * _bell(fma(spatial, 1 / window.spatial, colour * (1 / window.colour)))
+    weight = where((spatial < cut * window.spatial) & (colour < cut * window.colour), weight)
+
+    for axis in range(variant.dimensions):
+        sums[axis] = fma(weight, offset[axis], sums[axis])
+    return weight

@@ -1,0 +1,179 @@
+"""Explicit SIMD vectors for numba kernels.
+
+A vector has `variant.lanes` floats. Arithmetic and `<` work lane by lane, and a number beside a
+vector stands for that number in every lane. Nothing is reassociated, so every CPU computes the
+same bits.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic as numba_intrinsic
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+# numba calls an intrinsic with the arguments' types, and gets a signature and an IR emitter back.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba_intrinsic
+
+Vector = Any  # exists only inside compiled code
+_INDEX = ir.IntType(32)
+
+
+class VectorType(types.Type):
+    def __init__(self, element: Any, lanes: int) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(f"Vector({element}, {lanes})")
+
+
+def _model(manager: Any, kind: VectorType) -> Any:
+    element = manager.lookup(kind.element).get_value_type()
+    return models.PrimitiveModel(manager, kind, ir.VectorType(element, kind.lanes))
+
+
+register_model(VectorType)(_model)
+
+
+def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
+    picks = ir.Constant(ir.VectorType(_INDEX, len(order)), order)
+    return builder.shuffle_vector(value, value, picks)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, target: VectorType) -> Any:
+    if isinstance(kind, VectorType):
+        return value
+    empty = ir.Constant(context.get_value_type(target), None)
+    number = context.cast(builder, value, kind, target.element)
+    return _shuffle(builder, builder.insert_element(empty, number, _INDEX(0)), [0] * target.lanes)
+
+
+def _first_vector(kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, VectorType)), None)
+
+
+def _lanewise(operation: Callable[..., Any]) -> Callable[..., Any]:
+    """An emitter that spreads the numbers among the arguments and applies `operation`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        target = _first_vector(signature.args)
+        pairs = zip(values, signature.args, strict=True)
+        return operation(builder, *(_spread(context, builder, *pair, target) for pair in pairs))
+
+    return emit
+
+
+def _define(symbol: Any, operation: Callable[..., Any], element: Any = None) -> None:
+    def result(left: Any, right: Any) -> Any:
+        vector = _first_vector((left, right))
+        return vector and VectorType(element or vector.element, vector.lanes)
+
+    type_callable(symbol)(lambda _: result)
+    for operands in (VectorType, VectorType), (VectorType, types.Number), (types.Number, VectorType):
+        lower_builtin(symbol, *operands)(_lanewise(operation))
+
+
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.iadd, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.truediv, ir.IRBuilder.fdiv)
+_define(operator.and_, ir.IRBuilder.and_)
+_define(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), types.boolean)
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, rounded once."""
+    vector = _first_vector((a, b, c))
+
+    def operation(builder: Any, *values: Any) -> Any:
+        kind, name = values[0].type, f"llvm.fma.v{vector.lanes}f{vector.element.bitwidth}"
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(kind, [kind] * 3), name
+        )
+        return builder.call(function, values)
+
+    return vector(a, b, c), _lanewise(operation)
+
+
+@intrinsic
+def where(_: Any, condition: Any, value: Any) -> Any:
+    """`value` in the lanes where `condition` holds, and 0 in the others."""
+
+    def operation(builder: Any, condition: Any, value: Any) -> Any:
+        return builder.select(condition, value, ir.Constant(value.type, None))
+
+    return value(condition, value), _lanewise(operation)
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes, by halves."""
+
+    def operation(builder: Any, value: Any) -> Any:
+        while (half := value.type.count // 2) > 0:
+            low = _shuffle(builder, value, list(range(half)))
+            value = builder.fadd(low, _shuffle(builder, value, list(range(half, 2 * half))))
+        return builder.extract_element(value, _INDEX(0))
+
+    return vector.element(vector), _lanewise(operation)
+
+
+@intrinsic
+def splat(_: Any, variant: Any, number: Any) -> Any:
+    """`number` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _spread(context, builder, values[1], number, variant.vector)
+
+    return variant.vector(variant, number), emit
+
+
+@intrinsic
+def ramp(_: Any, variant: Any) -> Any:
+    """0, 1, 2 and so on."""
+
+    def emit(context: Any, *_: Any) -> Any:
+        return ir.Constant(context.get_value_type(variant.vector), list(range(variant.vector.lanes)))
+
+    return variant.vector(variant), emit
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    variant, array, _ = signature.args[:3]
+    data = context.make_array(array)(context, builder, values[1]).data
+    vector = context.get_value_type(variant.vector)
+    return builder.bitcast(builder.gep(data, [values[2]]), vector.as_pointer())
+
+
+@intrinsic
+def load(_: Any, variant: Any, array: Any, start: Any) -> Any:
+    """The vector at a flat index of a contiguous array. Bounds are not checked."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return variant.vector(variant, array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, variant: Any, array: Any, start: Any, vector: Any) -> Any:
+    """The reverse of `load`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[3], _address(context, builder, signature, values), align=4)
+
+    return types.void(variant, array, types.intp, vector), emit
+
+
+@intrinsic
+def vector_per_dimension(_: Any, variant: Any) -> Any:
+    """Uninitialised vectors on the stack, which LLVM keeps in registers when they are few."""
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        vector = context.get_value_type(variant.vector)
+        return cgutils.alloca_once(builder, vector, size=variant.value.dimensions)
+
+    return types.CPointer(variant.vector)(variant), emit
