@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 from msseg import pipeline
 from msseg.arrays import Array
 from msseg.errors import InputError
+from msseg.regions.label_map import LabelMap
 from msseg.regions.labelling import Regions
 from msseg.regions.statistics import measure
+from msseg.scene import Scene, to_scene
 from msseg.settings import Options, Settings
 from msseg.workers import Workers
 
@@ -115,16 +117,17 @@ def segment_image(
 
 def region_table(labels: ArrayLike, image: ArrayLike) -> dict[str, Array]:
     """The columns of `msseg segment --table` for the regions of `labels`, ready for a DataFrame."""
-    pixels, labels = pipeline.to_scene(image, None, None).pixels, np.asarray(labels)
+    pixels, labels = to_scene(image, None, None).pixels, np.asarray(labels)
     if labels.shape != pixels.shape[:2]:
         raise InputError(f"the labels' shape is {labels.shape}, not {pixels.shape[:2]}")
     if labels.dtype.kind not in "iu" or labels.min() < 0 or labels.max() > max(labels.size, 2**20):
         raise InputError("labels must be whole numbers from 0 to the number of pixels")
-    return measure(Regions(labels.astype(np.int32, order="C"), int(labels.max())), pixels).table()
+    regions = Regions(labels.astype(np.int32, order="C"), int(labels.max()))
+    return measure(LabelMap.of(regions), pixels.__getitem__).table()
 
 
 def _prepare(
     image: ArrayLike, mask: ArrayLike | None, settings: Settings
-) -> tuple[pipeline.Scene, pipeline.Plan]:
-    scene = pipeline.to_scene(image, mask, settings.nodata)
-    return scene, pipeline.make_plan(scene, settings)
+) -> tuple[Scene, pipeline.Plan]:
+    scene = to_scene(image, mask, settings.nodata)
+    return scene, pipeline.make_plan(scene.pixels.shape, scene.rows, settings)

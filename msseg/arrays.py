@@ -7,3 +7,4 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
+ALL = slice(None)

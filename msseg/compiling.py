@@ -27,13 +27,14 @@ def kernel(function: Function) -> Function:
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     # numba raises this when no cache folder is writable. Every run then compiles.
     with contextlib.suppress(RuntimeError):
-        dispatcher._cache = _Cache(function)
+        dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+    return cast(Function, numba.njit(forceinline=True, **options)(function))
 
 
 @functools.cache

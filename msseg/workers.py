@@ -1,7 +1,7 @@
 """The threads that kernels run on."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self, TypeVar
@@ -10,6 +10,7 @@ Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 STRIP_VALUES = 65_536  # a strip and its float64 temporaries stay in the CPU's cache
+FETCHED_ROWS = 256  # read or written at a time, where an image may not fit in memory
 
 
 def usable_cores() -> int:
@@ -48,12 +49,15 @@ class Workers:
         if self.pool:
             self.pool.shutdown(cancel_futures=True)
 
+    def each(self, job: Callable[[Piece], Result], pieces: Sequence[Piece]) -> Iterator[Result]:
+        """The results in order, as they become ready."""
+        return self.pool.map(job, pieces) if self.pool and len(pieces) > 1 else map(job, pieces)
+
     def map(
         self, job: Callable[[Piece], Result], pieces: Sequence[Piece], *, progress: bool = False
     ) -> list[Result]:
-        run = self.pool.map if self.pool and len(pieces) > 1 else map
         results = []
-        for result in run(job, pieces):
+        for result in self.each(job, pieces):
             results.append(result)
             if progress:
                 self.report(len(results) / len(pieces))

@@ -7,7 +7,9 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.errors import InputError
 from msseg.features.space import Space
+from msseg.scene import Scene
 from msseg.settings import MAX_HR, MIN_HR, Settings
+from msseg.workers import spans
 
 SAMPLE_PIXELS = 131_072
 SAMPLE_ROWS = 128
@@ -15,13 +17,18 @@ TAIL = 1e-4  # the share at each end of the histogram that does not decide a lev
 WHITE_LEVELS = (255, 1023, 4095, 16383, 65535)
 
 
-def sample_pixels(shape: tuple[int, ...], valid_pixels: Callable[[int], Array]) -> Array:
-    """Enough valid pixels, as (pixels, bands). `valid_pixels(n)` gives those of every nth row."""
-    rows, columns = shape[:2]
+def sample_pixels(size: tuple[int, ...], rows_of: Callable[[slice], Scene]) -> Array:
+    """Enough valid pixels, as (pixels, bands), from evenly spaced rows."""
+    rows, columns = size[:2]
     step = max(1, min(rows // SAMPLE_ROWS, rows * columns // SAMPLE_PIXELS))
-    while len(sample := valid_pixels(step)) < SAMPLE_PIXELS // 16 and step > 1:
+    while True:
+        pieces = spans(rows, step * max(1, 16 * SAMPLE_PIXELS // columns))
+        sample = np.concatenate(
+            [rows_of(slice(p.start, p.stop, step)).valid_pixels() for p in pieces]
+        )
+        if step == 1 or len(sample) >= SAMPLE_PIXELS // 16:
+            return sample
         step = max(1, step // 4)
-    return sample
 
 
 def choose_space(

@@ -119,7 +119,9 @@ def _from_luv(first: Array, second: Array, third: Array) -> None:
         u, v = second[i] + 13 * WHITE_U * lightness, third[i] + 13 * WHITE_V * lightness
         nine_y = 9 * _luminance(lightness)
         scale = nine_y / v if abs(v) > TINY else 0.0
-        first[i], second[i], third[i] = _times(RGB_FROM_UVD, u * scale, nine_y, 13 * lightness * scale)
+        first[i], second[i], third[i] = _times(
+            RGB_FROM_UVD, u * scale, nine_y, 13 * lightness * scale
+        )
 
 
 def srgb_to_luv(values: Array) -> None:

@@ -47,7 +47,7 @@ def _unlink_distant(
     """Clear `flag` where the neighbour on that side is not within the squared distance `limit`."""
     up, left = np.uint64(flag == UP), np.uint64(flag == LEFT)
     columns = np.uint64(values.shape[2]) - left
-    for row in range(max(top, np.intp(up)), bottom):
+    for row in range(max(top, int(flag == UP)), bottom):
         for i in range(columns):
             squares[i] = 0
         for band in range(values.shape[1]):

@@ -1,13 +1,14 @@
 """Each region's size, place, shape and band values."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from msseg.arrays import Array
 from msseg.compiling import kernel
-from msseg.regions.labelling import Regions
-from msseg.workers import strips
+from msseg.regions.label_map import LabelMap
+from msseg.workers import FETCHED_ROWS, spans, strips
 
 AREA, ROW_SUM, COLUMN_SUM, PERIMETER, TOP, LEFT, BOTTOM, RIGHT = range(8)
 
@@ -36,12 +37,12 @@ class Statistics:
         deviations: Array = np.sqrt(np.maximum(squares - means * means, 0))
         return deviations
 
-    def table(self, band_numbers: list[int] | None = None) -> dict[str, Array]:
+    def table(self, band_numbers: Sequence[int] | None = None, first: int = 0) -> dict[str, Array]:
         """Named columns with a row per region. Boxes include their minimum, not their maximum."""
         shape, means, deviations = self.shape.T, self.means.T, self.deviations.T
         area = np.maximum(self.area, 1)
         columns = {
-            "label": np.arange(len(area)),
+            "label": np.arange(first, first + len(area)),
             "area": self.area,
             "centroid_row": shape[ROW_SUM] / area,
             "centroid_col": shape[COLUMN_SUM] / area,
@@ -54,30 +55,45 @@ class Statistics:
         numbers = band_numbers or range(1, len(means) + 1)
         for name, values in ("mean", means), ("std", deviations):
             columns |= {f"{name}_{n}": band for n, band in zip(numbers, values, strict=True)}
-        present = np.flatnonzero(self.area[1:]) + 1
+        present = np.flatnonzero(self.area)
         return {name: values[present] for name, values in columns.items()}
 
+    def table_pieces(self, band_numbers: Sequence[int] | None) -> Iterator[dict[str, Array]]:
+        for piece in spans(len(self.shape), 2**15):
+            yield Statistics(self.shape[piece], self.moments[piece]).table(
+                band_numbers, piece.start
+            )
 
-def measure(regions: Regions, pixels: Array) -> Statistics:
+
+def measure(regions: LabelMap, pixels_of: Callable[[slice], Array]) -> Statistics:
+    """`pixels_of` gives rows of the image."""
     shape = np.zeros((regions.count + 1, 8), np.int64)
-    moments = np.zeros((regions.count + 1, pixels.shape[2], 3))
-    for strip in strips(pixels.shape):
-        with np.errstate(invalid="ignore"):  # signalling NaNs under the mask
-            values = pixels[strip].astype(np.float64, order="C")
-        _add_rows(regions.labels, strip.start, values, shape, moments)
+    moments = np.zeros((regions.count + 1, pixels_of(slice(0, 1)).shape[2], 3))
+    for rows in spans(regions.size[0], FETCHED_ROWS):
+        first = max(rows.start - 1, 0)
+        labels, pixels = regions.rows(slice(first, rows.stop)), pixels_of(rows)
+        for strip in strips(pixels.shape):
+            with np.errstate(invalid="ignore"):  # signalling NaNs under the mask
+                values = pixels[strip].astype(np.float64, order="C")
+            _add_rows(labels, first, rows.start + strip.start, values, shape, moments)
     return Statistics(shape, moments)
 
 
 @kernel
-def _add_rows(labels: Array, top: int, values: Array, shape: Array, moments: Array) -> None:
-    """Add the rows that `values` holds, one run of equal labels at a time."""
+def _add_rows(
+    labels: Array, first: int, top: int, values: Array, shape: Array, moments: Array
+) -> None:
+    """Add the rows that `values` holds, one run of equal labels at a time.
+
+    `values` starts at the image's row `top`, and `labels` at its row `first`.
+    """
     width = labels.shape[1]
     for row in range(top, top + values.shape[0]):
         stop = 0
         while stop < width:
-            start, label, covered = stop, labels[row, stop], 0
-            while stop < width and labels[row, stop] == label:
-                covered += row > 0 and labels[row - 1, stop] == label
+            start, label, covered = stop, labels[row - first, stop], 0
+            while stop < width and labels[row - first, stop] == label:
+                covered += row > 0 and labels[row - first - 1, stop] == label
                 stop += 1
             if label == 0:
                 continue

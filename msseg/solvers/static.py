@@ -1,6 +1,6 @@
 """Standard mean shift on an image: every pixel climbs over the fixed pixel grid."""
 
-import math
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from msseg.settings import KERNELS, Solving
 from msseg.solvers.modes import PixelModes
 from msseg.solvers.step import Window, add_neighbour
 from msseg.solvers.variant import Variant, native_lanes
-from msseg.solvers.vectors import load, ramp, splat, total, vector_per_dimension
+from msseg.solvers.vectors import fma, load, ramp, splat, total, vector_per_dimension
 from msseg.workers import Workers, spans
 
 BLOCK = 16  # sums run in this many columns on every CPU, in one vector or two
@@ -25,7 +25,6 @@ def seek_modes(
     hr: float,
     solving: Solving,
     workers: Workers,
-    *,
     with_offsets: bool = False,
     area: tuple[slice, slice] | None = None,
 ) -> PixelModes:
@@ -41,13 +40,22 @@ def seek_modes(
     lanes = native_lanes() if radius > 4 else 8
     variant = Variant(KERNELS.index(solving.kernel), 2, 2 + bands, lanes)
     window = Window(np.float32(hs * hs), np.float32(hr * hr))
-    grid = planes.padded, width, row_span.start, column_span.start
-    limits = radius, np.float32(solving.tol**2), int(solving.max_iter)
+    grid = planes.padded, int(width), int(row_span.start), int(column_span.start)
+    limits: tuple[Any, Any, int] = radius, np.float32(solving.tol**2), int(solving.max_iter)
 
     def search(piece: slice) -> tuple[int, int, int, float]:
         scratch = np.empty((BATCH, 2 + bands), np.float32), np.empty((2, BATCH), np.uint64)
         return _search(
-            variant, window, *limits, *grid, piece.start, piece.stop, *scratch, colours, offsets, steps
+            variant,
+            window,
+            *limits,
+            *grid,
+            piece.start,
+            piece.stop,
+            *scratch,
+            colours,
+            offsets,
+            steps,
         )
 
     work = min(2 * radius + 1, height) * (min(2 * radius, width) + BLOCK) * (bands + 2)
@@ -103,19 +111,22 @@ def _search(
             for turn in range(turns):
                 pixel = counters[0, turn]
                 drift = max(drift, max(abs(centres[pixel, 0]), abs(centres[pixel, 1])))
-                column = left + first + np.intp(pixel)
+                column = left + first + int(np.intp(pixel))
                 length, visited = _step(
                     variant, window, radius, planes, width, top + row, column, centres, pixel
                 )
                 visits += visited
                 counters[0, np.uint64(moving)], counters[1, pixel] = pixel, step
-                moving += length > squared_tol
+                moving += bool(length > squared_tol)
 
         for i in range(size):
             for band in range(variant.dimensions - 2):
                 colours[row, band, first + i] = centres[i, 2 + band]
             if offsets.size:
-                offsets[row, 0, first + i], offsets[row, 1, first + i] = centres[i, 0], centres[i, 1]
+                offsets[row, 0, first + i], offsets[row, 1, first + i] = (
+                    centres[i, 0],
+                    centres[i, 1],
+                )
                 steps[row, first + i] = counters[1, i]
     return pixels, all_steps, visits, float(drift)
 
@@ -136,12 +147,12 @@ def _step(
 
     Positions are relative to the starting pixel, so a crop gives the same bits as the whole image.
     """
-    height, bands, stride = planes.shape
+    height, bands, stride = planes.shape[0], variant.dimensions - 2, planes.shape[2]
     y, x = centres[pixel, 0], centres[pixel, 1]
-    top = max(math.floor(y - radius) + 1, -row)
-    bottom = min(math.ceil(y + radius), height - row)
-    left = max(math.floor(x - radius) + 1, -column)
-    right = min(math.ceil(x + radius), width - column)
+    top = max(int(np.floor(y - radius)) + 1, -row)
+    bottom = min(int(np.ceil(y + radius)), height - row)
+    left = max(int(np.floor(x - radius)) + 1, -column)
+    right = min(int(np.ceil(x + radius)), width - column)
 
     centre, offset = vector_per_dimension(variant), vector_per_dimension(variant)
     sums, part_sums = vector_per_dimension(variant), vector_per_dimension(variant)
@@ -156,12 +167,17 @@ def _step(
         while first < right:
             offset[0], offset[1] = top - centre[0], (ramp(variant) + first) - centre[1]
             at = (row + top) * bands * stride + column + first
-            for _ in range(bottom - top):
+            end = (row + bottom) * bands * stride
+            column_weight, before = splat(variant, 0), part_sums[1]
+            while at < end:
                 for band in range(variant.dimensions - 2):
                     offset[2 + band] = load(variant, planes, at + band * stride) - centre[2 + band]
-                part_weight += add_neighbour(variant, window, offset, 1, part_sums)
+                column_weight += add_neighbour(variant, window, offset, 1, part_sums)
                 offset[0] += 1
                 at += bands * stride
+            # A lane's column never changes, so one product here replaces one a row.
+            part_sums[1] = fma(column_weight, offset[1], before)
+            part_weight += column_weight
             first += BLOCK
         weight += part_weight
         for axis in range(variant.dimensions):

@@ -11,6 +11,7 @@ from msseg.solvers.variant import Variant
 from msseg.solvers.vectors import Vector, fma, splat, where
 
 BIWEIGHT, GAUSSIAN = KERNELS.index("biweight"), KERNELS.index("gaussian")
+TRIWEIGHT = len(KERNELS)  # its weights are the biweight's density
 GAUSSIAN_CUT = 9  # in squared bandwidths
 
 
@@ -34,20 +35,29 @@ def _bell(squared: Vector) -> Vector:
 
 
 @inlined
-def add_neighbour(
-    variant: Variant, window: Window, offset: Vector, mass: float, sums: Vector
-) -> Vector:
-    """Add the weighted `offset` from the window's centre to `sums`, and return the weight."""
+def squared_distances(variant: Variant, offset: Vector) -> tuple[Vector, Vector]:
+    """In space, and in colour."""
     # -0.0 lets LLVM drop the first addition. Columns go first since an image's row shares them.
     spatial = colour = splat(variant, -0.0)
     for axis in range(variant.spatial - 1, -1, -1):
         spatial = fma(offset[axis], offset[axis], spatial)
     for axis in range(variant.spatial, variant.dimensions):
         colour = fma(offset[axis], offset[axis], colour)
+    return spatial, colour
 
+
+@inlined
+def add_neighbour(
+    variant: Variant, window: Window, offset: Vector, mass: float, sums: Vector
+) -> Vector:
+    """Add the weighted `offset` from the window's centre to `sums`, and return the weight."""
+    spatial, colour = squared_distances(variant, offset)
     cut, weight = 1, splat(variant, mass)
     if variant.profile == BIWEIGHT:
         weight = weight * fma(spatial, -1 / window.spatial, 1) * fma(colour, -1 / window.colour, 1)
+    elif variant.profile == TRIWEIGHT:
+        taper = fma(spatial, -1 / window.spatial, 1)
+        weight = weight * taper * taper
     elif variant.profile == GAUSSIAN:
         cut = GAUSSIAN_CUT
         weight = weight * _bell(fma(spatial, 1 / window.spatial, colour * (1 / window.colour)))

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from numba import types
-from numba.core.registry import cpu_target
 from numba.core.imputils import lower_getattr_generic
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, models, register_model, typeof_impl, unbox
 
@@ -43,7 +43,7 @@ class VariantType(types.Dummy):
 class _Fields(AttributeTemplate):
     key = VariantType
 
-    def generic_resolve(self, kind: VariantType, name: str) -> Any:
+    def generic_resolve(self, kind: VariantType, name: str) -> Any:  # type: ignore[override]
         return types.intp
 
 

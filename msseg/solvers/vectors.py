@@ -70,7 +70,11 @@ def _define(symbol: Any, operation: Callable[..., Any], element: Any = None) -> 
         return vector and VectorType(element or vector.element, vector.lanes)
 
     type_callable(symbol)(lambda _: result)
-    for operands in (VectorType, VectorType), (VectorType, types.Number), (types.Number, VectorType):
+    for operands in (
+        (VectorType, VectorType),
+        (VectorType, types.Number),
+        (types.Number, VectorType),
+    ):
         lower_builtin(symbol, *operands)(_lanewise(operation))
 
 
@@ -136,16 +140,11 @@ def ramp(_: Any, variant: Any) -> Any:
     """0, 1, 2 and so on."""
 
     def emit(context: Any, *_: Any) -> Any:
-        return ir.Constant(context.get_value_type(variant.vector), list(range(variant.vector.lanes)))
+        return ir.Constant(
+            context.get_value_type(variant.vector), list(range(variant.vector.lanes))
+        )
 
     return variant.vector(variant), emit
-
-
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    variant, array, _ = signature.args[:3]
-    data = context.make_array(array)(context, builder, values[1]).data
-    vector = context.get_value_type(variant.vector)
-    return builder.bitcast(builder.gep(data, [values[2]]), vector.as_pointer())
 
 
 @intrinsic
@@ -153,19 +152,29 @@ def load(_: Any, variant: Any, array: Any, start: Any) -> Any:
     """The vector at a flat index of a contiguous array. Bounds are not checked."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
+        data = context.make_array(array)(context, builder, values[1]).data
+        pointer = context.get_value_type(variant.vector).as_pointer()
+        return builder.load(builder.bitcast(builder.gep(data, [values[2]]), pointer), align=4)
 
     return variant.vector(variant, array, types.intp), emit
 
 
 @intrinsic
-def store(_: Any, variant: Any, array: Any, start: Any, vector: Any) -> Any:
-    """The reverse of `load`."""
+def lane(_: Any, vector: Any, index: Any) -> Any:
+    """One of the numbers."""
+    return vector.element(vector, index), lambda _, builder, __, values: builder.extract_element(
+        *values
+    )
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[3], _address(context, builder, signature, values), align=4)
 
-    return types.void(variant, array, types.intp, vector), emit
+@intrinsic
+def lane_bits(_: Any, condition: Any) -> Any:
+    """An integer whose bit i is set if `condition` holds in lane i."""
+
+    def operation(builder: Any, value: Any) -> Any:
+        return builder.zext(builder.bitcast(value, ir.IntType(condition.lanes)), ir.IntType(64))
+
+    return types.int64(condition), _lanewise(operation)
 
 
 @intrinsic

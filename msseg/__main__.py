@@ -1,0 +1,3 @@
+from msseg.cli import main
+
+main()

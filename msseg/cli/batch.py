@@ -1,0 +1,69 @@
+"""Run the jobs of a request, several at a time, and report on each."""
+
+import dataclasses
+import time
+from typing import Any
+
+from msseg.cli.budget import Budget
+from msseg.cli.console import Console
+from msseg.cli.request import Job, Request, plan_jobs
+from msseg.errors import MssegError
+from msseg.workers import Workers
+
+
+def run_batch(request: Request) -> int:
+    jobs = plan_jobs(request)
+    from msseg.cli.job import run_job
+
+    budget, failures = Budget(request.memory), 0
+    with (
+        Console(request.quiet, len(jobs)).attached() as console,
+        Workers.start(request.settings.threads) as workers,
+        Workers.start(min(workers.count, len(jobs))) as lanes,
+    ):
+
+        def attempt(job: Job) -> dict[str, Any]:
+            start = time.perf_counter()
+            facts: dict[str, Any] = {"input": job.input, "outputs": []}
+            own = dataclasses.replace(
+                workers, report=lambda share: console.progress(job.input, share)
+            )
+            try:
+                if job.outputs:
+                    facts |= run_job(
+                        job, request, budget, own, is_one_of_many=len(jobs) > 4 * own.count
+                    )
+                    facts["outputs"] = [output.name for output in job.outputs]
+                else:
+                    facts["skipped"] = True
+            except MssegError as error:
+                facts["error"] = str(error)
+            except MemoryError:
+                facts["error"] = "not enough memory"
+            own.report(1)
+            return facts | {"seconds": round(time.perf_counter() - start, 4)}
+
+        for facts in lanes.each(attempt, jobs):
+            if "error" in facts:
+                failures += 1
+                console.fail(f"{facts['input']}: {facts['error']}")
+            elif not request.as_json:
+                console.say(f"{facts['input']}: {_summary(facts)}")
+            if request.as_json:
+                console.record(facts)
+        if failures and len(jobs) > 1:
+            console.say(f"msseg: {failures} of {len(jobs)} inputs failed")
+    return int(failures > 0)
+
+
+def _summary(facts: dict[str, Any]) -> str:
+    if "skipped" in facts:
+        return "skipped, its outputs exist"
+    summary = "filtered"
+    if "regions" in facts:
+        summary = f"{facts['regions']:,} region" + "s" * (facts["regions"] != 1)
+    lows, highs = zip(*facts["range"], strict=True)
+    levels = f"{facts['space']} {min(lows):g} to {max(highs):g}"
+    return (
+        f"{summary} in {facts['seconds']:.2f} s (hs {facts['hs']:g}, hr {facts['hr']:g}, {levels})"
+    )

@@ -1,0 +1,50 @@
+"""Keep the jobs that run side by side under one memory limit."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Iterator
+
+from msseg.settings import Settings
+
+PROCESS_BYTES = 250_000_000  # Python, numba and the codecs
+SURELY_FREE = 100_000_000
+
+
+def whole_image_bytes(shape: tuple[int, ...], itemsize: int, settings: Settings) -> int:
+    rows, columns, bands = shape
+    pixel = bands * (2 * itemsize + 8) + 24
+    if settings.solver != "ms":
+        pixel += 12 * bands + 64
+    return rows * (columns + 32) * pixel
+
+
+class Budget:
+    def __init__(self, memory: int | None) -> None:
+        self._memory = memory
+        self._used = 0
+        self._change = threading.Condition()
+
+    @functools.cached_property
+    def limit(self) -> int:
+        """Bytes for images and their results."""
+        if self._memory:
+            return max(self._memory - PROCESS_BYTES, self._memory // 4)
+        import psutil
+
+        return int(psutil.virtual_memory().available * 0.75)
+
+    def fits(self, need: int) -> bool:
+        return (not self._memory and need < SURELY_FREE) or need <= self.limit
+
+    @contextlib.contextmanager
+    def reserved(self, need: int) -> Iterator[None]:
+        with self._change:
+            self._change.wait_for(lambda: not self._used or self.fits(self._used + need))
+            self._used += need
+        try:
+            yield
+        finally:
+            with self._change:
+                self._used -= need
+                self._change.notify_all()

@@ -1,0 +1,148 @@
+"""The commands, and their help."""
+
+from typing import Any
+
+import click
+
+from msseg import __version__
+from msseg.cli import options
+from msseg.cli.options import FILE, listed, take
+from msseg.errors import SettingError
+from msseg.settings import Settings
+
+TEMPLATES = """With several inputs or a folder, outputs are templates: {stem} is the input's name
+without its extension, {ext} that extension, and {dir} its subfolder. The name - is stdin or stdout.
+"""
+
+
+@click.group(
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "show_default": True,
+        "max_content_width": 100,
+    }
+)
+@click.version_option(__version__)
+def msseg() -> None:
+    """Mean shift filtering and segmentation.
+
+    \b
+    Examples:
+      msseg filter photo.jpg -o smooth.png
+      msseg segment photo.jpg -o painted.png --labels labels.tif
+      msseg sweep photo.jpg -o sheet.png
+    """
+
+
+@msseg.command("filter", epilog=TEMPLATES)
+@click.option(
+    "-o", "--output", type=FILE, required=True, metavar="IMAGE", help="The filtered image."
+)
+@options.bandwidths
+@options.solver
+@options.solving
+@options.reading
+@options.memory
+@options.batch
+def filter_command(**given: Any) -> int:
+    """Smooth images and keep their edges.
+
+    Each pixel takes the colour of its mode. The output keeps the input's bit depth, bands,
+    transparency and georeferencing; a .jpg is an 8-bit preview.
+
+    \b
+    Examples:
+      msseg filter photo.jpg -o smooth.png
+      msseg filter photos/ -o 'painterly/{stem}.jpg' --hs 16 --hr 12
+    """
+    from msseg.cli.batch import run_batch
+    from msseg.cli.request import Request
+
+    templates = {"filtered": given["output"]}
+    return run_batch(take(Request, given, settings=take(Settings, given), templates=templates))
+
+
+@msseg.command(epilog=TEMPLATES)
+@click.option(
+    "-o", "--output", "painted", type=FILE, metavar="IMAGE", help="Regions in their mean colour."
+)
+@click.option(
+    "--labels",
+    type=FILE,
+    metavar="FILE",
+    help="Region numbers from 1, with 0 for invalid pixels: .png (16 bits), .tif or .npy (32).",
+)
+@click.option("--overlay", type=FILE, metavar="IMAGE", help="The input with the regions outlined.")
+@click.option(
+    "--table", type=FILE, metavar="CSV", help="Each region's size, place and band values."
+)
+@options.bandwidths
+@options.grouping
+@options.solver
+@options.solving
+@options.reading
+@options.memory
+@options.batch
+def segment(**given: Any) -> int:
+    """Divide images into regions of similar colour.
+
+    \b
+    Examples:
+      msseg segment photo.jpg -o painted.png --overlay outlines.png
+      msseg segment cells.tif --hr auto --labels labels.tif --table cells.csv
+      msseg segment photos/ -r --labels 'out/{dir}/{stem}.png' --skip-existing
+    """
+    from msseg.cli.batch import run_batch
+    from msseg.cli.request import Request
+
+    kinds = "painted", "labels", "overlay", "table"
+    templates = {kind: given[kind] for kind in kinds if given[kind] is not None}
+    if not templates:
+        raise SettingError("name an output: -o, --labels, --overlay or --table")
+    return run_batch(take(Request, given, settings=take(Settings, given), templates=templates))
+
+
+@msseg.command()
+@click.argument("name", type=FILE, metavar="INPUT")
+@click.option(
+    "-o", "--output", type=FILE, required=True, metavar="IMAGE", help="The contact sheet."
+)
+@click.option(
+    "--hs",
+    "all_hs",
+    type=listed(float, "a list of numbers, such as 4,8,16"),
+    default="4,8,16",
+    metavar="PIXELS,...",
+    help="A row for each spatial bandwidth. Larger is smoother.",
+)
+@click.option(
+    "--hr",
+    "all_hr",
+    type=listed(lambda text: text if text == "auto" else float(text), "a list such as 3,6,auto"),
+    default="3,6,10,16",
+    metavar="NUMBER,...",
+    help="A column for each range bandwidth. Larger gives fewer regions.",
+)
+@click.option(
+    "--crop",
+    type=options.parsed(options.box, "left,top,width,height in pixels"),
+    metavar="X,Y,W,H",
+    help="Use only this part: left, top, width and height in pixels.  [default: all]",
+)
+@options.grouping
+@options.solver
+@options.solving
+@options.reading
+@options.overwrite
+@options.quiet
+def sweep(**given: Any) -> int:
+    """Compare bandwidths on one contact sheet.
+
+    \b
+    Examples:
+      msseg sweep photo.jpg -o sheet.png
+      msseg sweep scene.tif -o sheet.png --hs 8,16 --hr 2,4,8 --crop 4000,2500,500,400
+    """
+    from msseg.cli.sweep import run_sweep
+
+    return run_sweep(given)

@@ -1,0 +1,94 @@
+"""Messages, progress and JSON lines."""
+
+import contextlib
+import json
+import logging
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from msseg.errors import OutputError
+
+STEPS = 1000
+
+
+class Console(logging.Handler):
+    """Shared by all threads. It also shows what the library logs."""
+
+    def __init__(self, quiet: bool, inputs: int = 1) -> None:
+        super().__init__()
+        self._quiet = quiet
+        self._has_bar = not quiet and sys.stderr.isatty()
+        self._bar = click.progressbar(length=STEPS * inputs, label="msseg", file=sys.stderr)
+        self._steps: dict[str, int] = {}
+        self._noted: set[str] = set()
+        self._printing = threading.RLock()
+
+    @contextlib.contextmanager
+    def attached(self) -> Iterator["Console"]:
+        from numba.core import event
+
+        class Compiling(event.Listener):
+            on_start = on_end = lambda *_: self.note(
+                "compiling for this machine; later runs skip this"
+            )
+
+        # Decoders remark on every odd tag. What matters to the result raises an error.
+        root = logging.getLogger()
+        logging.getLogger("msseg").setLevel(logging.INFO)
+        root.addHandler(self)
+        try:
+            with warnings.catch_warnings(), event.install_listener("numba:compile", Compiling()):
+                warnings.filterwarnings("ignore", module="PIL|tifffile|rasterio|pyogrio")
+                yield self
+        finally:
+            root.removeHandler(self)
+            if self._has_bar:
+                click.echo("\r\033[K\033[?25h", err=True, nl=False)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name == "msseg":
+            self.note(record.getMessage())
+
+    def progress(self, name: str, share: float) -> None:
+        if self._has_bar:
+            with self._printing:
+                before = self._steps.get(name, 0)
+                self._steps[name] = max(int(share * STEPS), before)
+                self._bar.entered = True
+                self._bar.update(self._steps[name] - before)
+
+    def say(self, message: str) -> None:
+        if not self._quiet:
+            self._print(message, err=True)
+
+    def note(self, message: str) -> None:
+        """Say something once."""
+        with self._printing:
+            if message not in self._noted:
+                self._noted.add(message)
+                self.say(f"msseg: {message}")
+
+    def fail(self, message: str) -> None:
+        self._print(f"msseg: {message}", err=True)
+
+    def record(self, facts: dict[str, Any]) -> None:
+        try:
+            self._print(json.dumps(facts), err=False)
+        except OSError as error:
+            raise OutputError(f"cannot write to standard output: {error.strerror}") from error
+
+    def _print(self, line: str, err: bool) -> None:
+        with self._printing:
+            if self._has_bar:
+                click.echo("\r\033[K", err=True, nl=False)
+            click.echo(printable(line), err=err)
+
+
+def printable(text: str) -> str:
+    """One line, in which a file's name can send the terminal no commands."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

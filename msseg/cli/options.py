@@ -1,0 +1,198 @@
+"""The options that commands share."""
+
+import dataclasses
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from msseg.settings import GROUPINGS, KERNELS, MAX_HS, SOLVERS, SPACES, Settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Record = TypeVar("Record")
+
+
+def take(kind: type[Record], options: dict[str, Any], **more: Any) -> Record:
+    """Build a dataclass from the options that are named like its fields."""
+    names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in options.items() if name in names} | more)
+
+
+def group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def parsed(parse: Callable[[str], Any], expected: str) -> Callable[[str], Any]:
+    def convert(text: str) -> Any:
+        try:
+            return parse(text)
+        except (ValueError, OverflowError):
+            raise click.BadParameter(f"{text!r} is not {expected}") from None
+
+    return convert
+
+
+def listed(parse: Callable[[str], Any], expected: str) -> Callable[[str], Any]:
+    return parsed(lambda text: tuple(dict.fromkeys(map(parse, text.split(",")))), expected)
+
+
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def box(text: str) -> tuple[slice, slice]:
+    left, top, width, height = text.split(",")
+    if min(int(left), int(top)) < 0:
+        raise ValueError(text)
+    return slice(int(top), int(top) + count(height)), slice(int(left), int(left) + count(width))
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"([\d.]+) ?([KMGT])(I?)B?", text.upper())
+    if not match or not float(match[1]):
+        raise ValueError(text)
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** (1 + "KMGT".index(match[2])))
+
+
+COUNT = parsed(count, "a whole number, 1 or more")
+FILE = click.Path(readable=False, allow_dash=True)
+
+bandwidths = group(
+    click.option(
+        "--hs",
+        "--spatial-bandwidth",
+        "hs",
+        type=float,
+        metavar="PIXELS",
+        help=f"Radius of the window, up to {MAX_HS}. Larger is smoother and slower.  [default: 8]",
+    ),
+    click.option(
+        "--hr",
+        "--range-bandwidth",
+        "hr",
+        type=parsed(lambda text: text if text == "auto" else float(text), "a number or 'auto'"),
+        metavar="NUMBER|auto",
+        help="Colour difference that counts as an edge, where black to white is 100. Larger gives "
+        "fewer, larger regions; auto follows the noise.  [default: 6]",
+    ),
+)
+
+solver = click.option(
+    "--solver",
+    type=click.Choice(SOLVERS),
+    default=Settings.solver,
+    help="ms is standard mean shift. The dynamic solvers move the data too, which flattens more.",
+)
+
+solving = group(
+    click.option(
+        "--kernel",
+        type=click.Choice(KERNELS),
+        default=Settings.kernel,
+        help="The window: flat, tapering or bell-shaped. The Gaussian's bandwidths are its σ, and "
+        "default to half the others'.",
+    ),
+    click.option(
+        "--beta",
+        type=float,
+        metavar="1..2",
+        help="Over-relaxation factor of or-fdms. Larger takes longer steps.  [default: adaptive]",
+    ),
+    click.option(
+        "--tol",
+        default=Settings.tol,
+        metavar="BANDWIDTHS",
+        help="Stop at a step this short. Larger is faster and rougher.",
+    ),
+    click.option(
+        "--max-iter",
+        default=Settings.max_iter,
+        metavar="STEPS",
+        help="Stop after this many steps. Smaller is faster and rougher.",
+    ),
+    click.option(
+        "--threads",
+        type=int,
+        metavar="N",
+        help="Cores to use. The result is the same for any number.  [default: all usable]",
+    ),
+)
+
+grouping = group(
+    click.option(
+        "--min-size",
+        default=Settings.min_size,
+        metavar="PIXELS",
+        help="Smaller regions join their most similar neighbour. Larger gives fewer regions.",
+    ),
+    click.option(
+        "--grouping",
+        type=click.Choice(GROUPINGS),
+        default=Settings.grouping,
+        help="Join neighbours whose modes are close in colour, or in position too. Under a dynamic "
+        "solver, modes gives superpixels.",
+    ),
+)
+
+reading = group(
+    click.option(
+        "--space",
+        type=click.Choice(SPACES),
+        help="What hr measures: L*u*v*, bands scaled to 0..100, or the file's own units.  "
+        "[default: luv for pictures, else bands]",
+    ),
+    click.option(
+        "--range",
+        type=(float, float),
+        metavar="LO HI",
+        help="The values that count as 0 and 100. Wider gives fewer regions. Fix it to treat a "
+        "batch alike.  [default: from each image]",
+    ),
+    click.option(
+        "--bands",
+        type=listed(count, "a list of band numbers from 1, such as 4,3,2"),
+        metavar="N,N...",
+        help="The bands to use, counted from 1. A named alpha band is data.  [default: all]",
+    ),
+    click.option(
+        "--nodata",
+        type=float,
+        metavar="VALUE",
+        help="The value of pixels to leave out; nan for none.  [default: the file's]",
+    ),
+    click.option(
+        "--mask", type=FILE, metavar="IMAGE", help="Leave out the pixels where this image is 0."
+    ),
+    click.option(
+        "--page", type=COUNT, metavar="N", help="Which image of a stack or animation, from 1."
+    ),
+)
+
+memory = click.option(
+    "--memory",
+    type=parsed(_size, "a size such as 2GB or 800MB"),
+    metavar="SIZE",
+    help="Memory to stay under, such as 2GB. Larger TIFFs go in tiles.  "
+    "[default: ¾ of what is free]",
+)
+
+overwrite = click.option("-f", "--overwrite", is_flag=True, help="Replace outputs that exist.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the facts as JSON on stdout.")
+quiet = click.option("-q", "--quiet", is_flag=True, help="Show errors only.")
+
+batch = group(
+    click.argument("inputs", nargs=-1, required=True, type=FILE, metavar="INPUT..."),
+    click.option("-r", "--recursive", is_flag=True, help="Take the images in subfolders too."),
+    overwrite,
+    click.option("--skip-existing", is_flag=True, help="Write only the outputs that are missing."),
+    as_json,
+    quiet,
+)

@@ -1,0 +1,64 @@
+"""The life of the process: exit statuses, signals, and a quick start and end."""
+
+import contextlib
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from msseg.cli.commands import msseg
+from msseg.errors import MssegError, SettingError
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        return int(msseg.main(arguments, "msseg", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except SystemExit as end:  # shell completion, or a closed pipe
+        return int(end.code or 0)
+    except click.UsageError as error:
+        message, status = error.format_message(), 2
+    except MssegError as error:
+        message, status = str(error), 2 if isinstance(error, SettingError) else 1
+    except MemoryError:
+        message, status = "not enough memory", 1
+    click.echo(f"msseg: {' '.join(message.splitlines())}", err=True)
+    return status
+
+
+def main() -> NoReturn:
+    # Our threads do the work. OpenBLAS would start one per core, and let them spin.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.set_threshold(200_000)  # Collections would take a fifth of the time of importing numba.
+    for name in "SIGINT", "SIGTERM", "SIGHUP":
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _stop)
+
+    # Only the main thread hears signals, and not during a long call into a library.
+    statuses: list[int] = []
+    worker = threading.Thread(target=lambda: statuses.append(run()), daemon=True)
+    worker.start()
+    while worker.is_alive():
+        worker.join(0.1)
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    os._exit(statuses[0] if statuses else 1)  # skips taking numba's modules apart
+
+
+def _stop(number: int, _: object) -> None:
+    signal.signal(number, signal.SIG_IGN)
+    from msseg.files.staging import abandon_all
+
+    abandon_all()
+    with contextlib.suppress(OSError):
+        os.write(2, b"\033[?25h\n" * os.isatty(2) + b"msseg: interrupted\n")  # shows the cursor
+    os._exit(128 + number)

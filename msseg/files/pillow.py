@@ -1,0 +1,62 @@
+"""Read the everyday formats: with Pillow, and beneath it where Pillow would lose bits."""
+
+from dataclasses import replace
+from typing import Any, BinaryIO
+
+import numpy as np
+from PIL import AvifImagePlugin, ExifTags, Image
+
+from msseg.arrays import Array
+from msseg.files.colour import to_srgb
+from msseg.files.source import INCH, Metadata, Picture, Reading, Source
+
+FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF")
+
+
+def read_pillow(file: BinaryIO, reading: Reading) -> Source:
+    Image.MAX_IMAGE_PIXELS = None  # Pillow's limit is below today's cameras; `admit` has ours.
+    AvifImagePlugin.DEFAULT_MAX_THREADS = reading.threads
+    with Image.open(file, formats=FORMATS) as image:
+        reading.admit((image.height, image.width, len(image.getbands())), np.dtype("u1"), False)
+        # A phone's further MPO frames are previews and depth maps.
+        is_single = image.format == "MPO" and reading.page is None
+        page = reading.page_index(1 if is_single else getattr(image, "n_frames", 1))
+        image.seek(page)
+        picture = _decode(image, file, page)
+        picture = replace(picture, pixels=to_srgb(picture.pixels, image.info.get("icc_profile")))
+        across, down = (float(dots) for dots in image.info.get("dpi", (0, 0)))
+        resolution = (across, down, INCH) if 1 < min(across, down) < 1e9 else None
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return Source.of(picture, Metadata(resolution=resolution), orientation)
+
+
+def _decode(image: Any, file: BinaryIO, page: int) -> Picture:
+    tile = image.tile[0] if image.tile else None
+    if tile and tile.codec_name == "ppm" and tile.args[-1] > 255:
+        return Picture(_deep_ppm(file, tile.offset, image))
+    # Pillow cuts 16-bit colour to 8 bits, and misses the transparent level of 2 and 4-bit grey.
+    is_png = image.format == "PNG"
+    if is_png and tile and any(depth in tile.args for depth in (";16", "L;2", "L;4")):
+        import imagecodecs
+
+        image.load()  # which finds a truncated file, and EXIF data that follow the pixels
+        file.seek(0)
+        data = file.read()
+        samples = imagecodecs.apng_decode(data, page) if page else imagecodecs.png_decode(data)
+        return Picture.split(samples, np.atleast_3d(samples).shape[2] in (2, 4))
+
+    image.load()
+    if image.mode in ("I", "F", "CMYK"):
+        samples = np.asarray(image)
+        return Picture.split(samples.astype(np.uint16) if image.mode == "I" else samples, False)
+    palette = np.reshape(image.getpalette() or [0, 0, 1], (-1, 3))
+    is_grey = image.mode in ("1", "L", "LA") or (palette == palette[:, :1]).all()
+    mode = ("L" if is_grey else "RGB") + "A" * image.has_transparency_data
+    samples = np.asarray(image if image.mode == mode else image.convert(mode))
+    return Picture.split(samples, image.has_transparency_data)
+
+
+def _deep_ppm(file: BinaryIO, offset: int, image: Any) -> Array:
+    shape = image.height, image.width, len(image.getbands())
+    file.seek(offset)
+    return np.frombuffer(file.read(), ">u2", np.prod(shape)).astype(np.uint16).reshape(shape)

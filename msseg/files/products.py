@@ -1,0 +1,99 @@
+"""The images that a job produces, as sources that compute whichever window a writer asks for."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from msseg import render
+from msseg.arrays import Array
+from msseg.errors import OutputError
+from msseg.features.space import Space, rounded
+from msseg.files.formats import PNG, Format
+from msseg.files.source import Metadata, Picture, Source
+from msseg.regions.label_map import LabelMap
+from msseg.scene import is_nodata
+
+PNG_LABELS = 65_535
+
+
+def recoloured(source: Source, pixels_of: Callable[[slice], Array]) -> Source:
+    """The source with new values, in which no valid pixel has become nodata."""
+    nodata = source.metadata.nodata
+
+    def window(rows: slice, columns: slice) -> Picture:
+        before, pixels = source.window(rows, columns), pixels_of(rows)[:, columns]
+        if nodata is not None:
+            was_gap, is_gap = (
+                is_nodata(np.moveaxis(p, 2, 0), nodata) for p in (before.pixels, pixels)
+            )
+            if (lost := is_gap & ~was_gap).any():
+                pixels = pixels.copy()
+                pixels[lost] = _nudged(pixels[lost], before.pixels[lost], nodata)
+        return replace(before, pixels=pixels)
+
+    return replace(source, window=window)
+
+
+def _nudged(pixels: Array, before: Array, nodata: float) -> Array:
+    """Move the values that are nodata one level back towards where they came from."""
+    if pixels.dtype.kind == "f":
+        return np.where(pixels == nodata, np.nextafter(pixels, before), pixels)
+    at_nodata = pixels == nodata
+    nudged: Array = pixels + (at_nodata & (before > pixels)) - (at_nodata & (before < pixels))
+    return nudged
+
+
+def painted(source: Source, regions: LabelMap, means: Array) -> Source:
+    colours = rounded(means, source.corner().pixels.dtype)
+
+    def pixels_of(rows: slice) -> Array:
+        labels = regions.rows(rows)
+        pixels = colours.take(labels, axis=0)
+        if not labels.all():
+            gaps = labels == 0
+            pixels[gaps] = source.window(rows, slice(None)).pixels[gaps]
+        return pixels
+
+    return recoloured(source, pixels_of)
+
+
+def preview(source: Source, space: Space, form: Format, regions: LabelMap | None = None) -> Source:
+    """An 8-bit view, with the outlines of `regions`. Gaps are clear if the format allows."""
+    corner, unmasked = source.corner(), replace(source, user_mask=None)
+    has_gaps = corner.alpha is not None or corner.mask is not None
+    has_gaps |= source.metadata.nodata is not None or corner.pixels.dtype.kind == "f"
+
+    def window(rows: slice, columns: slice) -> Picture:
+        scene = unmasked.scene(rows, columns)
+        display = render.to_display(scene.pixels, space, scene.valid)
+        if regions:
+            top, bottom, _ = rows.indices(source.size[0])
+            labels = regions.rows(slice(top, min(bottom + 1, source.size[0])))
+            display = render.outlined(display, labels[:, columns])
+        if not (has_gaps and form.has_alpha):
+            return Picture(display)
+        alpha = np.full(display.shape[:2], 255, np.uint8)
+        return Picture(display, alpha if scene.valid is None else alpha * scene.valid)
+
+    return Source(source.size, window, _placement(source))
+
+
+def label_image(source: Source, regions: LabelMap, form: Format) -> Source:
+    if form == PNG and regions.count > PNG_LABELS:
+        raise OutputError(
+            f"PNG holds {PNG_LABELS:,} labels, but there are {regions.count:,} regions: "
+            "write the labels to .tif or .npy"
+        )
+    dtype = np.uint16 if form == PNG else np.uint32
+
+    def window(rows: slice, columns: slice) -> Picture:
+        return Picture(regions.rows(rows)[:, columns, None].astype(dtype))
+
+    return Source(
+        source.size, window, replace(_placement(source), nodata=None if form == PNG else 0)
+    )
+
+
+def _placement(source: Source) -> Metadata:
+    return Metadata(resolution=source.metadata.resolution, geotags=source.metadata.geotags)

@@ -1,0 +1,76 @@
+"""Open an image file by its content, whatever its name."""
+
+import io
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from msseg.errors import InputError
+from msseg.files.magic import NPY_MAGIC, TIFF_MAGIC, decoding, gdal_driver
+from msseg.files.source import Metadata, Picture, Reading, Source
+from msseg.scene import to_scene
+
+
+def open_file(name: str) -> BinaryIO:
+    """A seekable file. The name `-` is standard input."""
+    if name == "-":
+        return io.BytesIO(sys.stdin.buffer.read())
+    path = Path(name)
+    return io.BytesIO(path.read_bytes()) if path.is_fifo() else path.open("rb")
+
+
+def read_image(name: str, reading: Reading) -> Source:
+    with decoding(), open_file(name) as file:
+        return decode_image(file, None if isinstance(file, io.BytesIO) else Path(name), reading)
+
+
+def decode_image(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
+    source = _decode(file, path, reading)
+    if reading.nodata is not None:
+        source = replace(source, metadata=replace(source.metadata, nodata=reading.nodata))
+    return source.with_bands(reading.bands) if reading.bands else source
+
+
+def with_mask(source: Source, name: str, reading: Reading) -> Source:
+    try:
+        mask = read_image(name, reading)
+    except InputError as error:
+        raise InputError(f"the mask {name}: {error}") from error
+    if mask.size != source.size:
+        sizes = [f"{columns} × {rows}" for rows, columns in (mask.size, source.size)]
+        raise InputError(f"the mask {name} is {sizes[0]} pixels, but the image is {sizes[1]}")
+    return replace(source, user_mask=mask)
+
+
+def _decode(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
+    start = file.read(256)
+    file.seek(0)
+    if not start:
+        raise InputError("the file is empty")
+    if start.startswith(TIFF_MAGIC):
+        from msseg.files.tiff import read_tiff
+
+        return read_tiff(file, path, reading)
+    if start.startswith(NPY_MAGIC):
+        reading.page_index(1)
+        pixels = to_scene(np.load(path, "r") if path else np.load(file), None, None).pixels
+        reading.admit(pixels.shape, pixels.dtype, False)
+        return Source.of(Picture(pixels), Metadata())
+    if path and (driver := gdal_driver(start)):
+        from msseg.files.gdal import read_gdal
+
+        return read_gdal(path, driver, reading)
+
+    from PIL import UnidentifiedImageError
+
+    from msseg.files.pillow import read_pillow
+
+    try:
+        return read_pillow(file, reading)
+    except UnidentifiedImageError:
+        if start[4:10] == b"ftyphe":
+            raise InputError("HEIC is not supported: export it as JPEG, PNG or TIFF") from None
+        raise InputError("not an image in a known format, or its header is damaged") from None

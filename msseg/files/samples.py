@@ -1,0 +1,98 @@
+"""What a TIFF's stored samples mean."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from msseg.arrays import ALL, Array
+from msseg.errors import InputError
+from msseg.features.space import rounded
+from msseg.files.colour import to_srgb
+from msseg.files.source import Picture, Source, opaque
+
+_DIRECT = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
+_THROUGH_PILLOW = {PHOTOMETRIC.YCBCR: "YCbCr", PHOTOMETRIC.CIELAB: "LAB"}
+_ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    model: PHOTOMETRIC
+    bits: int
+    alpha: int | None  # the alpha sample's index
+    premultiplied: bool
+    palette: Array | None
+    profile: bytes | None
+
+    @classmethod
+    def of(cls, page: Any) -> Self:
+        model = PHOTOMETRIC(page.photometric)
+        if model == PHOTOMETRIC.YCBCR and page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
+            model = PHOTOMETRIC.RGB  # the decoder converts
+        known = (*_DIRECT, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
+        if model not in known and not (model in _THROUGH_PILLOW and page.bitspersample == 8):
+            raise InputError(f"the TIFF colour model {model.name} is not supported: save it as RGB")
+        extras = list(enumerate(page.extrasamples, page.samplesperpixel - len(page.extrasamples)))
+        alpha, kind = next((extra for extra in extras if extra[1] in _ALPHAS), (None, None))
+        palette = _palette(page.colormap) if model == PHOTOMETRIC.PALETTE else None
+        premultiplied = kind == EXTRASAMPLE.ASSOCALPHA
+        return cls(model, page.bitspersample, alpha, premultiplied, palette, page.iccprofile)
+
+    @property
+    def keeps_values(self) -> bool:
+        return self.model in _DIRECT and self.bits >= 8 and not self.profile
+
+    @property
+    def suits_gdal(self) -> bool:
+        """Whether GDAL hands over the samples as they are stored."""
+        return self.model in (*_DIRECT, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE)
+
+    def without_false_alpha(self, stored: Source) -> Self:
+        """GDAL calls the fourth of four 8-bit bands alpha, even when it is infrared.
+
+        A map's true alpha is often opaque, or else has very few levels.
+        """
+        if self.alpha is None or self.premultiplied:
+            return self
+        rows = np.linspace(0, stored.size[0] - 1, 16).astype(int).tolist()
+        band = np.concatenate([stored.window(slice(r, r + 1), ALL).pixels[0] for r in rows])
+        shown = band[:, self.alpha][band[:, self.alpha] != 0]
+        is_data = len(np.unique(shown)) > 2 and (shown == opaque(shown.dtype)).mean() < 0.25
+        return replace(self, alpha=None) if is_data else self
+
+    def decode(self, stored: Picture, nodata: float | None) -> Picture:
+        pixels, alpha, mask = stored.pixels, None, stored.mask
+        if self.alpha is not None:
+            pixels, alpha = np.delete(pixels, self.alpha, axis=2), pixels[..., self.alpha]
+        if nodata is not None and not self.keeps_values:
+            mask = (pixels != nodata).any(axis=2) & (mask is None or mask)
+        if alpha is not None and self.premultiplied:
+            cover = np.where(alpha > 0, alpha / opaque(alpha.dtype), 1)
+            pixels = rounded(pixels / cover[..., None], pixels.dtype)
+        return Picture(self._colours(pixels), alpha, mask)
+
+    def _colours(self, pixels: Array) -> Array:
+        if self.palette is not None:
+            pixels = self.palette[pixels[..., 0]]
+        elif self.model in _THROUGH_PILLOW:
+            from PIL import Image
+
+            size, data = (pixels.shape[1], pixels.shape[0]), pixels[..., :3].tobytes()
+            pixels = np.asarray(
+                Image.frombytes(_THROUGH_PILLOW[self.model], size, data).convert("RGB")
+            )
+        elif pixels.dtype.kind == "u":
+            if self.model == PHOTOMETRIC.MINISWHITE:
+                pixels = 2**self.bits - 1 - pixels
+            if self.bits < 8:
+                pixels = rounded(pixels * (255 / (2**self.bits - 1)), pixels.dtype)
+        is_cmyk = self.model == PHOTOMETRIC.SEPARATED and pixels.shape[2] == 4
+        return to_srgb(pixels, self.profile) if is_cmyk or pixels.shape[2] in (1, 3) else pixels
+
+
+def _palette(colormap: Array) -> Array:
+    """8-bit colours, or greys. Some writers leave out the standard's scaling to 16 bits."""
+    colours = (colormap.T >> (8 if colormap.max() > 255 else 0)).astype(np.uint8)
+    return colours[:, :1] if (colours == colours[:, :1]).all() else colours

@@ -1,0 +1,133 @@
+"""An image as a file holds it: upright pixels, transparency and what describes them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from msseg.arrays import ALL, Array, Mask
+from msseg.errors import InputError
+from msseg.scene import Scene, to_scene
+
+Tag = tuple[int, int, int, Any]  # a TIFF tag's code, type, count and value
+INCH, CENTIMETRE = 2, 3  # TIFF's resolution units
+
+
+@dataclass(frozen=True)
+class Metadata:
+    nodata: float | None = None
+    resolution: tuple[float, float, int] | None = None  # pixels per unit across and down; the unit
+    geotags: tuple[Tag, ...] = ()
+    band_tags: tuple[Tag, ...] = ()  # the bands' names, scales and offsets
+    band_numbers: tuple[int, ...] | None = None  # in the file, if only some were chosen
+    measured: bool = False  # known to hold measurements rather than a picture
+    is_tiff: bool = False
+
+    @property
+    def dpi(self) -> tuple[float, float] | None:
+        across, down, unit = self.resolution or (0, 0, 0)
+        scale = {INCH: 1, CENTIMETRE: 2.54}.get(unit)
+        return (across * scale, down * scale) if scale else None
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: Array  # (rows, columns, bands)
+    alpha: Array | None = None  # (rows, columns), of the pixels' type, not premultiplied
+    mask: Mask | None = None  # GDAL's validity mask
+
+    @classmethod
+    def split(cls, samples: Array, has_alpha: bool) -> Self:
+        samples = np.atleast_3d(samples)
+        return cls(samples[..., :-1], samples[..., -1]) if has_alpha else cls(samples)
+
+    @property
+    def samples(self) -> Array:
+        return self.pixels if self.alpha is None else np.dstack([self.pixels, self.alpha])
+
+    def map(self, change: Callable[[Array], Array]) -> "Picture":
+        alpha, mask = (None if part is None else change(part) for part in (self.alpha, self.mask))
+        return Picture(change(self.pixels), alpha, mask)
+
+
+@dataclass(frozen=True)
+class Source:
+    """An image that hands out windows of itself, from memory, from a file or by computing them."""
+
+    size: tuple[int, int]  # rows and columns
+    window: Callable[[slice, slice], Picture]
+    metadata: Metadata = Metadata()
+    user_mask: "Source | None" = None
+
+    @classmethod
+    def of(cls, picture: Picture, metadata: Metadata, orientation: int = 1) -> Self:
+        upright = picture.map(lambda array: _upright(array, orientation))
+        if orientation in (5, 6, 7, 8) and metadata.resolution:
+            across, down, unit = metadata.resolution
+            metadata = replace(metadata, resolution=(down, across, unit))
+        size = upright.pixels.shape[0], upright.pixels.shape[1]
+        return cls(size, lambda *area: upright.map(lambda array: array[area]), metadata)
+
+    def corner(self) -> Picture:
+        """One pixel, which shows the type, the bands and the kind of transparency."""
+        return self.window(slice(0, 1), slice(0, 1))
+
+    def scene(self, rows: slice = ALL, columns: slice = ALL) -> Scene:
+        return self.scene_of(self.window(rows, columns), rows, columns)
+
+    def scene_of(self, picture: Picture, rows: slice, columns: slice) -> Scene:
+        masks: list[Any] = [part > 0 for part in (picture.alpha, picture.mask) if part is not None]
+        if self.user_mask:
+            chosen = self.user_mask.scene(rows, columns)
+            masks.append(chosen.pixels.any(axis=2) & (chosen.valid is None or chosen.valid))
+        valid = np.logical_and.reduce(masks) if masks else None
+        return to_scene(picture.pixels, valid, self.metadata.nodata, self.metadata.measured)
+
+    def with_bands(self, numbers: tuple[int, ...]) -> "Source":
+        """Bands count from 1. An alpha band comes last, and is plain data once it is named."""
+        corner = self.corner()
+        bands, available = corner.pixels.shape[2], corner.samples.shape[2]
+        if max(numbers) > available:
+            raise InputError(f"there is no band {max(numbers)}: the file has {available}")
+
+        def window(rows: slice, columns: slice) -> Picture:
+            picture = self.window(rows, columns)
+            if max(numbers) > bands:
+                picture = Picture(picture.samples, None, picture.mask)
+            return replace(picture, pixels=picture.pixels[..., [n - 1 for n in numbers]])
+
+        metadata = replace(self.metadata, band_numbers=numbers, band_tags=())
+        return replace(self, window=window, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a file."""
+
+    page: int | None = None
+    bands: tuple[int, ...] | None = None
+    nodata: float | None = None
+    threads: int = 1
+    # Told the shape and type in the header, and whether the file can be read by windows.
+    # It answers whether it should be, or raises to refuse the file.
+    admit: Callable[[tuple[int, int, int], np.dtype, bool], bool] = lambda *_: False
+
+    def page_index(self, count: int) -> int:
+        if self.page is None and count > 1:
+            raise InputError(f"the file holds {count} images: choose one with --page 1 to {count}")
+        if (self.page or 1) > count:
+            raise InputError(f"there is no page {self.page}: the file holds {count}")
+        return (self.page or 1) - 1
+
+
+def opaque(dtype: np.dtype) -> float:
+    return 1 if dtype.kind in "bf" else np.iinfo(dtype).max
+
+
+def _upright(array: Array, orientation: int) -> Array:
+    if orientation in (5, 6, 7, 8):
+        array = array.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        array = array[:, ::-1]
+    return array[::-1] if orientation in (3, 4, 7, 8) else array

@@ -1,0 +1,56 @@
+"""Pictures to look at: previews, outlines and contact sheets."""
+
+import numpy as np
+
+from msseg.arrays import Array, Mask
+from msseg.features.space import Space, rounded
+
+OUTLINE = (255, 235, 0)
+PAPER = 255
+
+
+def to_display(pixels: Array, space: Space, valid: Mask | None = None) -> Array:
+    """8-bit grey or RGB, from the first three bands. Two bands show as magenta and green."""
+    shown = {1: [0], 2: [0, 1, 0]}.get(pixels.shape[2], [0, 1, 2])
+    low, high = space.low[shown], space.high[shown]
+    if pixels.dtype == np.uint8 and not low.any() and (high == 255).all():
+        display = pixels.take(shown, axis=2)
+    else:
+        with np.errstate(invalid="ignore", over="ignore"):
+            levels = np.nan_to_num((pixels[..., shown] - low) * (255 / (high - low)), copy=False)
+        display = rounded(levels, np.dtype(np.uint8))
+    if valid is not None:
+        display[~valid] = PAPER
+    return display
+
+
+def as_rgb(display: Array) -> Array:
+    return display if display.shape[2] == 3 else display.repeat(3, axis=2)
+
+
+def outlined(display: Array, labels: Array) -> Array:
+    """Mark the pixels whose right or lower neighbour differs. `labels` may have one more row."""
+    edge = np.zeros(labels.shape, bool)
+    edge[:-1] = labels[:-1] != labels[1:]
+    edge[:, :-1] |= labels[:, :-1] != labels[:, 1:]
+    picture = as_rgb(display)
+    picture[edge[: len(picture)]] = OUTLINE
+    return picture
+
+
+def contact_sheet(panels: list[list[tuple[Array, str]]]) -> Array:
+    """Rows of equally large RGB pictures, each over its caption."""
+    from PIL import Image, ImageDraw, ImageFont
+
+    height, width = panels[0][0][0].shape[:2]
+    font = ImageFont.load_default(max(14, width // 26))
+    longest = max(font.getlength(caption) for row in panels for _, caption in row)
+    gap = max(8, width // 50)
+    across, down = max(width, int(longest)) + gap, height + int(font.getbbox("g")[3]) + 2 * gap
+    sheet = Image.new("RGB", (gap + across * len(panels[0]), gap + down * len(panels)), "white")
+    for i, row in enumerate(panels):
+        for j, (picture, caption) in enumerate(row):
+            left, top = gap + j * across, gap + i * down
+            sheet.paste(Image.fromarray(picture), (left, top))
+            ImageDraw.Draw(sheet).text((left, top + height + gap // 2), caption, "black", font)
+    return np.asarray(sheet)
