@@ -7,16 +7,28 @@ from msseg.errors import MssegError
 
 if TYPE_CHECKING:
     from msseg.api import Modes, filter_image, find_modes, region_table, segment_image
+    from msseg.points.bandwidth import estimate_bandwidth
+    from msseg.points.estimator import MeanShift
 
 __version__ = "0.1.0"
-__all__ = ["Modes", "MssegError", "filter_image", "find_modes", "region_table", "segment_image"]
+__all__ = [
+    "MeanShift",
+    "Modes",
+    "MssegError",
+    "estimate_bandwidth",
+    "filter_image",
+    "find_modes",
+    "region_table",
+    "segment_image",
+]
+_HOMES = {"MeanShift": "msseg.points.estimator", "estimate_bandwidth": "msseg.points.bandwidth"}
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `msseg --help` need not wait for numba.
     if name not in __all__:
         raise AttributeError(f"module 'msseg' has no attribute {name!r}")
-    return getattr(importlib.import_module("msseg.api"), name)
+    return getattr(importlib.import_module(_HOMES.get(name, "msseg.api")), name)
 
 
 def __dir__() -> list[str]:

@@ -12,7 +12,9 @@ SOLVERS = ("ms", "dms", "fdms", "or-fdms")
 KERNELS = ("epanechnikov", "biweight", "gaussian")
 SPACES = ("luv", "bands", "raw")
 GROUPINGS = ("colour", "modes")
+ASSIGNMENTS = ("nearest", "vote")
 
+MANY_POINTS = 50_000  # above this, the command line searches from bins
 DEFAULT_HS, DEFAULT_HR = 8.0, 6.0
 MAX_HS = 1024
 MIN_HR, MAX_HR = 1e-9, 1e9

@@ -4,7 +4,10 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
+
+if TYPE_CHECKING:
+    from msseg.arrays import Array
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -62,3 +65,15 @@ class Workers:
             if progress:
                 self.report(len(results) / len(pieces))
         return results
+
+    def sort(self, keys: "Array") -> None:
+        """In place: split at medians until each thread has a part, then sort the parts."""
+
+        def halves(part: "Array") -> tuple["Array", "Array"]:
+            part.partition(len(part) // 2)
+            return part[: len(part) // 2], part[len(part) // 2 :]
+
+        parts = [keys]
+        while len(parts) < self.count and len(parts[0]) > STRIP_VALUES:
+            parts = [half for pair in self.map(halves, parts) for half in pair]
+        self.map(lambda part: part.sort(), parts)

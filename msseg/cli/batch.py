@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from msseg.cli.budget import Budget
-from msseg.cli.console import Console
+from msseg.cli.console import Console, counted
 from msseg.cli.request import Job, Request, plan_jobs
 from msseg.errors import MssegError
 from msseg.workers import Workers
@@ -59,9 +59,7 @@ def run_batch(request: Request) -> int:
 def _summary(facts: dict[str, Any]) -> str:
     if "skipped" in facts:
         return "skipped, its outputs exist"
-    summary = "filtered"
-    if "regions" in facts:
-        summary = f"{facts['regions']:,} region" + "s" * (facts["regions"] != 1)
+    summary = counted(facts["regions"], "region") if "regions" in facts else "filtered"
     lows, highs = zip(*facts["range"], strict=True)
     levels = f"{facts['space']} {min(lows):g} to {max(highs):g}"
     return (

@@ -8,7 +8,7 @@ from msseg import __version__
 from msseg.cli import options
 from msseg.cli.options import FILE, listed, take
 from msseg.errors import SettingError
-from msseg.settings import Settings
+from msseg.settings import ASSIGNMENTS, MANY_POINTS, Settings
 
 TEMPLATES = """With several inputs or a folder, outputs are templates: {stem} is the input's name
 without its extension, {ext} that extension, and {dir} its subfolder. The name - is stdin or stdout.
@@ -146,3 +146,87 @@ def sweep(**given: Any) -> int:
     from msseg.cli.sweep import run_sweep
 
     return run_sweep(given)
+
+
+@msseg.command()
+@click.argument("name", type=FILE, metavar="INPUT")
+@click.option(
+    "-o",
+    "--output",
+    type=FILE,
+    required=True,
+    metavar="FILE",
+    help="The labelled rows, or the posterised image.",
+)
+@options.points
+@click.option(
+    "--bin-seeding/--no-bin-seeding",
+    default=None,
+    show_default=False,
+    help="Search from one point in each cube of a grid, which is much faster.  "
+    f"[default: for images, and over {MANY_POINTS:,} points]",
+)
+@click.option(
+    "--assign",
+    type=click.Choice(ASSIGNMENTS),
+    default="nearest",
+    help="After bin seeding, a point takes the nearest mode, or the label of most windows "
+    "that passed over it.",
+)
+@click.option(
+    "--min-size",
+    type=options.COUNT,
+    metavar="POINTS",
+    help="Smaller clusters join the nearest mode. Larger gives fewer.  [default: only saddles do]",
+)
+@options.solver
+@options.solving
+@options.reading
+@options.overwrite
+@options.as_json
+@options.quiet
+def cluster(**given: Any) -> int:
+    """Cluster the points of a table, or the colours of an image.
+
+    The rows of a CSV, TSV or .npy file get a label column, and the modes are printed. An image is
+    posterised, and its palette is printed.
+
+    \b
+    Examples:
+      msseg cluster trees.csv -o stands.csv --columns x,y --bandwidth 25
+      msseg cluster photo.jpg -o poster.png --bandwidth 10
+    """
+    from msseg.cli.cluster import run_cluster
+
+    return run_cluster(given)
+
+
+@msseg.command()
+@click.argument("name", type=FILE, metavar="INPUT")
+@click.option(
+    "--plot",
+    type=FILE,
+    metavar="FILE",
+    help="Draw the points left in each round, and the paths of 2-D points: .png, .svg or .pdf.",
+)
+@options.bandwidths
+@options.grouping
+@options.points
+@options.solving
+@options.reading
+@options.overwrite
+@options.as_json
+@options.quiet
+def compare(**given: Any) -> int:
+    """Run the four solvers on an image or a table of points.
+
+    A visit is one distance computed. Agreement is the adjusted Rand index with ms.
+
+    \b
+    Examples:
+      msseg compare photo.jpg
+      msseg compare points.csv --kernel gaussian --bandwidth 0.8 --plot rounds.png
+    """
+    from msseg.cli.compare import run_compare
+
+    return run_compare(given)

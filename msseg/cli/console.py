@@ -92,3 +92,16 @@ class Console(logging.Handler):
 def printable(text: str) -> str:
     """One line, in which a file's name can send the terminal no commands."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def aligned(header: list[str], rows: list[tuple[Any, ...]]) -> str:
+    cells = [
+        [printable(f"{c:.10g}" if isinstance(c, float) else str(c)) for c in row]
+        for row in [header, *rows]
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.rjust, row, widths)) for row in cells)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)

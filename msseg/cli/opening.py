@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import BinaryIO
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from msseg.scene import require_size
 
 
 @contextlib.contextmanager
-def opened(job: Job, request: Request, budget: Budget, threads: int) -> Iterator[Source]:
+def opened(
+    job: Job, request: Request, budget: Budget, threads: int, file: BinaryIO | None = None
+) -> Iterator[Source]:
     """The input, with memory set aside for work on it until the block ends."""
     with contextlib.ExitStack() as held:
 
@@ -34,7 +37,7 @@ def opened(job: Job, request: Request, budget: Budget, threads: int) -> Iterator
             return False
 
         reading = Reading(request.page, request.bands, request.settings.nodata, threads, admit)
-        source = read_image(job.input, reading)
+        source = read_image(job.input, reading, file)
         if job.mask is not None:
             source = with_mask(source, job.mask, Reading(threads=threads, admit=admit_mask))
         yield source

@@ -176,6 +176,24 @@ reading = group(
     ),
 )
 
+points = group(
+    click.option(
+        "--bandwidth",
+        type=float,
+        metavar="RADIUS",
+        help="The window's radius, in the points' units. Larger gives fewer clusters.  "
+        "[default: estimated]",
+    ),
+    click.option(
+        "--columns",
+        type=listed(str, "a list of columns"),
+        metavar="NAME,NAME...",
+        help="The columns that make a point, by name or number from 1.  [default: all numeric ones "
+        "but identifiers]",
+    ),
+    click.option("--weights", metavar="NAME", help="The column that holds each point's weight."),
+)
+
 memory = click.option(
     "--memory",
     type=parsed(_size, "a size such as 2GB or 800MB"),

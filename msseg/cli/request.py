@@ -19,7 +19,7 @@ KINDS = {
     "labels": ("--labels", formats.LABELS),
     "overlay": ("--overlay", formats.IMAGES),
     "table": ("--table", formats.TABLES),
-    "rows": ("-o", formats.TABLES | {".npy": formats.NPY}),
+    "clusters": ("-o", formats.POINTS | formats.IMAGES),
     "plot": ("--plot", formats.PLOTS),
 }
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from msseg import pipeline, render
 from msseg.arrays import ALL, Array
-from msseg.cli.console import Console
+from msseg.cli.console import Console, counted
 from msseg.cli.single import naming, only_job, read_whole
 from msseg.errors import InputError, SettingError
 from msseg.files.formats import PNG
@@ -83,6 +83,4 @@ def _panel(scene: Scene, plan: pipeline.Plan, workers: Workers) -> tuple[Array, 
     painted = render.as_rgb(colours[labels])
     # Faint outlines show regions of like colour without hiding the picture.
     picture = (0.7 * painted + 0.3 * render.outlined(painted.copy(), labels)).astype(np.uint8)
-    return picture, f"hs {plan.hs:g}, hr {plan.hr:g}: {regions.count:,} region" + "s" * (
-        regions.count != 1
-    )
+    return picture, f"hs {plan.hs:g}, hr {plan.hr:g}: {counted(regions.count, 'region')}"

@@ -34,6 +34,7 @@ IMAGES = LABELS | {
     ".pgm": PPM,
 }
 TABLES = {".csv": CSV, ".tsv": TSV}
+POINTS = TABLES | {".npy": NPY}
 POLYGONS = {".gpkg": GEOPACKAGE, ".geojson": GEOJSON, ".json": GEOJSON}
 READABLE = {*IMAGES, ".avif", ".gif", ".jfif", ".jp2", ".mpo", ".pbm", ".pnm", ".vrt"} - {".npy"}
 

@@ -1,18 +1,38 @@
 """Tell formats apart by their first bytes, and damaged files from whole ones."""
 
 import contextlib
+import re
 import struct
 from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
 
 from msseg.errors import InputError, MssegError
 
 TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 NPY_MAGIC = b"\x93NUMPY"
+IMAGE_MAGIC = re.compile(
+    rb"\x89PNG|\xff\xd8|GIF8|RIFF|BM....\0|P[1-6fF]\s+[\d#]|....ftyp", re.DOTALL
+)
 GDAL_DRIVERS = {
     b"\0\0\0\x0cjP  ": "JP2OpenJPEG",
     b"\xffO\xffQ": "JP2OpenJPEG",
     b"<VRTDataset": "VRT",
 }
+
+
+def holds_points(file: BinaryIO) -> bool:
+    """Whether a file is a table or a flat array, rather than an image."""
+    start = file.read(256)
+    is_image = bool(start.startswith(TIFF_MAGIC) or IMAGE_MAGIC.match(start) or gdal_driver(start))
+    if start.startswith(NPY_MAGIC):
+        file.seek(8)
+        is_image = len(np.lib.format.read_array_header_1_0(file)[0]) > 2
+    file.seek(0)
+    if start.startswith((b"PK\3\4", b"\xd0\xcf")):
+        raise InputError("this is a workbook or an archive: save the table as CSV")
+    return not is_image
 
 
 def gdal_driver(start: bytes) -> str | None:

@@ -22,13 +22,9 @@ def open_file(name: str) -> BinaryIO:
     return io.BytesIO(path.read_bytes()) if path.is_fifo() else path.open("rb")
 
 
-def read_image(name: str, reading: Reading) -> Source:
-    with decoding(), open_file(name) as file:
-        return decode_image(file, None if isinstance(file, io.BytesIO) else Path(name), reading)
-
-
-def decode_image(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
-    source = _decode(file, path, reading)
+def read_image(name: str, reading: Reading, opened: BinaryIO | None = None) -> Source:
+    with decoding(), opened or open_file(name) as file:
+        source = _decode(file, None if isinstance(file, io.BytesIO) else Path(name), reading)
     if reading.nodata is not None:
         source = replace(source, metadata=replace(source.metadata, nodata=reading.nodata))
     return source.with_bands(reading.bands) if reading.bands else source

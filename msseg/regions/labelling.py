@@ -6,9 +6,10 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.compiling import kernel
+from msseg.lookup import look_up
 from msseg.regions.forest import number_sets, unite
 from msseg.regions.links import LEFT, UP, VALID
-from msseg.workers import Workers, spans
+from msseg.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,7 @@ def label_links(links: Array, workers: Workers) -> Regions:
 def merge_sets(regions: Regions, parents: Array, workers: Workers) -> Regions:
     """Give each set of labels one number. Both arrays are changed in place."""
     count = number_sets(parents)
-    flat = regions.labels.reshape(-1)
-    workers.map(lambda piece: _look_up(parents, flat[piece]), spans(flat.size, 2**20))
+    look_up(parents, regions.labels, workers)
     return Regions(regions.labels, count)
 
 
@@ -50,9 +50,3 @@ def _label(links: Array, width: int, labels: Array, parents: Array) -> int:
             label = 0
         labels[pixel] = label
     return count
-
-
-@kernel
-def _look_up(table: Array, labels: Array) -> None:
-    for i in range(labels.size):
-        labels[i] = table[np.uint32(labels[i])]

@@ -31,7 +31,7 @@ def absorb_small(
         return keys[: _list_pairs(labels, small, colours, strip.start, strip.stop, keys)].copy()
 
     keys = np.concatenate(workers.map(list_pairs, strips(labels.shape)))
-    keys.sort()
+    workers.sort(keys)
     parents = np.arange(regions.count + 1, dtype=np.int32)
     _join(keys, labels.reshape(-1), width, int(min_size), sizes, parents, links.reshape(-1))
     return merge_sets(regions, parents, workers)

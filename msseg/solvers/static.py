@@ -1,7 +1,5 @@
 """Standard mean shift on an image: every pixel climbs over the fixed pixel grid."""
 
-from typing import Any
-
 import numpy as np
 
 from msseg.arrays import Array
@@ -36,12 +34,12 @@ def seek_modes(
     offsets = np.empty((rows * with_offsets, 2, columns), np.float32)
     steps = np.empty((rows * with_offsets, columns), np.int32)
 
-    radius = np.float32(hs * solving.reach)
+    radius = hs * solving.reach
     lanes = native_lanes() if radius > 4 else 8
     variant = Variant(KERNELS.index(solving.kernel), 2, 2 + bands, lanes)
     window = Window(np.float32(hs * hs), np.float32(hr * hr))
     grid = planes.padded, int(width), int(row_span.start), int(column_span.start)
-    limits: tuple[Any, Any, int] = radius, np.float32(solving.tol**2), int(solving.max_iter)
+    limits = np.float32(radius), np.float32(solving.tol**2), int(solving.max_iter)
 
     def search(piece: slice) -> tuple[int, int, int, float]:
         scratch = np.empty((BATCH, 2 + bands), np.float32), np.empty((2, BATCH), np.uint64)

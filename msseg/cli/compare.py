@@ -1,0 +1,136 @@
+"""`msseg compare`: the four solvers on one input."""
+
+import functools
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+import numpy as np
+
+from msseg import pipeline, plots
+from msseg.arrays import Array
+from msseg.cli.console import Console, aligned
+from msseg.cli.options import take
+from msseg.cli.single import naming, only_job, read_image_or_points
+from msseg.errors import SettingError
+from msseg.files.source import Source
+from msseg.files.staging import Stage, writing
+from msseg.points.agreement import adjusted_rand_index
+from msseg.points.bandwidth import estimate_bandwidth
+from msseg.points.clustering import Clustering, cluster_points, search
+from msseg.points.frame import Frame
+from msseg.points.sample import Sample
+from msseg.scene import Scene
+from msseg.settings import SOLVERS, Solving
+from msseg.workers import Workers
+
+Kind = TypeVar("Kind", bound=Solving)
+
+
+@dataclass(frozen=True)
+class Trial:
+    labels: Array
+    modes: Array
+    rounds: int
+    visits: int
+    points_left: tuple[int, ...]
+
+
+def run_compare(given: dict[str, Any]) -> int:
+    given = given | {"solver": "or-fdms"}  # the one that takes every option
+    clustering = take(Clustering, given, min_size=None)
+    request, job = only_job(given, {"plot": given["plot"]} if given["plot"] else {})
+    figure = plots.new_figure() if job.outputs else None
+    with (
+        naming(job.input),
+        Console(request.quiet, len(SOLVERS)).attached() as console,
+        Workers.start(clustering.threads) as workers,
+        Stage(request.overwrite) as stage,
+    ):
+        drafts = [stage.draft(output.name) for output in job.outputs]
+        data = read_image_or_points(job, request, given, workers.count)
+        run: Callable[[str, bool], Trial]
+        if isinstance(data, Source):
+            if clustering.bandwidth:
+                raise SettingError("--bandwidth is for points: an image takes --hs and --hr")
+            scene = data.scene()
+            plan = pipeline.make_plan(data.size, scene.rows, request.settings)
+            used = {"hs": plan.hs, "hr": plan.hr}
+            run = functools.partial(_on_image, scene, plan, workers)
+        else:
+            sample = data.sample
+            estimate = clustering.bandwidth or clustering.narrowing * estimate_bandwidth(
+                sample.points, sample_weight=sample.weights
+            )
+            clustering, used = replace(clustering, bandwidth=estimate), {"bandwidth": estimate}
+            run = functools.partial(_on_points, sample, clustering, workers)
+
+        trials, results = {}, []
+        for solver in SOLVERS:
+            run(solver, True)  # so that loading the kernels is not timed
+            start = time.perf_counter()
+            trial = trials[solver] = run(solver, False)
+            results.append(
+                {
+                    "solver": solver,
+                    "seconds": round(time.perf_counter() - start, 4),
+                    "rounds": trial.rounds,
+                    "visits": trial.visits,
+                    "clusters": len(np.unique(trial.labels)),
+                    "agreement": round(adjusted_rand_index(trials["ms"].labels, trial.labels), 4),
+                }
+            )
+            console.progress(solver, 1)
+
+        for output, draft in zip(job.outputs, drafts, strict=True):
+            shown = SOLVERS if not isinstance(data, Source) and len(data.names) == 2 else ()
+            snapshots = {s: _snapshots(sample, _using(clustering, s), workers) for s in shown}
+            clusters = {s: (sample.points, trials[s].labels, trials[s].modes) for s in shown}
+            counts = {solver: trial.points_left for solver, trial in trials.items()}
+            extension = Path(output.name).suffix[1:].lower() or "png"
+            with writing(output.name):
+                plots.plot_convergence(figure, draft, extension, counts, snapshots, clusters)
+
+    if request.as_json:
+        console.record(
+            {"input": job.input, "kernel": clustering.kernel, **used, "solvers": results}
+        )
+    else:
+        table = aligned(list(results[0]), [tuple(result.values()) for result in results])
+        click.echo(table, err=given["plot"] == "-")
+    return 0
+
+
+def _using(settings: Kind, solver: str, brief: bool = False) -> Kind:
+    beta = settings.beta if solver == "or-fdms" else None
+    return replace(settings, solver=solver, beta=beta, max_iter=1 if brief else settings.max_iter)
+
+
+def _on_image(
+    scene: Scene, plan: pipeline.Plan, workers: Workers, solver: str, brief: bool
+) -> Trial:
+    plan = replace(plan, settings=_using(plan.settings, solver, brief))
+    modes = pipeline.seek(scene, plan, workers, with_offsets=True)
+    labels = pipeline.group(plan, modes, workers).labels
+    finished = np.bincount(modes.steps.ravel()).cumsum()
+    points_left = modes.points_left or tuple((labels.size - finished).tolist())
+    return Trial(labels[labels > 0], np.empty(0), len(finished) - 1, modes.visits, points_left)
+
+
+def _on_points(
+    sample: Sample, settings: Clustering, workers: Workers, solver: str, brief: bool
+) -> Trial:
+    found = cluster_points(sample, _using(settings, solver, brief), workers)
+    return Trial(
+        found.labels, found.centres, len(found.points_left) - 1, found.visits, found.points_left
+    )
+
+
+def _snapshots(sample: Sample, settings: Clustering, workers: Workers) -> list[Array]:
+    frame, weighty = Frame.around(sample.points, settings.bandwidth or 1), sample.weights > 0
+    scaled = Sample(frame.inward(sample.points[weighty]), sample.weights[weighty])
+    stages = (replace(settings, max_iter=rounds) for rounds in plots.SNAPSHOT_ROUNDS)
+    return [frame.outward(search(scaled, None, stage, workers).ends) for stage in stages]

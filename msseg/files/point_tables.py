@@ -1,0 +1,153 @@
+"""Points from the numeric columns of a table or a .npy file."""
+
+import io
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from msseg.arrays import Array
+from msseg.errors import InputError
+from msseg.files.formats import NPY, Format
+from msseg.files.magic import NPY_MAGIC, decoding
+from msseg.files.sheets import Sheet, is_numeric, read_sheet, write_sheet
+from msseg.points.sample import Sample, to_points, to_sample
+
+NOT_A_MEASURE = re.compile(
+    r"|#|no\.?|(.*[ _.])?id|index|row|label(_\d+)?|unnamed: 0", re.IGNORECASE
+)
+SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
+_GROUPED = r"[-+]?(\d*|[1-9]\d{{0,2}}([{0}'’ \xa0\u202f]\d{{3}})+)([{1}]\d*)?([eE][-+]?\d+)?"
+STYLES = {".": re.compile(_GROUPED.format(",", ".")), ",": re.compile(_GROUPED.format(".", ","))}
+
+
+@dataclass(frozen=True)
+class PointTable:
+    sample: Sample
+    names: list[str]  # of the columns that make a point
+    content: Sheet | Array
+
+    @property
+    def label_name(self) -> str:
+        """`label`, unless the table has such a column already."""
+        taken = (
+            {name.strip().lower() for name in self.content.header}
+            if isinstance(self.content, Sheet)
+            else set()
+        )
+        return next(
+            name
+            for name in ("label", *(f"label_{n + 2}" for n in range(len(taken))))
+            if name not in taken
+        )
+
+    def write(self, path: Path, form: Format | None, labels: Array) -> None:
+        content = self.content
+        if form == NPY:
+            with path.open("wb") as file:
+                np.save(
+                    file,
+                    np.column_stack(
+                        [self.sample.points if isinstance(content, Sheet) else content, labels]
+                    ),
+                )
+            return
+        if not isinstance(content, Sheet):
+            content = Sheet(_numbered(content.shape[1]), content.astype(str).tolist(), [])
+        write_sheet(path, form, content, self.label_name, labels.tolist())
+
+
+def read_points(data: bytes, columns: tuple[str, ...] | None, weights: str | None) -> PointTable:
+    content: Sheet | Array
+    if data.startswith(NPY_MAGIC):
+        with decoding():
+            array = np.load(io.BytesIO(data))
+        content = array[:, None] if array.ndim == 1 else array
+        to_points(np.zeros_like(content))  # checks the shape and type
+        header = _numbered(content.shape[1])
+        usable = list(range(len(header)))
+    else:
+        content = read_sheet(data)
+        header, usable = [name.strip() for name in content.header], _measures(content)
+
+    weight = [] if weights is None else [_find(header, weights)]
+    chosen = (
+        [_find(header, name) for name in columns]
+        if columns
+        else [i for i in usable if i not in weight]
+    )
+    if not chosen:
+        raise InputError("no column holds measurements: name some with --columns")
+    values = (
+        _parse(content, chosen + weight)
+        if isinstance(content, Sheet)
+        else content[:, chosen + weight]
+    )
+    sample = to_sample(values[:, : len(chosen)], values[:, -1] if weight else None)
+    return PointTable(sample, [header[i] for i in chosen], content)
+
+
+def _numbered(count: int) -> list[str]:
+    return [f"column_{i + 1}" for i in range(count)]
+
+
+def _find(header: list[str], name: str) -> int:
+    name = name.strip()
+    matches = [i for i, title in enumerate(header) if title == name]
+    matches = matches or [
+        i for i, title in enumerate(header) if title.casefold() == name.casefold()
+    ]
+    if len(matches) > 1:
+        raise InputError(f"{len(matches)} columns are named {name}: give its number instead")
+    if matches or (name.isdecimal() and 1 <= int(name) <= len(header)):
+        return matches[0] if matches else int(name) - 1
+    raise InputError(f"there is no column {name}: the table has {', '.join(header)}")
+
+
+def _measures(sheet: Sheet) -> list[int]:
+    """The columns that mostly hold numbers, other than row numbers and identifiers."""
+    some, measures = sheet.rows[:: 1 + len(sheet.rows) // 1000], []
+    for i, name in enumerate(sheet.header):
+        # Units and currency signs make a column one to ask about, not one to pass over.
+        cells = [cell for row in some if (cell := row[i].strip(" \xa0%$€£()'"))]
+        numbers = [cell for cell in cells if is_numeric(cell) and cell.count(".") != 2]
+        is_code = any(re.fullmatch(r"0\d+", cell) for cell in numbers)
+        if 2 * len(numbers) >= len(cells) > 0 and not (
+            is_code or NOT_A_MEASURE.fullmatch(name.strip())
+        ):
+            measures.append(i)
+    return measures
+
+
+def _parse(sheet: Sheet, columns: list[int]) -> Array:
+    if any(SUMMARY.fullmatch(cell.strip()) for cell in sheet.rows[-1]):
+        raise InputError(f"line {sheet.lines[-1]} is a summary, not a point: delete it")
+    cells = [row[i].strip().replace("−", "-") for row in sheet.rows for i in columns]
+
+    def refuse(place: int, why: str) -> InputError:
+        line, name = sheet.lines[place // len(columns)], sheet.header[columns[place % len(columns)]]
+        return InputError(f"line {line}, column {name.strip()}: {cells[place]!r} {why}")
+
+    misfits = {}
+    for mark, style in STYLES.items():
+        fits = (style.fullmatch(cell) and is_numeric(cell) for cell in cells)
+        misfits[mark] = next((place for place, fit in enumerate(fits) if not fit), None)
+    marks = [mark for mark, place in misfits.items() if place is None]
+    if not marks:
+        place = max(place or 0 for place in misfits.values())
+        if is_numeric(cells[place]):
+            raise refuse(place, "does not use the decimal mark of the cells before it")
+        raise refuse(place, "is not a number: correct it, or choose other --columns")
+    if len(marks) == 2:
+        # Semicolons go with decimal commas, and all other delimiters with decimal points.
+        odd = "." if sheet.delimiter == ";" else ","
+        if (
+            doubt := next((place for place, cell in enumerate(cells) if odd in cell), None)
+        ) is not None:
+            raise refuse(
+                doubt, "may have a decimal mark or a thousands separator: save plain numbers"
+            )
+        marks = ["," if odd == "." else "."]
+    plain = str.maketrans(dict.fromkeys(".,'’ \xa0\u202f") | {marks[0]: "."})
+    return np.array([cell.translate(plain) for cell in cells], np.float64).reshape(-1, len(columns))

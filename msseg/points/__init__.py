@@ -1,0 +1,1 @@
+"""Mean shift on plain points of any dimension."""

@@ -1,0 +1,53 @@
+"""Estimate a bandwidth from the distances between points."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+
+from msseg.points.sample import Sample, to_sample, without_repeats
+from msseg.settings import require_between, require_count
+from msseg.workers import spans
+
+
+def estimate_bandwidth(
+    points: ArrayLike,
+    quantile: float = 0.3,
+    n_samples: int | None = 1000,
+    *,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """The mean radius around a point that holds `quantile` of all points. It is never 0.
+
+    Parameters
+    ----------
+    points : (points, dimensions) array
+    quantile : float from 0 to 1, default 0.3
+        Larger gives a wider window and fewer clusters. Keep it under the smallest cluster's share.
+    n_samples : int or None, default 1000
+        Use at most this many points, drawn the same way each time. The cost is their square.
+    sample_weight : (points,) array, optional
+    """
+    require_between("quantile", quantile, 0, 1)
+    if n_samples is not None:
+        require_count("n_samples", n_samples)
+    return bandwidth_of(without_repeats(to_sample(points, sample_weight))[0], quantile, n_samples)
+
+
+def bandwidth_of(sample: Sample, quantile: float = 0.3, n_samples: int | None = 1000) -> float:
+    """`sample` has no repeats."""
+    points, shares = sample.points, sample.weights / sample.weights.sum()
+    if n_samples and len(points) > n_samples:
+        draws = np.random.default_rng(0).choice(len(points), n_samples, p=shares)
+        chosen, counts = np.unique(draws, return_counts=True)
+        points, shares = points[chosen], counts / n_samples
+    radius, gap = 0.0, np.inf
+    for piece in spans(len(points), 2**20 / len(points)):
+        distances = cdist(points[piece], points)
+        order = distances.argsort(axis=1)
+        rank = (shares[order].cumsum(axis=1) >= quantile - 1e-9).argmax(axis=1)
+        radius += (
+            shares[piece] @ distances[np.arange(len(order)), order[np.arange(len(order)), rank]]
+        )
+        gap = distances.min(where=distances > 0, initial=gap)
+    # With many repeats the radius is 0. Each distinct value is then a cluster.
+    return float(radius or (gap / 2 if gap < np.inf else 1))

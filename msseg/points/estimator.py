@@ -1,0 +1,112 @@
+"""Point clustering in scikit-learn's protocol. It also works without scikit-learn."""
+
+import inspect
+from importlib.util import find_spec
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from msseg.arrays import Array
+from msseg.points.clustering import Clustering, cluster_points, nearest
+from msseg.points.density import log_density
+from msseg.points.sample import to_points, to_sample
+from msseg.workers import Workers
+
+_BASES: tuple[Any, ...] = ()
+if find_spec("sklearn"):
+    from sklearn.base import BaseEstimator, ClusterMixin
+    from sklearn.utils.validation import check_is_fitted, validate_data
+
+    _BASES = ClusterMixin, BaseEstimator
+
+
+class MeanShift(*_BASES):  # type: ignore[misc]
+    """Cluster points by the modes of their density.
+
+    Parameters
+    ----------
+    bandwidth : float, optional
+        The window's radius, or the Gaussian's σ. Larger gives fewer clusters. By default it is
+        `estimate_bandwidth`'s, halved for the Gaussian.
+    solver : "ms" (default), "dms", "fdms" or "or-fdms"
+    kernel : "epanechnikov" (default), "biweight" or "gaussian"
+    bin_seeding : bool, default False
+        Search from one point in each cube of a grid, which is much faster.
+    seeds : (seeds, dimensions) array, optional
+        Search from these points, with the solver "ms".
+    assign : "nearest" (default) or "vote"
+        After a search from seeds, a point takes the nearest mode, or the label of most windows
+        that passed over it. With no seeds, "nearest" gives it the mode that it climbed to.
+    min_size : float, optional
+        Clusters of less weight join the nearest other mode. By default only saddles do.
+    beta, tol, max_iter, threads
+        As for `find_modes`.
+
+    Attributes
+    ----------
+    labels_ : from 0, heaviest cluster first
+    cluster_centers_ : the modes
+    bandwidth_ : the bandwidth used
+    n_iter_ : rounds
+    n_visits_ : distances computed between two points
+    """
+
+    def __init__(
+        self,
+        bandwidth: float | None = None,
+        solver: str = Clustering.solver,
+        kernel: str = Clustering.kernel,
+        bin_seeding: bool = False,
+        *,
+        seeds: ArrayLike | None = None,
+        assign: str = Clustering.assign,
+        min_size: float | None = None,
+        beta: float | None = None,
+        tol: float = Clustering.tol,
+        max_iter: int = Clustering.max_iter,
+        threads: int | None = None,
+    ) -> None:
+        self.bandwidth, self.solver, self.kernel = bandwidth, solver, kernel
+        self.bin_seeding, self.seeds, self.assign = bin_seeding, seeds, assign
+        self.min_size, self.beta, self.tol = min_size, beta, tol
+        self.max_iter, self.threads = max_iter, threads
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """A weight of n counts as n copies of a point."""
+        names = inspect.signature(MeanShift).parameters
+        self._settings = Clustering(**{name: getattr(self, name) for name in names})
+        sample = to_sample(validate_data(self, X) if _BASES else X, sample_weight)
+        with Workers.start(self.threads) as workers:
+            self._clusters = found = cluster_points(sample, self._settings, workers)
+        self.labels_, self.cluster_centers_, self.bandwidth_ = (
+            found.labels,
+            found.centres,
+            found.bandwidth,
+        )
+        self.n_iter_, self.n_visits_ = len(found.points_left) - 1, found.visits
+        return self
+
+    def fit_predict(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
+        return self.fit(X, y, sample_weight).labels_
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The label of the nearest fitted point or, after a search from seeds, the nearest mode."""
+        points = self._new_points(X)
+        landmarks, labels = self._clusters.landmarks
+        with Workers.start(self.threads) as workers:
+            return labels.take(nearest(landmarks, points, workers))
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """The log of the kernel density estimate. It is -inf outside all windows."""
+        points = self._new_points(X)
+        with Workers.start(self.threads) as workers:
+            return log_density(
+                self._clusters.sample, self.bandwidth_, self._settings, points, workers
+            )
+
+    def _new_points(self, X: ArrayLike) -> Array:
+        if _BASES:
+            check_is_fitted(self)
+        return to_points(validate_data(self, X, reset=False) if _BASES else X)

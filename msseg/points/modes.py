@@ -1,0 +1,68 @@
+"""Tidy up where searches ended. All positions are in bandwidths."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from msseg.arrays import Array
+from msseg.settings import KERNELS, Solving
+from msseg.solvers.climbing import Terrain
+from msseg.workers import Workers
+
+SADDLE_DISTANCE = 3
+
+
+def merge_modes(ends: Array, heights: Array) -> tuple[Array, Array]:
+    """Highest first, each end becomes a mode and claims the free ends within one bandwidth.
+
+    Returns the modes, and each end's mode, or -1 where the window was empty.
+    """
+    tree, claims = KDTree(ends, balanced_tree=False), np.full(len(ends), -1)
+    modes: list[int] = []
+    for end in np.argsort(-heights, kind="stable")[: np.count_nonzero(heights)].tolist():
+        if claims[end] < 0:
+            near = np.array(tree.query_ball_point(ends[end], 1 - 1e-9, return_sorted=False))
+            claims[near[claims[near] < 0]] = len(modes)
+            modes.append(end)
+    return ends[modes], claims
+
+
+def real_modes(
+    modes: Array, labels: Array, points: Array, weights: Array, min_size: float | None
+) -> Array:
+    """For each mode, itself or, if it has very few members, the nearest real mode."""
+    sizes = np.bincount(labels, weights, len(modes))
+    few = min_size or min(0.05 * sizes.max(), max(0.005 * sizes.sum(), 3 * weights.min()))
+    is_real, targets = sizes >= min(few, sizes.max()), np.arange(len(modes))
+    strays = np.flatnonzero(~is_real)
+    if len(strays) and min_size is None:
+        # A small group far from all others is no saddle, but a cluster.
+        members = KDTree(points[is_real[labels]], balanced_tree=False, compact_nodes=False)
+        strays = strays[members.query(modes[strays])[0] < SADDLE_DISTANCE]
+    targets[strays] = np.flatnonzero(is_real)[KDTree(modes[is_real]).query(modes[strays])[1]]
+    return targets
+
+
+def vote(
+    labels: Array,
+    points: Array,
+    windows: list[tuple[Array, Array]],
+    modes_of_seeds: Array,
+    modes: Array,
+    solving: Solving,
+    workers: Workers,
+) -> None:
+    """Give each point that windows passed over the mode that most of them ended in."""
+    seeds, centres = (np.concatenate(parts) for parts in zip(*windows, strict=True))
+    order = np.argsort(modes_of_seeds[seeds], kind="stable")
+    starts = modes_of_seeds[seeds][order].searchsorted(np.arange(len(modes)))
+    tree, most = KDTree(points, balanced_tree=False), np.zeros(len(points))
+    for label, path in enumerate(np.split(centres[order], starts)[1:]):
+        farthest = np.linalg.norm(path - modes[label], axis=1).max()
+        near = np.array(tree.query_ball_point(modes[label], farthest + solving.reach), np.intp)
+        if len(near):
+            terrain = Terrain(path, 1, solving, len(near), workers)
+            votes = terrain.weight_around(
+                points[near], KERNELS.index("epanechnikov"), solving.reach
+            )
+            labels[near[votes > most[near]]] = label
+            most[near] = np.maximum(most[near], votes)

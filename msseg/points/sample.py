@@ -1,0 +1,81 @@
+"""Check points and their weights, and pool those that coincide."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from msseg.arrays import Array
+from msseg.errors import InputError
+
+MAX_DIMENSIONS = 4096
+
+
+@dataclass(frozen=True)
+class Sample:
+    points: Array  # float64 (points, dimensions)
+    weights: Array
+
+
+def to_points(points: ArrayLike) -> Array:
+    array = np.asarray(points)
+    if array.ndim != 2 or not array.size or array.dtype.kind not in "buif":
+        raise InputError(
+            f"points are a (points, dimensions) array of numbers, not {array.dtype} {array.shape}"
+        )
+    if array.shape[1] > MAX_DIMENSIONS:
+        raise InputError(f"{array.shape[1]:,} dimensions is over the limit of {MAX_DIMENSIONS:,}")
+    array = array.astype(np.float64, copy=False)
+    if not (usable := (abs(array) < 1e150).all(axis=1)).all():
+        raise InputError(f"point {usable.argmin() + 1} is NaN, infinite or beyond 1e150")
+    return array
+
+
+def to_sample(points: ArrayLike, weights: ArrayLike | None = None) -> Sample:
+    points = to_points(points)
+    weights = np.asarray(1.0 if weights is None else weights, np.float64)
+    if weights.shape not in ((), (len(points),)):
+        raise InputError(f"{len(points)} points need as many weights, not {weights.shape}")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError("weights must be finite, not negative, and not all zero")
+    return Sample(points, np.broadcast_to(weights, len(points)))
+
+
+def distinct(rows: Array) -> tuple[Array, Array]:
+    """The index of one row of each kind, in sorted order, and each row's kind.
+
+    `np.unique(axis=0)` gives the same, ten times more slowly.
+    """
+    order = np.argsort(rows[:, 0])
+    first = rows[order, 0]
+    is_new = np.append(True, first[1:] != first[:-1])
+    if not is_new.all():
+        order = np.lexsort(rows.T[::-1])
+        ordered = rows[order]
+        is_new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    kinds = np.empty(len(rows), np.intp)
+    kinds[order] = is_new.cumsum() - 1
+    return order[is_new], kinds
+
+
+def without_repeats(sample: Sample) -> tuple[Sample, Array]:
+    """The same whatever the points' order, with each point's new index, or -1 if it weighs 0."""
+    firsts, kinds = distinct(sample.points)
+    weights = np.bincount(kinds, sample.weights)
+    kept = weights > 0
+    places = np.where(kept, kept.cumsum() - 1, -1)[kinds]
+    return Sample(sample.points[firsts[kept]], weights[kept]), places
+
+
+def binned(sample: Sample, size: float) -> Sample:
+    """One point for each occupied cube of a grid, at its members' weighted mean."""
+    cubes = np.round(sample.points / size)
+    cubes -= cubes.min(axis=0)
+    lengths = cubes.max(axis=0) + 1
+    if np.log2(lengths).sum() < 52:  # One number for each cube sorts faster than many.
+        kinds = np.unique(cubes @ np.cumprod([1, *lengths[:-1]]), return_inverse=True)[1]
+    else:
+        kinds = distinct(cubes)[1]
+    weights = np.bincount(kinds, sample.weights)
+    sums = [np.bincount(kinds, sample.weights * values) for values in sample.points.T]
+    return Sample(np.column_stack(sums) / weights[:, None], weights)

@@ -1,0 +1,77 @@
+"""The dynamic solvers on an image, whose valid pixels become points."""
+
+import numpy as np
+
+from msseg.arrays import Array
+from msseg.compiling import kernel
+from msseg.features.planes import FAR, Planes
+from msseg.settings import Solving
+from msseg.solvers.cloud import Cloud
+from msseg.solvers.dynamic import settle
+from msseg.solvers.modes import PixelModes
+from msseg.solvers.shifts import Geometry
+from msseg.workers import Workers, strips
+
+
+def seek_modes(
+    planes: Planes, hs: float, hr: float, solving: Solving, workers: Workers, with_offsets: bool
+) -> PixelModes:
+    rows, bands, columns = planes.values.shape
+    valid = planes.values[:, 0] < FAR / 2
+    firsts = [0, *np.count_nonzero(valid, axis=1).cumsum().tolist()]  # each row's first point
+    pieces, kept = strips(valid.shape), rows * with_offsets
+    colours = np.empty((rows, bands, columns), np.float32)
+    offsets = np.zeros((kept, 2, columns), np.float32)
+    if not firsts[-1]:
+        colours[:] = FAR
+        return PixelModes(colours, offsets, np.zeros((kept, columns), np.int32), 0, 0)
+
+    cloud = Cloud.empty(2 + bands, firsts[-1], np.float32)
+    workers.map(
+        lambda p: _to_points(planes.padded, valid, p.start, p.stop, firsts[p.start], cloud.table),
+        pieces,
+    )
+    settled = settle(cloud, Geometry.of(cloud, 2, hs, hr, solving), solving, workers)
+    found = settled.cloud.table, settled.owners, valid
+    workers.map(
+        lambda p: _to_pixels(*found, p.start, p.stop, firsts[p.start], colours, offsets), pieces
+    )
+    steps = valid[:kept] * np.int32(settled.rounds)
+    return PixelModes(
+        colours, offsets, steps, settled.rounds, settled.visits, 0, settled.points_left
+    )
+
+
+@kernel
+def _to_points(
+    planes: Array, valid: Array, top: int, bottom: int, point: int, table: Array
+) -> None:
+    for row in range(top, bottom):
+        for column in range(valid.shape[1]):
+            if valid[row, column]:
+                table[0, point], table[1, point], table[-1, point] = row, column, 1
+                for band in range(planes.shape[1]):
+                    table[2 + band, point] = planes[row, band, column]
+                point += 1
+
+
+@kernel
+def _to_pixels(
+    table: Array,
+    owners: Array,
+    valid: Array,
+    top: int,
+    bottom: int,
+    point: int,
+    colours: Array,
+    offsets: Array,
+) -> None:
+    for row in range(top, bottom):
+        for column in range(valid.shape[1]):
+            owner = owners[point] if valid[row, column] else -1
+            for band in range(colours.shape[1]):
+                colours[row, band, column] = table[2 + band, owner] if owner >= 0 else FAR
+            if offsets.size and owner >= 0:
+                offsets[row, 0, column] = table[0, owner] - row
+                offsets[row, 1, column] = table[1, owner] - column
+            point += owner >= 0
