@@ -6,18 +6,21 @@ from typing import TYPE_CHECKING, Any
 from msseg.errors import MssegError
 
 if TYPE_CHECKING:
-    from msseg.api import Modes, filter_image, find_modes, region_table, segment_image
+    from msseg.api import Modes, filter_image, find_modes, merge_tree, region_table, segment_image
     from msseg.points.bandwidth import estimate_bandwidth
     from msseg.points.estimator import MeanShift
+    from msseg.tree.merge_tree import MergeTree
 
 __version__ = "0.1.0"
 __all__ = [
     "MeanShift",
+    "MergeTree",
     "Modes",
     "MssegError",
     "estimate_bandwidth",
     "filter_image",
     "find_modes",
+    "merge_tree",
     "region_table",
     "segment_image",
 ]

@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from msseg import pipeline
-from msseg.arrays import Array
+from msseg.arrays import ALL, Array
 from msseg.errors import InputError
 from msseg.regions.label_map import LabelMap
 from msseg.regions.labelling import Regions
 from msseg.regions.statistics import measure
 from msseg.scene import Scene, to_scene
-from msseg.settings import Options, Settings
+from msseg.settings import Cut, Options, Settings
+from msseg.tree.growing import grow_tree
+from msseg.tree.merge_tree import MergeTree
 from msseg.workers import Workers
 
 
@@ -96,6 +98,8 @@ def segment_image(
     mask: ArrayLike | None = None,
     min_size: int = Settings.min_size,
     grouping: str = Settings.grouping,
+    merge: float | None = None,
+    regions: int | None = None,
     **options: Unpack[Options],
 ) -> Array:
     """Label connected regions 1..N in raster order, as int32. Invalid pixels get 0.
@@ -107,12 +111,35 @@ def segment_image(
     grouping : "colour" (default) or "modes"
         Join neighbours whose modes are within hr/2 in colour; or within hr in colour and hs in
         space, which under a dynamic solver gives superpixels.
+    merge : float from 0 to 1, optional
+        Cut the merge tree at this level. Larger gives fewer regions; 0.4 suits photographs.
+    regions : int, optional
+        Cut the merge tree into exactly this many regions.
 
     See `find_modes` for the others.
     """
+    if merge is not None or regions is not None:
+        cut = Cut(merge, regions)
+        tree = merge_tree(image, mask=mask, min_size=min_size, grouping=grouping, **options)
+        return tree.label_map(cut).rows(ALL)
     scene, plan = _prepare(image, mask, Settings(min_size=min_size, grouping=grouping, **options))
     with Workers.start(plan.settings.threads) as workers:
         return pipeline.group(plan, pipeline.seek(scene, plan, workers), workers).labels
+
+
+def merge_tree(
+    image: ArrayLike,
+    *,
+    mask: ArrayLike | None = None,
+    min_size: int = Settings.min_size,
+    grouping: str = Settings.grouping,
+    **options: Unpack[Options],
+) -> MergeTree:
+    """The hierarchy above the regions of `segment_image`, whose parameters it shares."""
+    scene, plan = _prepare(image, mask, Settings(min_size=min_size, grouping=grouping, **options))
+    with Workers.start(plan.settings.threads) as workers:
+        leaves = pipeline.group(plan, pipeline.seek(scene, plan, workers), workers)
+    return grow_tree(LabelMap.of(leaves), scene.pixels.__getitem__, plan.space)
 
 
 def region_table(labels: ArrayLike, image: ArrayLike) -> dict[str, Array]:
@@ -123,11 +150,13 @@ def region_table(labels: ArrayLike, image: ArrayLike) -> dict[str, Array]:
     if labels.dtype.kind not in "iu" or labels.min() < 0 or labels.max() > max(labels.size, 2**20):
         raise InputError("labels must be whole numbers from 0 to the number of pixels")
     regions = Regions(labels.astype(np.int32, order="C"), int(labels.max()))
-    return measure(LabelMap.of(regions), pixels.__getitem__).table()
+    return measure(LabelMap.of(regions), pixels.__getitem__).table(
+        None, np.arange(regions.count + 1)
+    )
 
 
 def _prepare(
     image: ArrayLike, mask: ArrayLike | None, settings: Settings
 ) -> tuple[Scene, pipeline.Plan]:
     scene = to_scene(image, mask, settings.nodata)
-    return scene, pipeline.make_plan(scene.pixels.shape, scene.rows, settings)
+    return scene, pipeline.make_plan(scene.pixels.shape, scene.part, settings)

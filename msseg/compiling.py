@@ -31,10 +31,15 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def inlined(function: Function) -> Function:
+def shared(function: Function, **options: Any) -> Function:
     """Compile a function that only kernels call."""
-    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-    return cast(Function, numba.njit(forceinline=True, **options)(function))
+    options |= _OPTIONS | {"no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Like `shared`, with a copy in each caller."""
+    return shared(function, forceinline=True)
 
 
 @functools.cache

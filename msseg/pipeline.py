@@ -43,11 +43,21 @@ def make_plan(size: tuple[int, ...], rows_of: Callable[[slice], Scene], settings
     return Plan(settings, space, max(float(hs), SMALLEST_HS), float(hr))
 
 
-def seek(scene: Scene, plan: Plan, workers: Workers, *, with_offsets: bool = False) -> PixelModes:
+def seek(
+    scene: Scene,
+    plan: Plan,
+    workers: Workers,
+    *,
+    with_offsets: bool = False,
+    area: tuple[slice, slice] | None = None,
+) -> PixelModes:
+    """The modes of all pixels or, with the solver ms, of those in `area`."""
     with_offsets |= plan.settings.grouping == "modes"
     planes = to_planes(scene.pixels, scene.valid, plan.space, workers)
     if plan.settings.solver == "ms":
-        return static.seek_modes(planes, plan.hs, plan.hr, plan.settings, workers, with_offsets)
+        return static.seek_modes(
+            planes, plan.hs, plan.hr, plan.settings, workers, with_offsets, area
+        )
     from msseg.solvers.dynamic_image import seek_modes
 
     return seek_modes(planes, plan.hs, plan.hr, plan.settings, workers, with_offsets)
@@ -58,6 +68,11 @@ def filtered(scene: Scene, plan: Plan, modes: PixelModes, workers: Workers) -> A
 
 
 def group(plan: Plan, modes: PixelModes, workers: Workers) -> Regions:
+    return group_with_links(plan, modes, workers)[0]
+
+
+def group_with_links(plan: Plan, modes: PixelModes, workers: Workers) -> tuple[Regions, Array]:
+    """The regions, and links between neighbours that hold just those regions together."""
     links = link_modes(modes, plan.settings.grouping, plan.hs, plan.hr, workers)
     regions = label_links(links, workers)
-    return absorb_small(regions, links, modes.colours, plan.settings.min_size, workers)
+    return absorb_small(regions, links, modes.colours, plan.settings.min_size, workers), links

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from msseg.arrays import Array, Mask
+from msseg.arrays import ALL, Array, Mask
 from msseg.errors import InputError
 from msseg.settings import MAX_BANDS, MAX_PIXELS
 
@@ -18,9 +18,14 @@ class Scene:
     valid: Mask | None = None  # None if all are
     measured: bool = False  # known to hold measurements rather than a picture
 
-    def rows(self, rows: slice) -> "Scene":
-        valid = None if self.valid is None else self.valid[rows]
-        return Scene(self.pixels[rows], valid, self.measured)
+    def part(self, rows: slice, columns: slice = ALL) -> "Scene":
+        valid = None if self.valid is None else self.valid[rows, columns]
+        return Scene(self.pixels[rows, columns], valid, self.measured)
+
+    @property
+    def valid_count(self) -> int:
+        rows, columns, _ = self.pixels.shape
+        return int(rows * columns if self.valid is None else np.count_nonzero(self.valid))
 
     def valid_pixels(self) -> Array:
         if self.valid is None:

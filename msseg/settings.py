@@ -19,7 +19,8 @@ DEFAULT_HS, DEFAULT_HR = 8.0, 6.0
 MAX_HS = 1024
 MIN_HR, MAX_HR = 1e-9, 1e9
 MAX_BANDS = 512
-MAX_PIXELS = 1_000_000_000
+MAX_PIXELS = 1_000_000_000  # in memory
+MAX_TILED_PIXELS = 500_000_000_000
 
 
 class Options(TypedDict, total=False):
@@ -100,6 +101,22 @@ class Settings(Solving):
                 raise SettingError("range has no meaning in the raw space, which scales nothing")
         require_count("min_size", self.min_size)
         require_choice("grouping", self.grouping, GROUPINGS)
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Where to cut the merge tree."""
+
+    level: float | None = None
+    regions: int | None = None
+
+    def __post_init__(self) -> None:
+        if (self.level is None) == (self.regions is None):
+            raise SettingError("give either a merge level or a number of regions")
+        if self.regions is None:
+            require_between("the merge level", self.level, 0, 1)
+        else:
+            require_count("regions", self.regions)
 
 
 def require_choice(name: str, value: object, choices: Sequence[str]) -> None:

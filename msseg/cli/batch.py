@@ -59,7 +59,11 @@ def run_batch(request: Request) -> int:
 def _summary(facts: dict[str, Any]) -> str:
     if "skipped" in facts:
         return "skipped, its outputs exist"
-    summary = counted(facts["regions"], "region") if "regions" in facts else "filtered"
+    counts = facts.get("regions", [])
+    summary = (
+        ", ".join(counted(n, "region") for n in (counts if isinstance(counts, list) else [counts]))
+        or "filtered"
+    )
     lows, highs = zip(*facts["range"], strict=True)
     levels = f"{facts['space']} {min(lows):g} to {max(highs):g}"
     return (

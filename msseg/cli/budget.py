@@ -5,16 +5,16 @@ import functools
 import threading
 from collections.abc import Iterator
 
-from msseg.settings import Settings
+from msseg.errors import InputError
 
 PROCESS_BYTES = 250_000_000  # Python, numba and the codecs
 SURELY_FREE = 100_000_000
 
 
-def whole_image_bytes(shape: tuple[int, ...], itemsize: int, settings: Settings) -> int:
+def whole_image_bytes(shape: tuple[int, ...], itemsize: int, solver: str) -> int:
     rows, columns, bands = shape
     pixel = bands * (2 * itemsize + 8) + 24
-    if settings.solver != "ms":
+    if solver != "ms":
         pixel += 12 * bands + 64
     return rows * (columns + 32) * pixel
 
@@ -36,6 +36,12 @@ class Budget:
 
     def fits(self, need: int) -> bool:
         return (not self._memory and need < SURELY_FREE) or need <= self.limit
+
+    def refusal(self, shape: tuple[int, ...], need: int, advice: str) -> InputError:
+        return InputError(
+            f"{shape[1]:,} × {shape[0]:,} pixels need {(need + PROCESS_BYTES) / 1e9:,.2f} GB, "
+            f"more than {'--memory allows' if self._memory else 'is free'}: {advice}"
+        )
 
     @contextlib.contextmanager
     def reserved(self, need: int) -> Iterator[None]:

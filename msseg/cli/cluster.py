@@ -56,9 +56,7 @@ def run_cluster(given: dict[str, Any]) -> int:
                 console.note(f"the table has a label column, so the new one is {data.label_name}")
             names, modes = data.names, clusters.centres.tolist()
         else:
-            target = Target(
-                "painted", output.name, settle("painted", output.name, output.format, data), draft
-            )
+            target = Target("painted", output.name, settle("painted", output.format, data), draft)
             clusters, modes, more = _posterise(data, target, request.settings, settings, workers)
             names = [f"band_{n}" for n in data.metadata.band_numbers or range(1, len(modes[0]) + 1)]
 
@@ -91,7 +89,7 @@ def _posterise(
 ) -> tuple[Clusters, list[list[float]], dict[str, list[str]]]:
     """Also returns the palette, in the file's units and as hex codes."""
     scene = source.scene()
-    space = pipeline.make_plan(source.size, scene.rows, reading).space
+    space = pipeline.make_plan(source.size, scene.part, reading).space
     if not len(valid_pixels := scene.valid_pixels()):
         raise InputError("the image has no valid pixels")
     sample, kinds = colour_sample(valid_pixels, space)
@@ -110,6 +108,6 @@ def _posterise(
         pixels = colours.reshape(pixels.shape)
     else:
         pixels[scene.valid] = colours
-    write_filtered(target, source, space, pixels.__getitem__, workers.count)
+    write_filtered(target, source, space, pixels.__getitem__, workers)
     shown = render.as_rgb(render.to_display(palette[None], space))[0]
     return clusters, palette.tolist(), {"hex": ["#" + colour.tobytes().hex() for colour in shown]}

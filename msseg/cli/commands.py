@@ -8,7 +8,7 @@ from msseg import __version__
 from msseg.cli import options
 from msseg.cli.options import FILE, listed, take
 from msseg.errors import SettingError
-from msseg.settings import ASSIGNMENTS, MANY_POINTS, Settings
+from msseg.settings import ASSIGNMENTS, MANY_POINTS, Cut, Settings
 
 TEMPLATES = """With several inputs or a folder, outputs are templates: {stem} is the input's name
 without its extension, {ext} that extension, and {dir} its subfolder. The name - is stdin or stdout.
@@ -42,7 +42,7 @@ def msseg() -> None:
 @options.solver
 @options.solving
 @options.reading
-@options.memory
+@options.scaling
 @options.batch
 def filter_command(**given: Any) -> int:
     """Smooth images and keep their edges.
@@ -55,11 +55,7 @@ def filter_command(**given: Any) -> int:
       msseg filter photo.jpg -o smooth.png
       msseg filter photos/ -o 'painterly/{stem}.jpg' --hs 16 --hr 12
     """
-    from msseg.cli.batch import run_batch
-    from msseg.cli.request import Request
-
-    templates = {"filtered": given["output"]}
-    return run_batch(take(Request, given, settings=take(Settings, given), templates=templates))
+    return _run_batch(given, {"filtered": given["output"]})
 
 
 @msseg.command(epilog=TEMPLATES)
@@ -76,12 +72,25 @@ def filter_command(**given: Any) -> int:
 @click.option(
     "--table", type=FILE, metavar="CSV", help="Each region's size, place and band values."
 )
+@click.option(
+    "--polygons",
+    type=FILE,
+    metavar="FILE",
+    help="Outlines with the table's columns: .gpkg or .geojson.",
+)
+@click.option(
+    "--boundaries",
+    type=FILE,
+    metavar="IMAGE",
+    help="The level at which each boundary merges, as brightness.",
+)
 @options.bandwidths
+@options.merging
 @options.grouping
 @options.solver
 @options.solving
 @options.reading
-@options.memory
+@options.scaling
 @options.batch
 def segment(**given: Any) -> int:
     """Divide images into regions of similar colour.
@@ -89,17 +98,21 @@ def segment(**given: Any) -> int:
     \b
     Examples:
       msseg segment photo.jpg -o painted.png --overlay outlines.png
+      msseg segment photo.jpg --regions 5,20,100 -o 'cut_{regions}.png'
+      msseg segment scene.tif --memory 2GB --labels labels.tif --polygons regions.gpkg
       msseg segment cells.tif --hr auto --labels labels.tif --table cells.csv
       msseg segment photos/ -r --labels 'out/{dir}/{stem}.png' --skip-existing
     """
-    from msseg.cli.batch import run_batch
-    from msseg.cli.request import Request
-
-    kinds = "painted", "labels", "overlay", "table"
+    kinds = "painted", "labels", "overlay", "table", "polygons", "boundaries"
     templates = {kind: given[kind] for kind in kinds if given[kind] is not None}
     if not templates:
-        raise SettingError("name an output: -o, --labels, --overlay or --table")
-    return run_batch(take(Request, given, settings=take(Settings, given), templates=templates))
+        raise SettingError(
+            "name an output: -o, --labels, --overlay, --table, --polygons or --boundaries"
+        )
+    if given["levels"] and given["counts"]:
+        raise SettingError("give --merge or --regions, not both")
+    cuts = *map(Cut, given["levels"] or ()), *(Cut(regions=n) for n in given["counts"] or ())
+    return _run_batch(given | {"cuts": cuts}, templates)
 
 
 @msseg.command()
@@ -230,3 +243,11 @@ def compare(**given: Any) -> int:
     from msseg.cli.compare import run_compare
 
     return run_compare(given)
+
+
+def _run_batch(given: dict[str, Any], templates: dict[str, str]) -> int:
+    from msseg.cli.batch import run_batch
+    from msseg.cli.request import Request
+
+    settings = take(Settings, given)
+    return run_batch(take(Request, given, settings=settings, templates=templates, can_tile=True))

@@ -57,7 +57,7 @@ def run_compare(given: dict[str, Any]) -> int:
             if clustering.bandwidth:
                 raise SettingError("--bandwidth is for points: an image takes --hs and --hr")
             scene = data.scene()
-            plan = pipeline.make_plan(data.size, scene.rows, request.settings)
+            plan = pipeline.make_plan(data.size, scene.part, request.settings)
             used = {"hs": plan.hs, "hr": plan.hr}
             run = functools.partial(_on_image, scene, plan, workers)
         else:

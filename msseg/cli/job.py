@@ -1,20 +1,32 @@
-"""One input's way from its file to its outputs."""
+"""One input's way from its file to its outputs, whole or in tiles."""
 
+import contextlib
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from msseg import pipeline
+from msseg.arrays import Array
 from msseg.cli.budget import Budget
 from msseg.cli.opening import opened
 from msseg.cli.request import Job, Request
-from msseg.files.outputs import Target, settle, write_filtered, write_regions
-from msseg.files.staging import Stage
+from msseg.cli.tile_size import choose_tile, require_room_for_regions, require_streaming
+from msseg.files.outputs import Target, settle, write_filtered, write_segmented
+from msseg.files.source import Source
+from msseg.files.staging import Stage, writing
 from msseg.regions.label_map import LabelMap
+from msseg.tiles.crews import Crew, LocalCrew, connected
+from msseg.tiles.scenes import filter_scene, segment_scene
+from msseg.tiles.tasks import TileJob
+from msseg.tiles.tiling import Tiling
 from msseg.workers import Workers
 
 SMALL_PIXELS = 1_000_000
+
+Result = LabelMap | Callable[[slice], Array]  # regions, or the filtered rows
 
 
 def run_job(
@@ -22,30 +34,73 @@ def run_job(
 ) -> dict[str, Any]:
     """Returns the facts for `--json`."""
     threads = 1 if is_one_of_many else workers.count
-    with opened(job, request, budget, threads) as source, Stage(request.overwrite) as stage:
+    with (
+        opened(job, request, budget, threads) as (source, in_tiles),
+        Stage(request.overwrite) as stage,
+    ):
         if is_one_of_many and source.size[0] * source.size[1] < SMALL_PIXELS:
             workers = Workers(report=workers.report)  # the other cores have files of their own
         targets = [
-            Target(o.kind, o.name, settle(o.kind, o.name, o.format, source), stage.draft(o.name))
+            Target(o.kind, o.name, settle(o.kind, o.format, source), stage.draft(o.name), o.cut)
             for o in job.outputs
         ]
-        scene = source.scene()
-        plan = pipeline.make_plan(source.size, scene.rows, request.settings)
-        modes = pipeline.seek(scene, plan, workers)
-        facts = _settings_used(plan) | {"iterations": round(modes.iterations, 3)}
-        if targets[0].kind == "filtered":
-            pixels = pipeline.filtered(scene, plan, modes, workers)
-            del modes, facts["min_size"], facts["grouping"]
-            write_filtered(targets[0], source, plan.space, pixels.__getitem__, workers.count)
-            return facts
-        regions = LabelMap.of(pipeline.group(plan, modes, workers))
-        del modes
-        write_regions(targets, source, plan.space, regions, workers)
-        return facts | {"regions": regions.count}
+        if not in_tiles:
+            return _write(*_whole(source, request, workers), source, targets, LocalCrew(workers))
+
+        require_streaming(source, targets, budget)
+        tile, side_by_side = choose_tile(source, request, budget, workers.count)
+        tiling = Tiling(source.size, tile, stage.scratch(targets[0].name))
+        crew_in: contextlib.AbstractContextManager[Crew] = (
+            connected(request.scheduler, workers.report)
+            if request.scheduler
+            else contextlib.nullcontext(LocalCrew(workers, side_by_side))
+        )
+        with writing(targets[0].name), crew_in as crew:
+            plan, result, iterations = _in_tiles(source, request, tiling, crew)
+            if isinstance(result, LabelMap):
+                require_room_for_regions(result.count, source, targets, budget)
+            return _write(plan, result, iterations, source, targets, crew) | {
+                "tiles": len(tiling.areas())
+            }
 
 
-def _settings_used(plan: pipeline.Plan) -> dict[str, Any]:
+def _whole(
+    source: Source, request: Request, workers: Workers
+) -> tuple[pipeline.Plan, Result, float]:
+    scene = source.scene()
+    plan = pipeline.make_plan(source.size, scene.part, request.settings)
+    modes = pipeline.seek(scene, plan, workers)
+    if "filtered" in request.templates:
+        return plan, pipeline.filtered(scene, plan, modes, workers).__getitem__, modes.iterations
+    return plan, LabelMap.of(pipeline.group(plan, modes, workers)), modes.iterations
+
+
+def _in_tiles(
+    source: Source, request: Request, tiling: Tiling, crew: Crew
+) -> tuple[pipeline.Plan, Result, float]:
+    plan = crew.call(lambda _: pipeline.make_plan(source.size, source.scene, request.settings))
+    job = TileJob(source.scene, plan, tiling)
+    result, iterations = (filter_scene if "filtered" in request.templates else segment_scene)(
+        job, crew
+    )
+    return plan, result, iterations
+
+
+def _write(
+    plan: pipeline.Plan,
+    result: Result,
+    iterations: float,
+    source: Source,
+    targets: list[Target],
+    crew: Crew,
+) -> dict[str, Any]:
     levels = np.column_stack([plan.space.low, plan.space.high]).tolist()
-    used = {"hs": plan.hs, "hr": plan.hr, "space": plan.space.name, "range": levels}
-    settings = dataclasses.asdict(plan.settings) | used
-    return {name: value for name, value in settings.items() if name not in ("nodata", "threads")}
+    facts = dataclasses.asdict(plan.settings) | {"iterations": round(iterations, 3)}
+    facts |= {"hs": plan.hs, "hr": plan.hr, "space": plan.space.name, "range": levels}
+    del facts["nodata"], facts["threads"]
+    if isinstance(result, LabelMap):
+        counts = crew.call(functools.partial(write_segmented, targets, source, plan.space, result))
+        return facts | {"regions": counts if len(counts) > 1 else counts[0]}
+    crew.call(functools.partial(write_filtered, targets[0], source, plan.space, result))
+    del facts["min_size"], facts["grouping"]
+    return facts

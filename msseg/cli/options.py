@@ -194,12 +194,43 @@ points = group(
     click.option("--weights", metavar="NAME", help="The column that holds each point's weight."),
 )
 
-memory = click.option(
-    "--memory",
-    type=parsed(_size, "a size such as 2GB or 800MB"),
-    metavar="SIZE",
-    help="Memory to stay under, such as 2GB. Larger TIFFs go in tiles.  "
-    "[default: ¾ of what is free]",
+scaling = group(
+    click.option(
+        "--memory",
+        type=parsed(_size, "a size such as 2GB or 800MB"),
+        metavar="SIZE",
+        help="Memory to stay under, such as 2GB. Larger TIFFs go in tiles.  "
+        "[default: ¾ of what is free]",
+    ),
+    click.option(
+        "--tile",
+        type=COUNT,
+        metavar="PIXELS",
+        help="Work in tiles of this side. The result is the same for any.  [default: as needed]",
+    ),
+    click.option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Run the tiles on this Dask cluster, whose workers must see the same files.",
+    ),
+)
+
+merging = group(
+    click.option(
+        "--merge",
+        "levels",
+        type=listed(float, "a level from 0 to 1, or a list of them"),
+        metavar="LEVEL,...",
+        help="Merge regions into objects, from 0 (none) to 1 (all); 0.4 suits photographs. "
+        "Name several outputs with {merge}.",
+    ),
+    click.option(
+        "--regions",
+        "counts",
+        type=listed(count, "a number of regions, or a list such as 5,20,100"),
+        metavar="N,...",
+        help="Merge until exactly N regions are left. Name several outputs with {regions}.",
+    ),
 )
 
 overwrite = click.option("-f", "--overwrite", is_flag=True, help="Replace outputs that exist.")

@@ -10,7 +10,7 @@ from pathlib import Path
 from msseg.errors import SettingError
 from msseg.files import formats
 from msseg.files.formats import Format
-from msseg.settings import Settings
+from msseg.settings import Cut, Settings
 
 # For each kind of output: its option, and the formats that it may have.
 KINDS = {
@@ -19,6 +19,8 @@ KINDS = {
     "labels": ("--labels", formats.LABELS),
     "overlay": ("--overlay", formats.IMAGES),
     "table": ("--table", formats.TABLES),
+    "polygons": ("--polygons", formats.POLYGONS),
+    "boundaries": ("--boundaries", formats.IMAGES),
     "clusters": ("-o", formats.POINTS | formats.IMAGES),
     "plot": ("--plot", formats.PLOTS),
 }
@@ -32,7 +34,11 @@ class Request:
     mask: str | None = None
     page: int | None = None
     bands: tuple[int, ...] | None = None
+    cuts: tuple[Cut, ...] = ()
+    can_tile: bool = False
     memory: int | None = None
+    tile: int | None = None
+    scheduler: str | None = None
     recursive: bool = False
     overwrite: bool = False
     skip_existing: bool = False
@@ -45,6 +51,7 @@ class Output:
     kind: str
     name: str
     format: Format | None  # None on stdout, where it follows the input
+    cut: Cut | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,10 @@ class Job:
 def plan_jobs(request: Request) -> list[Job]:
     if request.overwrite and request.skip_existing:
         raise SettingError("--overwrite and --skip-existing contradict each other")
+    if (request.tile or request.scheduler) and request.settings.solver != "ms":
+        raise SettingError(
+            f"{request.settings.solver} needs the whole image: tiles take --solver ms"
+        )
     jobs = [
         _job(request, name, folder)
         for given in request.inputs
@@ -102,10 +113,17 @@ def _job(request: Request, name: str, folder: str) -> Job:
     outputs = []
     for kind, template in request.templates.items():
         option, choices = KINDS[kind]
-        target = _fill(template, fields)
-        form = None if target == "-" else formats.format_of(option, target, choices)
-        outputs.append(Output(kind, target, form))
+        for cut in request.cuts if request.cuts and kind != "boundaries" else [None]:
+            target = _fill(template, fields | _cut_field(cut))
+            form = None if target == "-" else formats.format_of(option, target, choices)
+            outputs.append(Output(kind, target, form, cut))
     return Job(name, None if request.mask is None else _fill(request.mask, fields), tuple(outputs))
+
+
+def _cut_field(cut: Cut | None) -> dict[str, str]:
+    if cut is None:
+        return {}
+    return {"regions": str(cut.regions)} if cut.regions else {"merge": f"{cut.level:g}"}
 
 
 def _fill(template: str, fields: dict[str, str]) -> str:
@@ -148,7 +166,8 @@ def _require_distinct(jobs: list[Job], as_json: bool) -> None:
                     "tell them apart with {stem}, {ext} or {dir}"
                 )
             if rival is not output:
-                raise SettingError(f"two outputs would both be written to {output.name}")
+                hint = ": put {regions} or {merge} in its name" * (rival.cut != output.cut)
+                raise SettingError(f"two outputs would both be written to {output.name}{hint}")
 
 
 def _exists(output: Output) -> bool:

@@ -29,7 +29,7 @@ def only_job(given: dict[str, Any], templates: dict[str, str]) -> tuple[Request,
 
 
 def read_whole(job: Job, request: Request, threads: int) -> Source:
-    with opened(job, request, Budget(request.memory), threads) as source:
+    with opened(job, request, Budget(request.memory), threads) as (source, _):
         return source
 
 
@@ -53,5 +53,5 @@ def read_image_or_points(
             return read_points(file.read(), given["columns"], given["weights"])
         if given["columns"] or given["weights"]:
             raise SettingError("--columns and --weights are for tables: an image takes --bands")
-        with opened(job, request, Budget(request.memory), threads, file) as source:
+        with opened(job, request, Budget(request.memory), threads, file) as (source, _):
             return source

@@ -1,6 +1,6 @@
 """The map between a file's pixel values and the features that hr is measured in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,6 +51,10 @@ class Space:
         if self.name == "luv":
             srgb_to_luv(values)
         return features
+
+    def to_percent(self, pixels: Array) -> Array:
+        """Like `to_features`, but on a scale of 0 to 100 in the raw space too."""
+        return (replace(self, name="bands") if self.name == "raw" else self).to_features(pixels)
 
     def to_pixels(self, features: Array, original: Array) -> Array:
         """(bands, ...) features as pixels like `original`, which fills in for invalid ones."""

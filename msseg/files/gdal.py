@@ -1,9 +1,10 @@
 """Read windows of large TIFFs, and the formats that only GDAL knows, through rasterio."""
 
 import contextlib
+import functools
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from msseg.arrays import ALL
+from msseg.arrays import ALL, Array
 from msseg.errors import InputError
 from msseg.extras import load_extra
 from msseg.files.magic import decoding, gdal_driver
@@ -21,7 +22,7 @@ from msseg.files.source import Metadata, Picture, Reading, Source
 from msseg.files.tiff import interpret, read_metadata
 
 # Without sidecar files, a window holds the same values as the whole image that tifffile reads.
-OPTIONS = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_CACHEMAX": 96 * 2**20}
+OPTIONS = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_CACHEMAX": 32 * 2**20}
 
 
 @contextlib.contextmanager
@@ -45,24 +46,26 @@ def windows_of(path: Path, driver: str, metadata: Metadata) -> Source:
 
     def window(rows: slice, columns: slice) -> Picture:
         top, bottom, step = rows.indices(height)
-        runs = (
-            [(top, bottom)] if step == 1 else [(row, row + 1) for row in range(top, bottom, step)]
-        )
-        areas = [(run, columns.indices(width)[:2]) for run in runs]
-        with _opened(path, driver) as dataset:
-            samples = _joined([dataset.read(window=area).transpose(1, 2, 0) for area in areas])
-            mask = (
-                _joined([dataset.read_masks(1, window=area) for area in areas]) > 0
-                if has_mask
-                else None
+        left, right, _ = columns.indices(width)
+        runs, chunks = [(top, bottom)], [(left, right)]
+        if step > 1:  # In chunks, the blocks that several rows share stay in GDAL's cache.
+            runs = [(row, row + 1) for row in range(top, bottom, step)]
+            chunks = [(start, min(start + 4096, right)) for start in range(left, right, 4096)]
+
+        def gather(read: Callable[..., Array]) -> Array:
+            return _joined(
+                [_joined([read(window=(run, chunk)) for run in runs], -2) for chunk in chunks], -1
             )
-        return Picture(samples, None, mask)
+
+        with _opened(path, driver) as dataset:
+            mask = gather(functools.partial(dataset.read_masks, 1)) > 0 if has_mask else None
+            return Picture(gather(dataset.read).transpose(1, 2, 0), None, mask)
 
     return Source((height, width), window, metadata)
 
 
-def _joined(pieces: list[Any]) -> Any:
-    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+def _joined(pieces: list[Array], axis: int) -> Array:
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis)
 
 
 def read_gdal(path: Path, driver: str, reading: Reading) -> Source:

@@ -6,17 +6,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from msseg.arrays import ALL, Array
+from msseg.arrays import Array
 from msseg.errors import OutputError
+from msseg.extras import load_extra
 from msseg.features.space import Space
 from msseg.files import products
-from msseg.files.formats import CSV, NPY, PNG, TIFF, Format
+from msseg.files.formats import CSV, GEOJSON, NPY, PNG, TIFF, Format
 from msseg.files.source import Source
 from msseg.files.staging import writing
 from msseg.files.tables import write_table
 from msseg.files.writing import misfit, require_room, write_image
 from msseg.regions.label_map import LabelMap
 from msseg.regions.statistics import measure
+from msseg.settings import Cut
 from msseg.workers import Workers
 
 
@@ -26,12 +28,21 @@ class Target:
     name: str
     format: Format
     draft: Path
+    cut: Cut | None = None
+
+    @property
+    def is_image(self) -> bool:
+        return self.kind not in ("table", "polygons")
 
 
-def settle(kind: str, name: str, form: Format | None, source: Source) -> Format:
+def settle(kind: str, form: Format | None, source: Source) -> Format:
     """The format of an output, if it can hold the result. `form` is None on standard output."""
     if kind == "table":
         return form or CSV
+    if kind == "polygons":
+        for module in "rasterio", "shapely", "pyogrio":
+            load_extra(module, "geo", "--polygons")
+        return form or GEOJSON
     form = form or (TIFF if source.metadata.is_tiff else PNG)
     require_room(source.size, form)
     if kind == "filtered" and not form.is_preview and (lost := misfit(source, form)):
@@ -42,35 +53,61 @@ def settle(kind: str, name: str, form: Format | None, source: Source) -> Format:
 
 
 def write_filtered(
-    target: Target, source: Source, space: Space, pixels_of: Callable[[slice], Array], threads: int
+    target: Target,
+    source: Source,
+    space: Space,
+    pixels_of: Callable[[slice], Array],
+    workers: Workers,
 ) -> None:
-    _write_picture(target, products.recoloured(source, pixels_of), space, threads)
+    with writing(target.name):
+        _write_picture(target, products.recoloured(source, pixels_of), space, workers.count)
 
 
-def write_regions(
+def write_segmented(
+    targets: list[Target], source: Source, space: Space, leaves: LabelMap, workers: Workers
+) -> list[int]:
+    """Returns the number of regions in each cut."""
+    cuts = list(dict.fromkeys(target.cut for target in targets if target.kind != "boundaries"))
+    maps = [leaves]
+    if cuts != [None] or any(target.kind == "boundaries" for target in targets):
+        from msseg.tree.growing import grow_tree
+
+        tree = grow_tree(leaves, source.pixels, space)
+        maps = [tree.label_map(cut) if cut else leaves for cut in cuts]
+        for target in (target for target in targets if target.kind == "boundaries"):
+            with writing(target.name):
+                image = products.boundary_image(source, tree.boundaries, target.format)
+                write_image(target.draft, target.format, image, workers.count)
+    for cut, regions in zip(cuts, maps, strict=True):
+        chosen = [target for target in targets if target.cut == cut and target.kind != "boundaries"]
+        _write_regions(chosen, source, space, regions, workers)
+    return [regions.count for regions in maps or [leaves]]
+
+
+def _write_regions(
     targets: list[Target], source: Source, space: Space, regions: LabelMap, workers: Workers
 ) -> None:
-    kinds = {target.kind for target in targets}
-    statistics = functools.cache(
-        lambda: measure(regions, lambda rows: source.window(rows, ALL).pixels)
-    )
-    if kinds & {"painted", "table"}:
+    statistics = functools.cache(lambda: measure(regions, source.pixels))
+    if any(target.kind in ("painted", "table", "polygons") for target in targets):
         statistics()  # once, before the threads ask for it
 
     def write(target: Target) -> None:
-        draft, form = target.draft, target.format
+        draft, form, threads = target.draft, target.format, workers.count
         with writing(target.name):
             if target.kind == "painted":
-                image = products.painted(source, regions, statistics().means)
-                _write_picture(target, image, space, workers.count)
-            elif target.kind == "labels":
-                write_image(draft, form, products.label_image(source, regions, form), workers.count)
-            elif target.kind == "overlay":
-                write_image(
-                    draft, form, products.preview(source, space, form, regions), workers.count
+                _write_picture(
+                    target, products.painted(source, regions, statistics()), space, threads
                 )
-            else:
+            elif target.kind == "labels":
+                write_image(draft, form, products.label_image(source, regions, form), threads)
+            elif target.kind == "overlay":
+                write_image(draft, form, products.preview(source, space, form, regions), threads)
+            elif target.kind == "table":
                 write_table(draft, form, statistics().table_pieces(source.metadata.band_numbers))
+            else:
+                from msseg.files.polygons import write_polygons
+
+                write_polygons(draft, form, regions, statistics(), source.metadata)
 
     workers.map(write, targets)
 
@@ -78,5 +115,4 @@ def write_regions(
 def _write_picture(target: Target, image: Source, space: Space, threads: int) -> None:
     if misfit(image, target.format):
         image = products.preview(image, space, target.format)
-    with writing(target.name):
-        write_image(target.draft, target.format, image, threads)
+    write_image(target.draft, target.format, image, threads)

@@ -10,9 +10,11 @@ from msseg.arrays import Array
 from msseg.errors import OutputError
 from msseg.features.space import Space, rounded
 from msseg.files.formats import PNG, Format
-from msseg.files.source import Metadata, Picture, Source
+from msseg.files.source import Metadata, Picture, Source, opaque
 from msseg.regions.label_map import LabelMap
+from msseg.regions.statistics import Statistics
 from msseg.scene import is_nodata
+from msseg.workers import spans
 
 PNG_LABELS = 65_535
 
@@ -44,15 +46,16 @@ def _nudged(pixels: Array, before: Array, nodata: float) -> Array:
     return nudged
 
 
-def painted(source: Source, regions: LabelMap, means: Array) -> Source:
-    colours = rounded(means, source.corner().pixels.dtype)
+def painted(source: Source, regions: LabelMap, statistics: Statistics) -> Source:
+    dtype, pieces = source.corner().pixels.dtype, spans(regions.count + 1, 2**15)
+    colours = np.concatenate([rounded(statistics.of(piece).means, dtype) for piece in pieces])
 
     def pixels_of(rows: slice) -> Array:
         labels = regions.rows(rows)
         pixels = colours.take(labels, axis=0)
         if not labels.all():
             gaps = labels == 0
-            pixels[gaps] = source.window(rows, slice(None)).pixels[gaps]
+            pixels[gaps] = source.pixels(rows)[gaps]
         return pixels
 
     return recoloured(source, pixels_of)
@@ -93,6 +96,17 @@ def label_image(source: Source, regions: LabelMap, form: Format) -> Source:
     return Source(
         source.size, window, replace(_placement(source), nodata=None if form == PNG else 0)
     )
+
+
+def boundary_image(source: Source, levels_of: Callable[[slice], Array], form: Format) -> Source:
+    """Levels from 0 to 1 as float32, or as black to white in the format's deepest type."""
+    dtype = np.dtype(form.types[-1] if form.types else np.float32)
+
+    def window(rows: slice, columns: slice) -> Picture:
+        levels = levels_of(rows)[:, columns, None] * opaque(dtype)
+        return Picture((np.ceil(levels) if form.types else levels).astype(dtype))
+
+    return Source(source.size, window, _placement(source))
 
 
 def _placement(source: Source) -> Metadata:

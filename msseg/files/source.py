@@ -73,6 +73,9 @@ class Source:
         """One pixel, which shows the type, the bands and the kind of transparency."""
         return self.window(slice(0, 1), slice(0, 1))
 
+    def pixels(self, rows: slice) -> Array:
+        return self.window(rows, ALL).pixels
+
     def scene(self, rows: slice = ALL, columns: slice = ALL) -> Scene:
         return self.scene_of(self.window(rows, columns), rows, columns)
 

@@ -20,9 +20,14 @@ def abandon_all() -> None:
     """Remove all unfinished work and let no more appear. For a process that is about to end."""
     _lock.acquire()
     for folder in _scratch_folders:
-        # Once renamed, the folder can gain no files from threads that are still at work.
-        with contextlib.suppress(OSError):
-            shutil.rmtree(folder.rename(folder.with_suffix(".gone")), ignore_errors=True)
+        _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    # Once renamed, the folder can gain no files from threads or workers that are still busy.
+    with contextlib.suppress(OSError):
+        folder = folder.rename(folder.with_suffix(".gone"))
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextlib.contextmanager
@@ -70,8 +75,8 @@ class Stage:
                 self._publish()
         finally:
             for folder in self._folders.values():
-                shutil.rmtree(folder, ignore_errors=True)
                 with _lock:
+                    _remove(folder)
                     _scratch_folders.discard(folder)
 
     def _publish(self) -> None:

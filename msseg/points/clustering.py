@@ -102,24 +102,23 @@ def cluster_points(given: Sample, settings: Clustering, workers: Workers) -> Clu
         labels = nearest(modes, scaled.points, workers)
         if settings.assign == "vote":
             vote(labels, scaled.points, found.windows, of_ends, modes, settings, workers)
-    labels = real_modes(modes, labels, scaled.points, sample.weights, settings.min_size)[labels]
+    targets = real_modes(modes, labels, scaled.points, sample.weights, settings.min_size)
+    labels = targets[labels]
+    by_nearest_mode = settings.is_seeded and settings.assign == "nearest"
+    if by_nearest_mode and len(real := np.flatnonzero(np.bincount(labels))) < len(modes):
+        labels = real[nearest(modes[real], scaled.points, workers)]
 
     weights = np.bincount(labels, sample.weights)
     order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
     ranks = np.full(len(modes), -1)
     ranks[order] = np.arange(len(order))
-    centres, labels = frame.outward(modes[order]), ranks[labels]
-    landmarks = sample.points, labels
-    if settings.is_seeded and settings.assign == "nearest":
-        landmarks = centres, np.arange(len(order))
-        if len(order) < len(modes):
-            labels = nearest(centres, sample.points, workers)
+    centres, labels, weights = frame.outward(modes[order]), ranks[labels], weights[order]
+    landmarks = (centres, np.arange(len(order))) if by_nearest_mode else (sample.points, labels)
     all_labels = labels[places]
     if (weightless := places < 0).any():
         all_labels[weightless] = landmarks[1][
             nearest(landmarks[0], given.points[weightless], workers)
         ]
-    weights = np.bincount(labels, sample.weights, len(order))
     return Clusters(
         all_labels, centres, weights, bandwidth, found.visits, found.points_left, sample, landmarks
     )

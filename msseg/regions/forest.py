@@ -1,5 +1,7 @@
 """Union-find over an array of parents. The root of a set is always its lowest member."""
 
+import numpy as np
+
 from msseg.arrays import Array
 from msseg.compiling import inlined, kernel
 
@@ -31,3 +33,17 @@ def number_sets(parents: Array) -> int:
         else:
             parents[member] = parents[parents[member]]
     return last
+
+
+def numbers_after(merges: Array, count: int) -> Array:
+    """The new numbers of the labels 0..count once pairs of them are merged, in the same order."""
+    parents = np.arange(count + 1, dtype=np.int32)
+    _unite_all(merges, parents)
+    number_sets(parents)
+    return parents
+
+
+@kernel
+def _unite_all(merges: Array, parents: Array) -> None:
+    for step in range(len(merges)):
+        unite(parents, merges[step, 0], merges[step, 1])

@@ -20,4 +20,4 @@ class LabelMap:
         return cls((labels.shape[0], labels.shape[1]), regions.count, labels.__getitem__)
 
     def renumbered(self, numbers: Array) -> "LabelMap":
-        return LabelMap(self.size, int(numbers.max()), lambda rows: numbers[self.rows(rows)])
+        return LabelMap(self.size, int(numbers.max()), lambda rows: numbers.take(self.rows(rows)))

@@ -37,13 +37,18 @@ class Statistics:
         deviations: Array = np.sqrt(np.maximum(squares - means * means, 0))
         return deviations
 
-    def table(self, band_numbers: Sequence[int] | None = None, first: int = 0) -> dict[str, Array]:
-        """Named columns with a row per region. Boxes include their minimum, not their maximum."""
-        shape, means, deviations = self.shape.T, self.means.T, self.deviations.T
-        area = np.maximum(self.area, 1)
+    def of(self, labels: Array | slice) -> "Statistics":
+        return Statistics(self.shape[labels], self.moments[labels])
+
+    def table(self, band_numbers: Sequence[int] | None, labels: Array) -> dict[str, Array]:
+        """Named columns with a row per label. Boxes include their minimum, not their maximum."""
+        labels = labels[self.area[labels] > 0]
+        chosen = self.of(labels)
+        shape, means, deviations = chosen.shape.T, chosen.means.T, chosen.deviations.T
+        area = chosen.area
         columns = {
-            "label": np.arange(first, first + len(area)),
-            "area": self.area,
+            "label": labels,
+            "area": area,
             "centroid_row": shape[ROW_SUM] / area,
             "centroid_col": shape[COLUMN_SUM] / area,
             "min_row": shape[TOP],
@@ -55,14 +60,11 @@ class Statistics:
         numbers = band_numbers or range(1, len(means) + 1)
         for name, values in ("mean", means), ("std", deviations):
             columns |= {f"{name}_{n}": band for n, band in zip(numbers, values, strict=True)}
-        present = np.flatnonzero(self.area)
-        return {name: values[present] for name, values in columns.items()}
+        return {name: np.ascontiguousarray(values) for name, values in columns.items()}
 
     def table_pieces(self, band_numbers: Sequence[int] | None) -> Iterator[dict[str, Array]]:
         for piece in spans(len(self.shape), 2**15):
-            yield Statistics(self.shape[piece], self.moments[piece]).table(
-                band_numbers, piece.start
-            )
+            yield self.table(band_numbers, np.arange(piece.start, piece.stop))
 
 
 def measure(regions: LabelMap, pixels_of: Callable[[slice], Array]) -> Statistics:

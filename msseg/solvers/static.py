@@ -1,5 +1,7 @@
 """Standard mean shift on an image: every pixel climbs over the fixed pixel grid."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from msseg.arrays import Array
@@ -15,6 +17,21 @@ from msseg.workers import Workers, spans
 BLOCK = 16  # sums run in this many columns on every CPU, in one vector or two
 BATCH = 128  # pixels that take turns, so that one's final sums overlap the next one's loads
 PIECE_WORK = 30_000_000  # features compared in a piece's first step: some 50 ms for all steps
+
+
+class Limits(NamedTuple):
+    radius: np.float32
+    squared_tol: np.float32
+    max_iter: int
+
+
+class Frame(NamedTuple):
+    """The features, and the corner of the area whose modes are sought."""
+
+    planes: Array
+    width: int
+    top: int
+    left: int
 
 
 def seek_modes(
@@ -38,22 +55,17 @@ def seek_modes(
     lanes = native_lanes() if radius > 4 else 8
     variant = Variant(KERNELS.index(solving.kernel), 2, 2 + bands, lanes)
     window = Window(np.float32(hs * hs), np.float32(hr * hr))
-    grid = planes.padded, int(width), int(row_span.start), int(column_span.start)
-    limits = np.float32(radius), np.float32(solving.tol**2), int(solving.max_iter)
+    limits = Limits(np.float32(radius), np.float32(solving.tol**2), int(solving.max_iter))
+    frame = Frame(planes.padded, width, row_span.start, column_span.start)
 
     def search(piece: slice) -> tuple[int, int, int, float]:
-        scratch = np.empty((BATCH, 2 + bands), np.float32), np.empty((2, BATCH), np.uint64)
+        centres, counters = (
+            np.empty((BATCH, 2 + bands), np.float32),
+            np.empty((2, BATCH), np.uint64),
+        )
+        found = colours, offsets, steps
         return _search(
-            variant,
-            window,
-            *limits,
-            *grid,
-            piece.start,
-            piece.stop,
-            *scratch,
-            colours,
-            offsets,
-            steps,
+            variant, window, limits, frame, piece.start, piece.stop, centres, counters, *found
         )
 
     work = min(2 * radius + 1, height) * (min(2 * radius, width) + BLOCK) * (bands + 2)
@@ -68,13 +80,8 @@ def seek_modes(
 def _search(
     variant: Variant,
     window: Window,
-    radius: np.float32,
-    squared_tol: np.float32,
-    max_iter: int,
-    planes: Array,
-    width: int,
-    top: int,
-    left: int,
+    limits: Limits,
+    frame: Frame,
     start: int,
     stop: int,
     centres: Array,
@@ -83,7 +90,8 @@ def _search(
     offsets: Array,
     steps: Array,
 ) -> tuple[int, int, int, float]:
-    """Search from pixels start..stop, in raster order, of the area whose corner is (top, left)."""
+    """Search from pixels start..stop of the area, in raster order."""
+    (radius, squared_tol, max_iter), (planes, width, top, left) = limits, frame
     columns = colours.shape[2]
     pixels = all_steps = visits = 0
     drift = np.float32(0)

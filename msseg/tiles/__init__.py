@@ -1,0 +1,1 @@
+"""Scenes larger than memory: the same steps on overlapping windows, joined at their seams."""

@@ -1,0 +1,44 @@
+"""A binary heap of edges by cost, in which any edge's cost can change."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from msseg.arrays import Array
+from msseg.compiling import inlined, shared
+
+
+class Heap(NamedTuple):
+    edges: Array  # in heap order
+    costs: Array  # in heap order
+    slots: Array  # each edge's place in that order
+
+    @classmethod
+    def of(cls, count: int) -> "Heap":
+        """All edges, at infinite cost."""
+        edges = np.arange(count, dtype=np.int32)
+        return cls(edges, np.full(count, np.inf, np.float32), edges.copy())
+
+
+@inlined
+def _place(heap: Heap, slot: int, edge: int, cost: np.float32) -> None:
+    heap.edges[slot], heap.costs[slot], heap.slots[edge] = edge, cost, slot
+
+
+@shared
+def set_cost(heap: Heap, edge: int, cost: np.float32) -> None:
+    """An edge is removed by giving it an infinite cost."""
+    slot = int(np.intp(heap.slots[edge]))
+    while slot and cost < heap.costs[(slot - 1) >> 1]:
+        parent = (slot - 1) >> 1
+        _place(heap, slot, heap.edges[parent], heap.costs[parent])
+        slot = parent
+    while 2 * slot + 1 < heap.costs.size:
+        child = 2 * slot + 1
+        if child + 1 < heap.costs.size:
+            child += heap.costs[child + 1] < heap.costs[child]
+        if cost <= heap.costs[child]:
+            break
+        _place(heap, slot, heap.edges[child], heap.costs[child])
+        slot = child
+    _place(heap, slot, edge, cost)
