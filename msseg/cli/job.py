@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import functools
+import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from msseg.cli.budget import Budget
 from msseg.cli.opening import opened
 from msseg.cli.request import Job, Request
 from msseg.cli.tile_size import choose_tile, require_room_for_regions, require_streaming
+from msseg.files.formats import NPY, PNG
 from msseg.files.outputs import Target, settle, write_filtered, write_segmented
 from msseg.files.source import Source
 from msseg.files.staging import Stage, writing
@@ -44,46 +47,59 @@ def run_job(
             Target(o.kind, o.name, settle(o.kind, o.format, source), stage.draft(o.name), o.cut)
             for o in job.outputs
         ]
-        if not in_tiles:
-            return _write(*_whole(source, request, workers), source, targets, LocalCrew(workers))
-
-        require_streaming(source, targets, budget)
-        tile, side_by_side = choose_tile(source, request, budget, workers.count)
-        tiling = Tiling(source.size, tile, stage.scratch(targets[0].name))
-        crew_in: contextlib.AbstractContextManager[Crew] = (
-            connected(request.scheduler, workers.report)
-            if request.scheduler
-            else contextlib.nullcontext(LocalCrew(workers, side_by_side))
-        )
-        with writing(targets[0].name), crew_in as crew:
-            plan, result, iterations = _in_tiles(source, request, tiling, crew)
-            if isinstance(result, LabelMap):
-                require_room_for_regions(result.count, source, targets, budget)
-            return _write(plan, result, iterations, source, targets, crew) | {
-                "tiles": len(tiling.areas())
-            }
+        if in_tiles:
+            facts = _run_in_tiles(
+                source, request, targets, stage.scratch(targets[0].name), budget, workers
+            )
+        else:
+            facts = _run_whole(source, request, targets, workers)
+    for target in targets if source.metadata.geotags else ():
+        if target.kind in ("filtered", "labels") and target.format in (PNG, NPY):
+            logging.getLogger("msseg").info(
+                "%s holds no georeferencing; .tif does", target.format.name
+            )
+    return facts
 
 
-def _whole(
-    source: Source, request: Request, workers: Workers
-) -> tuple[pipeline.Plan, Result, float]:
+def _run_whole(
+    source: Source, request: Request, targets: list[Target], workers: Workers
+) -> dict[str, Any]:
     scene = source.scene()
     plan = pipeline.make_plan(source.size, scene.part, request.settings)
     modes = pipeline.seek(scene, plan, workers)
+    result: Result
     if "filtered" in request.templates:
-        return plan, pipeline.filtered(scene, plan, modes, workers).__getitem__, modes.iterations
-    return plan, LabelMap.of(pipeline.group(plan, modes, workers)), modes.iterations
+        result = pipeline.filtered(scene, plan, modes, workers).__getitem__
+    else:
+        result = LabelMap.of(pipeline.group(plan, modes, workers))
+    iterations = modes.iterations
+    del modes  # the writers can use its memory
+    return _write(plan, result, iterations, source, targets, LocalCrew(workers))
 
 
-def _in_tiles(
-    source: Source, request: Request, tiling: Tiling, crew: Crew
-) -> tuple[pipeline.Plan, Result, float]:
-    plan = crew.call(lambda _: pipeline.make_plan(source.size, source.scene, request.settings))
-    job = TileJob(source.scene, plan, tiling)
-    result, iterations = (filter_scene if "filtered" in request.templates else segment_scene)(
-        job, crew
-    )
-    return plan, result, iterations
+def _run_in_tiles(
+    source: Source,
+    request: Request,
+    targets: list[Target],
+    folder: Path,
+    budget: Budget,
+    workers: Workers,
+) -> dict[str, Any]:
+    require_streaming(source, targets, budget)
+    tile, side_by_side = choose_tile(source, request, budget, workers.count)
+    with writing(targets[0].name), contextlib.ExitStack() as stack:
+        crew: Crew = LocalCrew(workers, side_by_side)
+        if request.scheduler:
+            crew = stack.enter_context(connected(request.scheduler, workers.report))
+        plan = crew.call(lambda _: pipeline.make_plan(source.size, source.scene, request.settings))
+        job = TileJob(source.scene, plan, Tiling(source.size, tile, folder))
+        result, iterations = (filter_scene if "filtered" in request.templates else segment_scene)(
+            job, crew
+        )
+        if isinstance(result, LabelMap):
+            require_room_for_regions(result.count, source, targets, budget)
+        facts = _write(plan, result, iterations, source, targets, crew)
+    return facts | {"tiles": len(job.tiling.areas())}
 
 
 def _write(

@@ -1,7 +1,6 @@
 """Each kind of output: whether its format will do, and how it is written."""
 
 import functools
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from msseg.errors import OutputError
 from msseg.extras import load_extra
 from msseg.features.space import Space
 from msseg.files import products
-from msseg.files.formats import CSV, GEOJSON, NPY, PNG, TIFF, Format
+from msseg.files.formats import CSV, GEOJSON, PNG, TIFF, Format
 from msseg.files.source import Source
 from msseg.files.staging import writing
 from msseg.files.tables import write_table
@@ -47,8 +46,6 @@ def settle(kind: str, form: Format | None, source: Source) -> Format:
     require_room(source.size, form)
     if kind == "filtered" and not form.is_preview and (lost := misfit(source, form)):
         raise OutputError(f"{form.name} cannot hold {lost}: use .tif, or .jpg for a preview")
-    if source.metadata.geotags and form in (PNG, NPY) and kind in ("filtered", "labels"):
-        logging.getLogger("msseg").info("%s holds no georeferencing; .tif does", form.name)
     return form
 
 

@@ -1,0 +1,107 @@
+"""Slow, obvious versions of the algorithms, in float64. This imports nothing from msseg."""
+
+import itertools
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+
+def profile(kernel, squared):
+    if kernel == "gaussian":
+        return np.exp(-squared / 2) * (squared < 9)
+    return (squared < 1) * (1 - squared if kernel == "biweight" else 1)
+
+
+def step(centres, points, weights, kernel, spatial):
+    """The shifts and the windows' weights, for points in units of their bandwidths."""
+    g = weights * profile(kernel, cdist(centres[:, :spatial], points[:, :spatial], "sqeuclidean"))
+    if spatial < points.shape[1]:
+        g *= profile(kernel, cdist(centres[:, spatial:], points[:, spatial:], "sqeuclidean"))
+    return g @ points / g.sum(1, keepdims=True) - centres, g.sum(1)
+
+
+def pixel_points(features, valid, hs, hr):
+    return np.column_stack([np.argwhere(valid) / hs, features[valid] / hr])
+
+
+def climb(points, weights, kernel, spatial, tol=0.01, max_iter=100):
+    ends, moving = points.copy(), np.arange(len(points))
+    for _ in range(max_iter):
+        shifts, _ = step(ends[moving], points, weights, kernel, spatial)
+        ends[moving] += shifts
+        moving = moving[np.linalg.norm(shifts, axis=1) > tol]
+    return ends
+
+
+def dynamic_rounds(points, weights, solver, kernel, spatial, cell, beta=None):
+    """Where every original point is after each round. `cell` is the size of a sorting cell."""
+    owners = np.arange(len(points))
+
+    def sort():
+        nonlocal points, weights, owners
+        order = np.lexsort(np.floor(points[:, :2] / cell).T[::-1])
+        points, weights, owners = points[order], weights[order], order.argsort()[owners]
+
+    sort()
+    while True:
+        shifts, densities = step(points, points, weights, kernel, spatial)
+        if solver == "or-fdms":
+            before, after = np.ptp(points, axis=0), np.ptp(points + shifts, axis=0)
+            shrinkage = before / after
+            gradients = densities * np.linalg.norm(shifts, axis=1)
+            border = gradients > np.average(gradients, weights=weights)
+            shifts[border] *= beta or np.clip(shrinkage.mean() / shrinkage, 1, 2)
+        points = points + shifts
+        sort()
+        if solver != "dms":
+            strips, leaders, follows = np.floor(points[:, 0] / cell[0]), [], []
+            for i, point in enumerate(points):
+                near = np.linalg.norm(points[leaders] - point, axis=1) < 0.1
+                near &= strips[leaders] == strips[i]
+                follows.append(near.argmax() if near.any() else len(leaders))
+                leaders += [i] * (not near.any())
+            sums = np.column_stack([np.bincount(follows, weights * axis) for axis in points.T])
+            weights, owners = np.bincount(follows, weights), np.array(follows)[owners]
+            points = sums / weights[:, None]
+        yield points[owners]
+
+
+def group(colours, positions, valid, hs, hr, grouping, min_size):
+    labels = np.arange(valid.size).reshape(valid.shape)
+    pairs = [
+        ((row, column), other)
+        for row, column in itertools.product(*map(range, valid.shape))
+        for other in ((row, column - 1), (row - 1, column))
+        if min(other) >= 0 and valid[row, column] and valid[other]
+    ]
+
+    def difference(pair):
+        return np.linalg.norm(colours[pair[0]] - colours[pair[1]])
+
+    for a, b in pairs:
+        is_near = np.linalg.norm(positions[a] - positions[b]) < hs and difference((a, b)) < hr
+        if is_near if grouping == "modes" else difference((a, b)) < hr / 2:
+            labels[labels == labels[a]] = labels[b]
+    for a, b in sorted(pairs, key=difference):
+        if min((labels == labels[a]).sum(), (labels == labels[b]).sum()) < min_size:
+            labels[labels == labels[a]] = labels[b]
+    numbers = {label: n for n, label in enumerate(dict.fromkeys(labels[valid].tolist()), 1)}
+    return np.where(valid, np.vectorize(lambda label: numbers.get(label, 0))(labels), 0)
+
+
+def ward_merges(labels, features, count):
+    """The labels after `count` merges of the adjacent pair that adds least variance."""
+    labels = labels.copy()
+    for _ in range(count):
+        pairs = {*zip(labels[1:].flat, labels[:-1].flat, strict=True)}
+        pairs |= {*zip(labels[:, 1:].flat, labels[:, :-1].flat, strict=True)}
+        members = {label: features[labels == label] for label in np.unique(labels)}
+        costs = {
+            (a, b): ((members[a].mean(0) - members[b].mean(0)) ** 2).sum()
+            / (1 / len(members[a]) + 1 / len(members[b]))
+            for a, b in pairs
+            if a != b
+        }
+        a, b = min(costs, key=costs.get)
+        labels[labels == a] = b
+    return labels

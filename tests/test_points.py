@@ -1,0 +1,129 @@
+import subprocess
+import sys
+
+import numpy as np
+import oracle
+import pytest
+import sklearn.cluster
+from scenes import blobs, same_partition
+from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import KernelDensity
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from msseg import MeanShift, estimate_bandwidth
+from msseg.points.agreement import adjusted_rand_index
+from msseg.settings import KERNELS, SOLVERS, Solving
+from msseg.solvers.climbing import Terrain
+from msseg.workers import Workers
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_climbing_matches_the_oracle(kernel):
+    random = np.random.default_rng(0)
+    points, weights = random.normal(0, 2, (300, 3)), random.uniform(1, 3, 300)
+    ends = Terrain(points, weights, Solving(kernel=kernel), 300, Workers()).climb(points).ends
+    np.testing.assert_allclose(ends, oracle.climb(points, weights, kernel, 3), atol=1e-5)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
+@pytest.mark.parametrize("bin_seeding", [False, True])
+def test_finds_blobs_far_from_the_origin(solver, dimensions, bin_seeding):
+    points, truth = blobs(0, dimensions=dimensions)
+    model = MeanShift(1.5, solver, bin_seeding=bin_seeding).fit(points + 1e9)
+    assert same_partition(model.labels_, truth)
+    np.testing.assert_array_equal(model.predict(points + 1e9), model.labels_)
+    np.testing.assert_allclose(
+        model.cluster_centers_[model.labels_[:3], 0] - 1e9, [0, 6, 12], atol=0.3
+    )
+
+
+def test_agrees_with_scikit_learn():
+    points, _ = blobs(1)
+    theirs, ours = sklearn.cluster.MeanShift(bandwidth=1.5).fit(points), MeanShift(1.5).fit(points)
+    assert same_partition(ours.labels_, theirs.labels_)
+    np.testing.assert_allclose(
+        ours.cluster_centers_[ours.labels_], theirs.cluster_centers_[theirs.labels_], atol=0.05
+    )
+    assert estimate_bandwidth(points) == pytest.approx(sklearn.cluster.estimate_bandwidth(points))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"solver": "or-fdms"}, {"bin_seeding": True, "assign": "vote"}]
+)
+def test_passes_the_estimator_checks(options):
+    assert len(check_estimator(MeanShift(**options), on_skip=None)) > 40
+
+
+def test_works_in_a_pipeline():
+    points, truth = blobs(2)
+    assert same_partition(
+        make_pipeline(StandardScaler(), MeanShift(0.5)).fit_predict(points), truth
+    )
+
+
+def test_works_without_scikit_learn():
+    code = "import sys; sys.modules['sklearn'] = None; import msseg; "
+    code += "print(msseg.MeanShift(1).fit([[0], [0.1], [9]]).predict([[8], [1]]))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[1 0]\n"
+
+
+@pytest.mark.parametrize("kernel", ["epanechnikov", "gaussian"])
+def test_scores_match_scikit_learn(kernel):
+    points, weights = blobs(0)[0], np.random.default_rng(0).uniform(1, 2, 300)
+    expected = KernelDensity(bandwidth=0.8, kernel=kernel).fit(points, sample_weight=weights)
+    model = MeanShift(0.8, kernel=kernel).fit(points, sample_weight=weights)
+    np.testing.assert_allclose(
+        model.score_samples(points + 0.1), expected.score_samples(points + 0.1)
+    )
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_the_density_integrates_to_one(kernel):
+    grid = np.mgrid[-6:7:0.05, -6:7:0.05].reshape(2, -1).T
+    scores = MeanShift(1.3, kernel=kernel).fit([[0, 0], [1, 0.5]]).score_samples(grid)
+    assert np.exp(scores).sum() * 0.05**2 == pytest.approx(1, abs=2e-3)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_saddle_joins_a_mode_but_a_remote_group_does_not(solver):
+    points = np.concatenate(
+        [np.linspace(-0.2, 0.2, 100), np.linspace(3.8, 4.2, 100), [1.9, 50, 50.1]]
+    )
+    labels = MeanShift(1, solver).fit_predict(points[:, None])
+    assert labels[[0, 100, 200, 201, 202]].tolist() == [0, 1, 0, 2, 2]
+
+
+def test_votes_follow_the_windows_rather_than_distance():
+    ramp = 10 * np.random.default_rng(0).random(3000) ** 0.4
+    points = np.concatenate([ramp, np.linspace(-2.2, -1.8, 500)])[:, None]
+    near, voted = (
+        MeanShift(1.5, bin_seeding=True, assign=how).fit_predict(points)
+        for how in ("nearest", "vote")
+    )
+    assert same_partition(voted, np.arange(3500) < 3000)
+    assert not same_partition(near, voted)
+
+
+def test_given_seeds():
+    points, truth = blobs(0)
+    model = MeanShift(1.5, seeds=[[0, 0], [12, 12], [99, 99]]).fit(points)
+    assert same_partition(model.labels_[truth != 1], truth[truth != 1])
+    assert len(model.cluster_centers_) == 2
+    with pytest.raises(ValueError, match="no point lies within"):
+        MeanShift(1, seeds=[[99, 99]]).fit(points)
+
+
+@pytest.mark.parametrize("points", [[[3.0]], [[1, 1]] * 9, [[0]] * 50 + [[4]] * 50])
+def test_the_estimate_is_never_zero(points):
+    assert estimate_bandwidth(points) > 0
+    assert len(MeanShift().fit(points).cluster_centers_) == len(np.unique(points, axis=0))
+
+
+def test_the_rand_index_matches_scikit_learn():
+    first, noise = np.random.default_rng(0).integers(0, [[5], [2]], (2, 200))
+    assert adjusted_rand_index(first, first + noise) == pytest.approx(
+        adjusted_rand_score(first, first + noise)
+    )
