@@ -52,6 +52,14 @@ class Workers:
         if self.pool:
             self.pool.shutdown(cancel_futures=True)
 
+    def tapering(self, length: int, smallest: float, largest: float) -> list[slice]:
+        """0..length in ever smaller pieces, so that few are needed and all threads end together."""
+        pieces, start = [], 0
+        while start < length:
+            size = max(int(min(max((length - start) / (3 * self.count), smallest), largest)), 16)
+            pieces.append(slice(start, start := min(start + size, length)))
+        return pieces
+
     def each(self, job: Callable[[Piece], Result], pieces: Sequence[Piece]) -> Iterator[Result]:
         """The results in order, as they become ready."""
         return self.pool.map(job, pieces) if self.pool and len(pieces) > 1 else map(job, pieces)

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from msseg.arrays import Array, Mask
+from msseg.arrays import Array, Mask, padded_length
 from msseg.features.space import CEILING, Space
 from msseg.workers import Workers, strips
 
 FAR = 1e18  # the feature of an invalid pixel: no window reaches it
-PADDING = 16  # the widest vector may start at the last column
 
 
 @dataclass(frozen=True)
@@ -24,9 +23,7 @@ class Planes:
 
 def to_planes(pixels: Array, valid: Mask | None, space: Space, workers: Workers) -> Planes:
     rows, columns, bands = pixels.shape
-    # An odd number of cache lines a row spreads a window's rows over the cache.
-    stride = (-(-(columns + PADDING) // 16) | 1) * 16
-    padded = np.empty((rows, bands, stride), np.float32)
+    padded = np.empty((rows, bands, padded_length(columns)), np.float32)
 
     def convert(strip: slice) -> None:
         features = space.to_features(pixels[strip]).clip(-CEILING, CEILING)

@@ -9,11 +9,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from msseg.arrays import Array
+from msseg.arrays import Array, padded_length
 from msseg.compiling import inlined, kernel
 from msseg.workers import Workers, spans
 
-PADDING = 16  # the widest vector may start at the last point
 PIECE_POINTS = 32_768
 
 
@@ -71,9 +70,9 @@ class Cloud:
 
     @classmethod
     def empty(cls, dimensions: int, size: int, dtype: type) -> Self:
-        # An odd number of cache lines a row spreads a point's numbers over the cache.
-        stride = (-(-(size + PADDING) // 16) | 1) * 16
-        return cls(np.zeros((dimensions + 1, stride), dtype), np.empty(size, np.int64), size)
+        return cls(
+            np.zeros((dimensions + 1, padded_length(size)), dtype), np.empty(size, np.int64), size
+        )
 
     @classmethod
     def of(cls, points: Array, weights: Array | float) -> Self:

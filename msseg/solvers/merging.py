@@ -7,7 +7,6 @@ of it, or else leads. A leader and its followers become one point at their weigh
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from msseg.arrays import Array
 from msseg.compiling import kernel
@@ -15,7 +14,7 @@ from msseg.solvers.cloud import Cloud
 from msseg.solvers.shifts import MERGE_DISTANCE, Geometry
 from msseg.solvers.step import Window, squared_distances
 from msseg.solvers.variant import Variant
-from msseg.solvers.vectors import fma, lane_bits, load, vector_per_dimension
+from msseg.solvers.vectors import fma, lane_bits, load, lowest_bit, vector_per_dimension
 from msseg.workers import Workers
 
 
@@ -81,7 +80,7 @@ def _follow(
             squared = fma(spatial, 1 / window.spatial, colour * (1 / window.colour))
             close = lane_bits(squared < MERGE_DISTANCE**2)
             while close and leader < 0:
-                other = at + trailing_zeros(close)  # type: ignore[call-arg]
+                other = at + lowest_bit(close)
                 leader = other if leaders[np.uint64(other)] == other else -1
                 close &= close - 1
             at += variant.lanes

@@ -14,5 +14,5 @@ class PixelModes:
     steps: Array  # int32 (rows, columns); no rows unless offsets were asked for
     iterations: float  # steps per valid pixel, or rounds
     visits: int
-    drift: float = 0.0  # the farthest along an axis that any window's centre went
+    extent: int = 0  # the farthest along an axis that any window reached from its pixel
     points_left: tuple[int, ...] = ()  # before the first round, and after each

@@ -1,37 +1,46 @@
-"""Standard mean shift on an image: every pixel climbs over the fixed pixel grid."""
+"""Standard mean shift on an image: every pixel climbs over the fixed pixel grid.
+
+As many pixels climb at once as a vector has lanes, each in a slot. A window is summed with its
+columns in the lanes. All slots then move together, with the slots in the lanes.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from msseg.arrays import Array
+from msseg.arrays import Array, aligned_zeros
 from msseg.compiling import inlined, kernel
 from msseg.features.planes import FAR, Planes
 from msseg.settings import KERNELS, Solving
 from msseg.solvers.modes import PixelModes
-from msseg.solvers.step import Window, add_neighbour
+from msseg.solvers.step import Window, add_neighbour, squared_distances
 from msseg.solvers.variant import Variant, native_lanes
-from msseg.solvers.vectors import fma, load, ramp, splat, total, vector_per_dimension
-from msseg.workers import Workers, spans
+from msseg.solvers.vectors import (
+    fma,
+    lane_bits,
+    load,
+    load_totals,
+    lowest_bit,
+    ramp,
+    splat,
+    store,
+    vector_per_dimension,
+)
+from msseg.workers import Workers
 
 BLOCK = 16  # sums run in this many columns on every CPU, in one vector or two
-BATCH = 128  # pixels that take turns, so that one's final sums overlap the next one's loads
-PIECE_WORK = 30_000_000  # features compared in a piece's first step: some 50 ms for all steps
+PIECE_WORK = 60_000_000  # features compared in a piece's first step: some 20 ms for all steps
+ROW, COLUMN, FIRST_ROUND = range(3)
 
 
-class Limits(NamedTuple):
+class Task(NamedTuple):
+    planes: Array
+    width: int
+    top: int  # the corner of the area whose modes are sought
+    left: int
     radius: np.float32
     squared_tol: np.float32
     max_iter: int
-
-
-class Frame(NamedTuple):
-    """The features, and the corner of the area whose modes are sought."""
-
-    planes: Array
-    width: int
-    top: int
-    left: int
 
 
 def seek_modes(
@@ -48,123 +57,126 @@ def seek_modes(
     row_span, column_span = area or (slice(0, height), slice(0, width))
     rows, columns = row_span.stop - row_span.start, column_span.stop - column_span.start
     colours = np.empty((rows, bands, columns), np.float32)
-    offsets = np.empty((rows * with_offsets, 2, columns), np.float32)
-    steps = np.empty((rows * with_offsets, columns), np.int32)
+    offsets = np.zeros((rows * with_offsets, 2, columns), np.float32)
+    steps = np.zeros((rows * with_offsets, columns), np.int32)
 
-    radius = hs * solving.reach
-    lanes = native_lanes() if radius > 4 else 8
+    radius, lanes = hs * solving.reach, native_lanes()
     variant = Variant(KERNELS.index(solving.kernel), 2, 2 + bands, lanes)
     window = Window(np.float32(hs * hs), np.float32(hr * hr))
-    limits = Limits(np.float32(radius), np.float32(solving.tol**2), int(solving.max_iter))
-    frame = Frame(planes.padded, width, row_span.start, column_span.start)
+    limits = np.float32(radius), np.float32(solving.tol**2), int(solving.max_iter)
+    task = Task(planes.padded, width, row_span.start, column_span.start, *limits)
 
-    def search(piece: slice) -> tuple[int, int, int, float]:
-        centres, counters = (
-            np.empty((BATCH, 2 + bands), np.float32),
-            np.empty((2, BATCH), np.uint64),
-        )
-        found = colours, offsets, steps
+    def search(piece: slice) -> tuple[int, int, int, int]:
+        centres, sums = aligned_zeros((2 + bands, lanes)), aligned_zeros((3 + bands, lanes, lanes))
+        scratch = centres, sums, np.empty((3, lanes), np.int64)
         return _search(
-            variant, window, limits, frame, piece.start, piece.stop, centres, counters, *found
+            variant, window, task, piece.start, piece.stop, scratch, colours, offsets, steps
         )
 
     work = min(2 * radius + 1, height) * (min(2 * radius, width) + BLOCK) * (bands + 2)
-    size = min(PIECE_WORK / work, max(rows * columns / (8 * workers.count), 1024))
-    tallies = workers.map(search, spans(rows * columns, size), progress=True)
-    pixels, all_steps, visits, drifts = zip(*tallies, strict=True)
+    largest = PIECE_WORK / work
+    tallies = workers.map(
+        search, workers.tapering(rows * columns, largest / 32, largest), progress=True
+    )
+    pixels, all_steps, visits, extents = zip(*tallies, strict=True)
     iterations = sum(all_steps) / max(sum(pixels), 1)
-    return PixelModes(colours, offsets, steps, iterations, sum(visits), max(drifts))
+    return PixelModes(colours, offsets, steps, iterations, sum(visits), max(extents))
 
 
 @kernel
 def _search(
     variant: Variant,
     window: Window,
-    limits: Limits,
-    frame: Frame,
+    task: Task,
     start: int,
     stop: int,
-    centres: Array,
-    counters: Array,
+    scratch: tuple[Array, Array, Array],
     colours: Array,
     offsets: Array,
     steps: Array,
-) -> tuple[int, int, int, float]:
-    """Search from pixels start..stop of the area, in raster order."""
-    (radius, squared_tol, max_iter), (planes, width, top, left) = limits, frame
-    columns = colours.shape[2]
-    pixels = all_steps = visits = 0
-    drift = np.float32(0)
-    while start < stop:
-        row, first = start // columns, start % columns
-        size = min(min(BATCH, columns - first), stop - start)
-        start += size
+) -> tuple[int, int, int, int]:
+    """Search from pixels start..stop of the area, in raster order. Sets of slots are bit masks."""
+    centres, sums, slots = scratch
+    bands, columns = variant.dimensions - 2, colours.shape[2]
+    row, column = start // columns, start % columns
+    free = (1 << variant.lanes) - 1
+    busy = rounds = pixels = all_steps = visits = extent = 0
+    while start < stop or busy:
+        while free and start < stop:
+            slot = lowest_bit(free)
+            slots[ROW, slot], slots[COLUMN, slot], slots[FIRST_ROUND, slot] = row, column, rounds
+            centres[0, slot] = centres[1, slot] = 0
+            y, x = np.uint64(task.top + row), np.uint64(task.left + column)
+            for band in range(bands):
+                centres[2 + band, slot] = task.planes[y, band, x]
+            if task.planes[y, 0, x] < FAR / 2:
+                busy, free, pixels = busy | free & -free, free & (free - 1), pixels + 1
+            else:
+                for band in range(bands):
+                    colours[row, band, column] = FAR
+            start, column = start + 1, column + 1
+            if column == columns:
+                row, column = row + 1, 0
 
-        moving = 0
-        for i in range(size):
-            centres[i, 0] = centres[i, 1] = counters[1, i] = 0
-            for band in range(variant.dimensions - 2):
-                centres[i, 2 + band] = planes[top + row, band, left + first + i]
-            counters[0, moving] = i
-            moving += centres[i, 2] < FAR / 2
-        pixels += moving
+        rounds += 1
+        waiting, spent = busy, 0
+        while waiting:
+            slot = lowest_bit(waiting)
+            place = task.top + slots[ROW, slot], task.left + slots[COLUMN, slot]
+            visited, reached = _sum_window(variant, window, task, place, centres, sums, slot)
+            visits, extent = visits + visited, max(extent, reached)
+            spent |= waiting & -waiting if rounds - slots[FIRST_ROUND, slot] >= task.max_iter else 0
+            waiting &= waiting - 1
 
-        step = 0
-        while moving and step < max_iter:
-            step += 1
-            all_steps += moving
-            turns, moving = moving, 0
-            for turn in range(turns):
-                pixel = counters[0, turn]
-                drift = max(drift, max(abs(centres[pixel, 0]), abs(centres[pixel, 1])))
-                column = left + first + int(np.intp(pixel))
-                length, visited = _step(
-                    variant, window, radius, planes, width, top + row, column, centres, pixel
-                )
-                visits += visited
-                counters[0, np.uint64(moving)], counters[1, pixel] = pixel, step
-                moving += bool(length > squared_tol)
-
-        for i in range(size):
-            for band in range(variant.dimensions - 2):
-                colours[row, band, first + i] = centres[i, 2 + band]
+        done = busy & (spent | ~_move(variant, window, task.squared_tol, centres, sums))
+        busy, free = busy ^ done, free | done
+        while done:
+            slot = lowest_bit(done)
+            y, x, taken = (
+                np.uint64(slots[ROW, slot]),
+                np.uint64(slots[COLUMN, slot]),
+                rounds - slots[FIRST_ROUND, slot],
+            )
+            for band in range(bands):
+                colours[y, band, x] = centres[2 + band, slot]
             if offsets.size:
-                offsets[row, 0, first + i], offsets[row, 1, first + i] = (
-                    centres[i, 0],
-                    centres[i, 1],
+                offsets[y, 0, x], offsets[y, 1, x], steps[y, x] = (
+                    centres[0, slot],
+                    centres[1, slot],
+                    taken,
                 )
-                steps[row, first + i] = counters[1, i]
-    return pixels, all_steps, visits, float(drift)
+            all_steps += taken
+            done &= done - 1
+    return pixels, all_steps, visits, extent
 
 
 @inlined
-def _step(
+def _sum_window(
     variant: Variant,
     window: Window,
-    radius: np.float32,
-    planes: Array,
-    width: int,
-    row: int,
-    column: int,
+    task: Task,
+    place: tuple[int, int],
     centres: Array,
-    pixel: int,
-) -> tuple[np.float32, int]:
-    """Move a centre to its window's mean. Returns the squared step in bandwidths, and the visits.
+    totals: Array,
+    slot: int,
+) -> tuple[int, int]:
+    """Leave a slot's sums in `totals`. Returns the visits, and how far the window reached.
 
     Positions are relative to the starting pixel, so a crop gives the same bits as the whole image.
     """
-    height, bands, stride = planes.shape[0], variant.dimensions - 2, planes.shape[2]
-    y, x = centres[pixel, 0], centres[pixel, 1]
-    top = max(int(np.floor(y - radius)) + 1, -row)
-    bottom = min(int(np.ceil(y + radius)), height - row)
-    left = max(int(np.floor(x - radius)) + 1, -column)
-    right = min(int(np.ceil(x + radius)), width - column)
+    (row, column), (height, _, stride), bands = place, task.planes.shape, variant.dimensions - 2
+    y, x = centres[0, slot], centres[1, slot]
+    top, bottom = int(np.floor(y - task.radius)) + 1, int(np.ceil(y + task.radius))
+    left, right = int(np.floor(x - task.radius)) + 1, int(np.ceil(x + task.radius))
+    reached = max(max(bottom, right), -min(top, left))
+    top, bottom = max(top, -row), min(bottom, height - row)
+    left, right = max(left, -column), min(right, task.width - column)
 
     centre, offset = vector_per_dimension(variant), vector_per_dimension(variant)
     sums, part_sums = vector_per_dimension(variant), vector_per_dimension(variant)
     weight = splat(variant, -0.0)
     for axis in range(variant.dimensions):
-        centre[axis], sums[axis] = splat(variant, centres[pixel, axis]), weight
+        centre[axis], sums[axis] = splat(variant, centres[axis, slot]), weight
     for part in range(BLOCK // variant.lanes):
         part_weight = splat(variant, 0)
         for axis in range(variant.dimensions):
@@ -172,12 +184,13 @@ def _step(
         first = left + part * variant.lanes
         while first < right:
             offset[0], offset[1] = top - centre[0], (ramp(variant) + first) - centre[1]
-            at = (row + top) * bands * stride + column + first
-            end = (row + bottom) * bands * stride
+            at, end = (row + top) * bands * stride + column + first, (row + bottom) * bands * stride
             column_weight, before = splat(variant, 0), part_sums[1]
             while at < end:
-                for band in range(variant.dimensions - 2):
-                    offset[2 + band] = load(variant, planes, at + band * stride) - centre[2 + band]
+                for band in range(bands):
+                    offset[2 + band] = (
+                        load(variant, task.planes, at + band * stride) - centre[2 + band]
+                    )
                 column_weight += add_neighbour(variant, window, offset, 1, part_sums)
                 offset[0] += 1
                 at += bands * stride
@@ -189,14 +202,24 @@ def _step(
         for axis in range(variant.dimensions):
             sums[axis] += part_sums[axis]
 
-    # An empty window has sums of 0, and so does not move.
-    share = np.float32(1) / max(total(weight), np.float32(1e-30))
-    spatial = colour = np.float32(0)
     for axis in range(variant.dimensions):
-        shift = total(sums[axis]) * share
-        centres[pixel, axis] += shift
-        if axis < 2:
-            spatial += shift * shift
-        else:
-            colour += shift * shift
-    return spatial / window.spatial + colour / window.colour, (bottom - top) * (right - left)
+        store(variant, totals, (axis * variant.lanes + slot) * variant.lanes, sums[axis])
+    store(variant, totals, (variant.dimensions * variant.lanes + slot) * variant.lanes, weight)
+    return (bottom - top) * (right - left), reached
+
+
+@inlined
+def _move(
+    variant: Variant, window: Window, squared_tol: np.float32, centres: Array, totals: Array
+) -> int:
+    """Move each centre to its window's mean. Returns the slots whose step was long enough to go on."""
+    shift, block = vector_per_dimension(variant), variant.lanes * variant.lanes
+    # An empty window has sums of 0, and so does not move.
+    share = 1 / (load_totals(variant, totals, variant.dimensions * block) + 1e-30)
+    for axis in range(variant.dimensions):
+        shift[axis] = load_totals(variant, totals, axis * block) * share
+        at = axis * variant.lanes
+        store(variant, centres, at, load(variant, centres, at) + shift[axis])
+    spatial, colour = squared_distances(variant, shift)
+    moving: int = lane_bits(squared_tol < spatial / window.spatial + colour / window.colour)
+    return moving

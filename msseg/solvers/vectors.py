@@ -36,9 +36,9 @@ def _model(manager: Any, kind: VectorType) -> Any:
 register_model(VectorType)(_model)
 
 
-def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
+def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     picks = ir.Constant(ir.VectorType(_INDEX, len(order)), order)
-    return builder.shuffle_vector(value, value, picks)
+    return builder.shuffle_vector(first, second, picks)
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, target: VectorType) -> Any:
@@ -46,7 +46,9 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, target: VectorTyp
         return value
     empty = ir.Constant(context.get_value_type(target), None)
     number = context.cast(builder, value, kind, target.element)
-    return _shuffle(builder, builder.insert_element(empty, number, _INDEX(0)), [0] * target.lanes)
+    return _shuffle(
+        builder, builder.insert_element(empty, number, _INDEX(0)), empty, [0] * target.lanes
+    )
 
 
 def _first_vector(kinds: Any) -> Any:
@@ -113,19 +115,6 @@ def where(_: Any, condition: Any, value: Any) -> Any:
 
 
 @intrinsic
-def total(_: Any, vector: Any) -> Any:
-    """The sum of the lanes, by halves."""
-
-    def operation(builder: Any, value: Any) -> Any:
-        while (half := value.type.count // 2) > 0:
-            low = _shuffle(builder, value, list(range(half)))
-            value = builder.fadd(low, _shuffle(builder, value, list(range(half, 2 * half))))
-        return builder.extract_element(value, _INDEX(0))
-
-    return vector.element(vector), _lanewise(operation)
-
-
-@intrinsic
 def splat(_: Any, variant: Any, number: Any) -> Any:
     """`number` in every lane."""
 
@@ -147,14 +136,48 @@ def ramp(_: Any, variant: Any) -> Any:
     return variant.vector(variant), emit
 
 
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    variant, array = signature.args[:2]
+    data = context.make_array(array)(context, builder, values[1]).data
+    pointer = context.get_value_type(variant.vector).as_pointer()
+    return builder.bitcast(builder.gep(data, [values[2]]), pointer)
+
+
 @intrinsic
 def load(_: Any, variant: Any, array: Any, start: Any) -> Any:
     """The vector at a flat index of a contiguous array. Bounds are not checked."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[1]).data
-        pointer = context.get_value_type(variant.vector).as_pointer()
-        return builder.load(builder.bitcast(builder.gep(data, [values[2]]), pointer), align=4)
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return variant.vector(variant, array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, variant: Any, array: Any, start: Any, vector: Any) -> Any:
+    """The reverse of `load`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[3], _address(context, builder, signature, values), align=4)
+
+    return types.void(variant, array, types.intp, vector), emit
+
+
+@intrinsic
+def load_totals(_: Any, variant: Any, array: Any, start: Any) -> Any:
+    """Lane i is the sum, by halves, of the ith of the vectors that lie at `start`."""
+    lanes = variant.vector.lanes
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = _address(context, builder, signature, values)
+        vectors = [builder.load(builder.gep(first, [_INDEX(i)]), align=4) for i in range(lanes)]
+        while half := len(vectors) // 2:
+            halves = [[i for i in range(2 * lanes) if i // half % 2 == side] for side in (0, 1)]
+            vectors = [
+                builder.fadd(*(_shuffle(builder, *pair, order) for order in halves))
+                for pair in zip(vectors[::2], vectors[1::2], strict=True)
+            ]
+        return vectors[0]
 
     return variant.vector(variant, array, types.intp), emit
 
@@ -175,6 +198,18 @@ def lane_bits(_: Any, condition: Any) -> Any:
         return builder.zext(builder.bitcast(value, ir.IntType(condition.lanes)), ir.IntType(64))
 
     return types.int64(condition), _lanewise(operation)
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+
+    def emit(_: Any, builder: Any, signature: Any, values: Any) -> Any:
+        place = builder.cttz(values[0], ir.IntType(1)(1))
+        builder.assume(builder.icmp_signed(">=", place, place.type(0)))
+        return place
+
+    return types.int64(types.int64), emit
 
 
 @intrinsic

@@ -90,6 +90,6 @@ class TileJob:
             if not (inner := scene.part(*within(core, window))).valid_count:
                 return None
             modes = pipeline.seek(scene, self.plan, workers, area=within(area, window))
-            if modes.drift + hs * reach + 1 <= margin or margin >= max(self.tiling.size):
+            if modes.extent <= margin or margin >= max(self.tiling.size):
                 return inner, modes
             margin *= 2

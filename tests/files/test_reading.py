@@ -54,7 +54,7 @@ def raw(data):
 # How to write each form, the pixels that it holds, and whether it has the hole.
 FORMS = {
     "16-bit colour PNG": (raw(imagecodecs.png_encode(DEEP)), DEEP, False),
-    "16-bit grey PNG": (pillow(DEEP[..., 0].copy(), "PNG"), DEEP[..., 0], False),
+    "16-bit grey PNG": (pillow(np.uint16(GREY) * 200, "PNG"), np.uint16(GREY) * 200, False),
     "RGBA PNG": (pillow(np.dstack([RGB, ALPHA]), "PNG"), RGB, True),
     "grey and alpha PNG": (pillow(np.dstack([GREY, ALPHA]), "PNG"), GREY, True),
     "keyed PNG": (pillow(RGB, "PNG", transparency=(225, 225, 235)), RGB, True),
