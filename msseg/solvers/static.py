@@ -4,6 +4,7 @@ As many pixels climb at once as a vector has lanes, each in a slot. A window is 
 columns in the lanes. All slots then move together, with the slots in the lanes.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,7 @@ class Task(NamedTuple):
     width: int
     top: int  # the corner of the area whose modes are sought
     left: int
+    side: int  # of the square around a window
     radius: np.float32
     squared_tol: np.float32
     max_iter: int
@@ -63,7 +65,12 @@ def seek_modes(
     radius, lanes = hs * solving.reach, native_lanes()
     variant = Variant(KERNELS.index(solving.kernel), 2, 2 + bands, lanes)
     window = Window(np.float32(hs * hs), np.float32(hr * hr))
-    limits = np.float32(radius), np.float32(solving.tol**2), int(solving.max_iter)
+    limits = (
+        math.ceil(2 * radius),
+        np.float32(radius),
+        np.float32(solving.tol**2),
+        int(solving.max_iter),
+    )
     task = Task(planes.padded, width, row_span.start, column_span.start, *limits)
 
     def search(piece: slice) -> tuple[int, int, int, int]:
@@ -166,8 +173,9 @@ def _sum_window(
     """
     (row, column), (height, _, stride), bands = place, task.planes.shape, variant.dimensions - 2
     y, x = centres[0, slot], centres[1, slot]
-    top, bottom = int(np.floor(y - task.radius)) + 1, int(np.ceil(y + task.radius))
-    left, right = int(np.floor(x - task.radius)) + 1, int(np.ceil(x + task.radius))
+    # A square of fixed side may hold a row too many, but its loops' ends are never mispredicted.
+    top, left = int(np.floor(y - task.radius)) + 1, int(np.floor(x - task.radius)) + 1
+    bottom, right = top + task.side, left + task.side
     reached = max(max(bottom, right), -min(top, left))
     top, bottom = max(top, -row), min(bottom, height - row)
     left, right = max(left, -column), min(right, task.width - column)
@@ -212,7 +220,7 @@ def _sum_window(
 def _move(
     variant: Variant, window: Window, squared_tol: np.float32, centres: Array, totals: Array
 ) -> int:
-    """Move each centre to its window's mean. Returns the slots whose step was long enough to go on."""
+    """Move each centre to its window's mean. Returns the slots whose step was long."""
     shift, block = vector_per_dimension(variant), variant.lanes * variant.lanes
     # An empty window has sums of 0, and so does not move.
     share = 1 / (load_totals(variant, totals, variant.dimensions * block) + 1e-30)
