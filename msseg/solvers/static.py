@@ -31,7 +31,8 @@ from msseg.workers import Workers
 
 BLOCK = 16  # sums run in this many columns on every CPU, in one vector or two
 PIECE_WORK = 60_000_000  # features compared in a piece's first step: some 20 ms for all steps
-ROW, COLUMN, FIRST_ROUND = range(3)
+# A slot's pixel and age, then its window: two sides and the flat indices of its corners.
+ROW, COLUMN, FIRST_ROUND, TOP, LEFT, WIDTH, START, STOP = range(8)
 
 
 class Task(NamedTuple):
@@ -75,7 +76,7 @@ def seek_modes(
 
     def search(piece: slice) -> tuple[int, int, int, int]:
         centres, sums = aligned_zeros((2 + bands, lanes)), aligned_zeros((3 + bands, lanes, lanes))
-        scratch = centres, sums, np.empty((3, lanes), np.int64)
+        scratch = centres, sums, np.zeros((8, lanes), np.int64)
         return _search(
             variant, window, task, piece.start, piece.stop, scratch, colours, offsets, steps
         )
@@ -126,13 +127,15 @@ def _search(
                 row, column = row + 1, 0
 
         rounds += 1
-        waiting, spent = busy, 0
+        spent = 0
+        for slot in range(variant.lanes):
+            visited, reached = _place_window(variant, task, centres, slots, slot)
+            is_busy = busy >> slot & 1
+            visits, extent = visits + visited * is_busy, max(extent, reached * is_busy)
+            spent |= (rounds - slots[FIRST_ROUND, slot] >= task.max_iter) << slot
+        waiting = busy
         while waiting:
-            slot = lowest_bit(waiting)
-            place = task.top + slots[ROW, slot], task.left + slots[COLUMN, slot]
-            visited, reached = _sum_window(variant, window, task, place, centres, sums, slot)
-            visits, extent = visits + visited, max(extent, reached)
-            spent |= waiting & -waiting if rounds - slots[FIRST_ROUND, slot] >= task.max_iter else 0
+            _sum_window(variant, window, task.planes, centres, slots, lowest_bit(waiting), sums)
             waiting &= waiting - 1
 
         done = busy & (spent | ~_move(variant, window, task.squared_tol, centres, sums))
@@ -158,28 +161,40 @@ def _search(
 
 
 @inlined
-def _sum_window(
-    variant: Variant,
-    window: Window,
-    task: Task,
-    place: tuple[int, int],
-    centres: Array,
-    totals: Array,
-    slot: int,
+def _place_window(
+    variant: Variant, task: Task, centres: Array, slots: Array, slot: int
 ) -> tuple[int, int]:
-    """Leave a slot's sums in `totals`. Returns the visits, and how far the window reached.
+    """Returns the visits, and how far the window reaches.
 
     Positions are relative to the starting pixel, so a crop gives the same bits as the whole image.
     """
-    (row, column), (height, _, stride), bands = place, task.planes.shape, variant.dimensions - 2
-    y, x = centres[0, slot], centres[1, slot]
+    row, column = task.top + slots[ROW, slot], task.left + slots[COLUMN, slot]
     # A square of fixed side may hold a row too many, but its loops' ends are never mispredicted.
-    top, left = int(np.floor(y - task.radius)) + 1, int(np.floor(x - task.radius)) + 1
-    bottom, right = top + task.side, left + task.side
-    reached = max(max(bottom, right), -min(top, left))
-    top, bottom = max(top, -row), min(bottom, height - row)
-    left, right = max(left, -column), min(right, task.width - column)
+    top = int(np.floor(centres[0, slot] - task.radius)) + 1
+    left = int(np.floor(centres[1, slot] - task.radius)) + 1
+    reached = max(max(top, left) + task.side, -min(top, left))
+    top, bottom = max(top, -row), min(top + task.side, len(task.planes) - row)
+    left, right = max(left, -column), min(left + task.side, task.width - column)
+    row_stride = (variant.dimensions - 2) * task.planes.shape[2]
+    slots[TOP, slot], slots[LEFT, slot], slots[WIDTH, slot] = top, left, right - left
+    slots[START, slot], slots[STOP, slot] = (
+        (row + top) * row_stride + column + left,
+        (row + bottom) * row_stride,
+    )
+    return (bottom - top) * (right - left), reached
 
+
+@inlined
+def _sum_window(
+    variant: Variant,
+    window: Window,
+    planes: Array,
+    centres: Array,
+    slots: Array,
+    slot: int,
+    totals: Array,
+) -> None:
+    bands, stride = variant.dimensions - 2, planes.shape[2]
     centre, offset = vector_per_dimension(variant), vector_per_dimension(variant)
     sums, part_sums = vector_per_dimension(variant), vector_per_dimension(variant)
     weight = splat(variant, -0.0)
@@ -189,16 +204,15 @@ def _sum_window(
         part_weight = splat(variant, 0)
         for axis in range(variant.dimensions):
             part_sums[axis] = part_weight
-        first = left + part * variant.lanes
-        while first < right:
-            offset[0], offset[1] = top - centre[0], (ramp(variant) + first) - centre[1]
-            at, end = (row + top) * bands * stride + column + first, (row + bottom) * bands * stride
+        first = part * variant.lanes
+        while first < slots[WIDTH, slot]:
+            offset[0] = slots[TOP, slot] - centre[0]
+            offset[1] = (ramp(variant) + (slots[LEFT, slot] + first)) - centre[1]
+            at, end = slots[START, slot] + first, slots[STOP, slot]
             column_weight, before = splat(variant, 0), part_sums[1]
             while at < end:
                 for band in range(bands):
-                    offset[2 + band] = (
-                        load(variant, task.planes, at + band * stride) - centre[2 + band]
-                    )
+                    offset[2 + band] = load(variant, planes, at + band * stride) - centre[2 + band]
                 column_weight += add_neighbour(variant, window, offset, 1, part_sums)
                 offset[0] += 1
                 at += bands * stride
@@ -213,7 +227,6 @@ def _sum_window(
     for axis in range(variant.dimensions):
         store(variant, totals, (axis * variant.lanes + slot) * variant.lanes, sums[axis])
     store(variant, totals, (variant.dimensions * variant.lanes + slot) * variant.lanes, weight)
-    return (bottom - top) * (right - left), reached
 
 
 @inlined
