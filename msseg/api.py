@@ -65,11 +65,11 @@ def find_modes(
         By default all usable cores. The result is the same for any number.
     """
     scene, plan = _prepare(image, mask, Settings(**options))
-    with Workers.start(plan.settings.threads) as workers:
-        modes = pipeline.seek(scene, plan, workers, with_offsets=True)
+    workers = Workers.of(plan.settings.threads)
+    modes = pipeline.seek(scene, plan, workers, with_offsets=True)
     space = plan.space
     position = np.moveaxis(modes.offsets, 1, 2) + np.moveaxis(np.indices(modes.steps.shape), 0, 2)
-    colour = np.moveaxis(modes.colours, 1, 2) + (space.origin if space.name == "raw" else 0.0)
+    colour = np.moveaxis(modes.colours, 1, 2) + (space.scale.origin if space.name == "raw" else 0.0)
     if scene.valid is not None:
         position[~scene.valid] = colour[~scene.valid] = np.nan
     levels = np.column_stack([space.low, space.high])
@@ -84,8 +84,8 @@ def filter_image(
     Invalid pixels keep their values. See `find_modes` for the parameters.
     """
     scene, plan = _prepare(image, mask, Settings(**options))
-    with Workers.start(plan.settings.threads) as workers:
-        result = pipeline.filtered(scene, plan, pipeline.seek(scene, plan, workers), workers)
+    workers = Workers.of(plan.settings.threads)
+    result = pipeline.filtered(scene, plan, pipeline.seek(scene, plan, workers), workers)
     result = result.reshape(np.shape(image))
     if isinstance(image, np.ma.MaskedArray):
         return np.ma.MaskedArray(result, image.mask.copy(), fill_value=image.fill_value)
@@ -123,8 +123,8 @@ def segment_image(
         tree = merge_tree(image, mask=mask, min_size=min_size, grouping=grouping, **options)
         return tree.label_map(cut).rows(ALL)
     scene, plan = _prepare(image, mask, Settings(min_size=min_size, grouping=grouping, **options))
-    with Workers.start(plan.settings.threads) as workers:
-        return pipeline.group(plan, pipeline.seek(scene, plan, workers), workers).labels
+    workers = Workers.of(plan.settings.threads)
+    return pipeline.group(plan, pipeline.seek(scene, plan, workers), workers).labels
 
 
 def merge_tree(
@@ -137,8 +137,8 @@ def merge_tree(
 ) -> MergeTree:
     """The hierarchy above the regions of `segment_image`, whose parameters it shares."""
     scene, plan = _prepare(image, mask, Settings(min_size=min_size, grouping=grouping, **options))
-    with Workers.start(plan.settings.threads) as workers:
-        leaves = pipeline.group(plan, pipeline.seek(scene, plan, workers), workers)
+    workers = Workers.of(plan.settings.threads)
+    leaves = pipeline.group(plan, pipeline.seek(scene, plan, workers), workers)
     return grow_tree(LabelMap.of(leaves), scene.pixels.__getitem__, plan.space)
 
 

@@ -1,7 +1,10 @@
 """The threads that kernels run on."""
 
+import collections
+import contextlib
+import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -12,7 +15,7 @@ if TYPE_CHECKING:
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-STRIP_VALUES = 65_536  # a strip and its float64 temporaries stay in the CPU's cache
+STRIP_VALUES = 131_072  # worth handing to a thread, yet small enough for the CPU's cache
 FETCHED_ROWS = 256  # read or written at a time, where an image may not fit in memory
 
 
@@ -29,28 +32,28 @@ def spans(length: int, size: float) -> list[slice]:
 def strips(shape: tuple[int, ...]) -> list[slice]:
     """The rows of an array, in pieces that suit a quick pass over it."""
     row_values = shape[1] * (shape[2] if len(shape) > 2 else 1)
-    return spans(shape[0], STRIP_VALUES / row_values)
+    return spans(shape[0], max(STRIP_VALUES / row_values, min(shape[0] / 64, 16)))
+
+
+@functools.cache
+def _pool(helpers: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(helpers, "msseg")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits no threads
 
 
 @dataclass(frozen=True)
 class Workers:
-    """A thread pool, and whom to tell what share of the mode search is done."""
+    """How many threads to use, and whom to tell what share of the mode search is done."""
 
     count: int = 1
-    pool: ThreadPoolExecutor | None = None
     report: Callable[[float], None] = lambda share: None
 
     @classmethod
-    def start(cls, threads: int | None) -> Self:
-        count = min(threads or usable_cores(), 1024)
-        return cls(count, ThreadPoolExecutor(count, "msseg") if count > 1 else None)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.pool:
-            self.pool.shutdown(cancel_futures=True)
+    def of(cls, threads: int | None) -> Self:
+        return cls(min(int(threads or usable_cores()), 1024))
 
     def tapering(self, length: int, smallest: float, largest: float) -> list[slice]:
         """0..length in ever smaller pieces, so that few are needed and all threads end together."""
@@ -60,19 +63,30 @@ class Workers:
             pieces.append(slice(start, start := min(start + size, length)))
         return pieces
 
-    def each(self, job: Callable[[Piece], Result], pieces: Sequence[Piece]) -> Iterator[Result]:
-        """The results in order, as they become ready."""
-        return self.pool.map(job, pieces) if self.pool and len(pieces) > 1 else map(job, pieces)
-
     def map(
         self, job: Callable[[Piece], Result], pieces: Sequence[Piece], *, progress: bool = False
     ) -> list[Result]:
-        results = []
-        for result in self.each(job, pieces):
-            results.append(result)
-            if progress:
-                self.report(len(results) / len(pieces))
-        return results
+        """The calling thread works too, so short passes wait for no one, and calls may nest."""
+        waiting = collections.deque(enumerate(pieces))
+        results: dict[int, Result] = {}
+
+        def work() -> None:
+            try:
+                while taken := _take(waiting):
+                    results[taken[0]] = job(taken[1])
+                    if progress:
+                        self.report(len(results) / len(pieces))
+            finally:
+                waiting.clear()  # After an error or Ctrl-C, the other threads stop too.
+
+        helpers = [
+            _pool(self.count - 1).submit(work) for _ in range(min(self.count, len(pieces)) - 1)
+        ]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        return [results[number] for number in range(len(pieces))]
 
     def sort(self, keys: "Array") -> None:
         """In place: split at medians until each thread has a part, then sort the parts."""
@@ -85,3 +99,9 @@ class Workers:
         while len(parts) < self.count and len(parts[0]) > STRIP_VALUES:
             parts = [half for pair in self.map(halves, parts) for half in pair]
         self.map(lambda part: part.sort(), parts)
+
+
+def _take(waiting: collections.deque[tuple[int, Piece]]) -> tuple[int, Piece] | None:
+    with contextlib.suppress(IndexError):
+        return waiting.popleft()
+    return None

@@ -1,7 +1,10 @@
 """Run the jobs of a request, several at a time, and report on each."""
 
+import contextlib
 import dataclasses
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from msseg.cli.budget import Budget
@@ -16,10 +19,10 @@ def run_batch(request: Request) -> int:
     from msseg.cli.job import run_job
 
     budget, failures = Budget(request.memory), 0
+    workers = Workers.of(request.settings.threads)
     with (
         Console(request.quiet, len(jobs)).attached() as console,
-        Workers.start(request.settings.threads) as workers,
-        Workers.start(min(workers.count, len(jobs))) as lanes,
+        _lanes(min(workers.count, len(jobs))) as lanes,
     ):
 
         def attempt(job: Job) -> dict[str, Any]:
@@ -43,7 +46,7 @@ def run_batch(request: Request) -> int:
             own.report(1)
             return facts | {"seconds": round(time.perf_counter() - start, 4)}
 
-        for facts in lanes.each(attempt, jobs):
+        for facts in lanes.map(attempt, jobs):
             if "error" in facts:
                 failures += 1
                 console.fail(f"{facts['input']}: {facts['error']}")
@@ -54,6 +57,16 @@ def run_batch(request: Request) -> int:
         if failures and len(jobs) > 1:
             console.say(f"msseg: {failures} of {len(jobs)} inputs failed")
     return int(failures > 0)
+
+
+@contextlib.contextmanager
+def _lanes(count: int) -> Iterator[ThreadPoolExecutor]:
+    """A thread for each file in flight."""
+    lanes = ThreadPoolExecutor(count)
+    try:
+        yield lanes
+    finally:
+        lanes.shutdown(cancel_futures=True)
 
 
 def _summary(facts: dict[str, Any]) -> str:

@@ -30,10 +30,10 @@ def run_cluster(given: dict[str, Any]) -> int:
     start, settings = time.perf_counter(), take(Clustering, given)
     request, job = only_job(given, {"clusters": given["output"]})
     (output,) = job.outputs
+    workers = Workers.of(settings.threads)
     with (
         naming(job.input),
         Console(request.quiet).attached() as console,
-        Workers.start(settings.threads) as workers,
         Stage(request.overwrite) as stage,
     ):
         workers = replace(workers, report=lambda share: console.progress(job.input, share))

@@ -44,10 +44,10 @@ def run_compare(given: dict[str, Any]) -> int:
     clustering = take(Clustering, given, min_size=None)
     request, job = only_job(given, {"plot": given["plot"]} if given["plot"] else {})
     figure = plots.new_figure() if job.outputs else None
+    workers = Workers.of(clustering.threads)
     with (
         naming(job.input),
         Console(request.quiet, len(SOLVERS)).attached() as console,
-        Workers.start(clustering.threads) as workers,
         Stage(request.overwrite) as stage,
     ):
         drafts = [stage.draft(output.name) for output in job.outputs]

@@ -34,10 +34,10 @@ def run_sweep(given: dict[str, Any]) -> int:
     if total > MAX_PANELS:
         raise SettingError(f"a sheet holds {MAX_PANELS} panels, not {total}")
 
+    workers = Workers.of(request.settings.threads)
     with (
         naming(job.input),
         Console(request.quiet, total).attached() as console,
-        Workers.start(request.settings.threads) as workers,
         Stage(request.overwrite) as stage,
     ):
         draft = stage.draft(output.name)

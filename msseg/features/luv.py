@@ -1,4 +1,4 @@
-"""sRGB to CIE L*u*v* (D65) and back, in place, on (1 or 3, pixels) float64 arrays.
+"""sRGB to CIE L*u*v* (D65) and back, in place, on runs of float64 values.
 
 Grey has L* alone. Both curves continue past black and white, so no value is clipped. Powers are
 built from products, which vectorise and give the same bits everywhere; a C library's do neither.
@@ -7,7 +7,7 @@ built from products, which vectorise and give the same bits everywhere; a C libr
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import inlined, kernel
+from msseg.compiling import inlined, shared
 
 XYZ_FROM_RGB = np.array(
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
@@ -77,58 +77,44 @@ def _times(matrix: tuple[tuple[float, ...], ...], a: float, b: float, c: float) 
     )
 
 
-@kernel
-def _decode_all(values: Array) -> None:
-    for i in range(values.size):
-        values[i] = _decode(values[i])
+@shared
+def decode_srgb(run: Array, count: int) -> None:
+    for i in range(count):
+        run[i] = _decode(run[i])
 
 
-@kernel
-def _encode_all(values: Array) -> None:
-    for i in range(values.size):
-        values[i] = _encode(values[i])
+@shared
+def encode_srgb(run: Array, count: int) -> None:
+    for i in range(count):
+        run[i] = _encode(run[i])
 
 
-@kernel
-def _to_lightness(grey: Array) -> None:
-    for i in range(grey.size):
-        grey[i] = _lightness(grey[i])
-
-
-@kernel
-def _from_lightness(grey: Array) -> None:
-    for i in range(grey.size):
-        grey[i] = _luminance(grey[i])
-
-
-@kernel
-def _to_luv(first: Array, second: Array, third: Array) -> None:
-    for i in range(first.size):
-        u, v, d = _times(UVD_FROM_RGB, first[i], second[i], third[i])
+@shared
+def light_to_luv(runs: Array, bands: int, count: int) -> None:
+    if bands == 1:
+        for i in range(count):
+            runs[0, i] = _lightness(runs[0, i])
+        return
+    for i in range(count):
+        u, v, d = _times(UVD_FROM_RGB, runs[0, i], runs[1, i], runs[2, i])
         lightness = _lightness(v * (1 / 9))
         inverse = 1 / d if abs(d) > TINY else 0.0
-        first[i] = lightness
-        second[i] = 13 * lightness * (u - WHITE_U * d) * inverse
-        third[i] = 13 * lightness * (v - WHITE_V * d) * inverse
+        runs[0, i] = lightness
+        runs[1, i] = 13 * lightness * (u - WHITE_U * d) * inverse
+        runs[2, i] = 13 * lightness * (v - WHITE_V * d) * inverse
 
 
-@kernel
-def _from_luv(first: Array, second: Array, third: Array) -> None:
-    for i in range(first.size):
-        lightness = first[i]
-        u, v = second[i] + 13 * WHITE_U * lightness, third[i] + 13 * WHITE_V * lightness
+@shared
+def luv_to_light(runs: Array, bands: int, count: int) -> None:
+    if bands == 1:
+        for i in range(count):
+            runs[0, i] = _luminance(runs[0, i])
+        return
+    for i in range(count):
+        lightness = runs[0, i]
+        u, v = runs[1, i] + 13 * WHITE_U * lightness, runs[2, i] + 13 * WHITE_V * lightness
         nine_y = 9 * _luminance(lightness)
         scale = nine_y / v if abs(v) > TINY else 0.0
-        first[i], second[i], third[i] = _times(
+        runs[0, i], runs[1, i], runs[2, i] = _times(
             RGB_FROM_UVD, u * scale, nine_y, 13 * lightness * scale
         )
-
-
-def srgb_to_luv(values: Array) -> None:
-    _decode_all(values.reshape(-1))
-    (_to_luv if len(values) == 3 else _to_lightness)(*values)
-
-
-def luv_to_srgb(values: Array) -> None:
-    (_from_luv if len(values) == 3 else _from_lightness)(*values)
-    _encode_all(values.reshape(-1))

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from msseg.arrays import Array, Mask, padded_length
-from msseg.features.space import CEILING, Space
+from msseg.features.space import Space
 from msseg.workers import Workers, strips
-
-FAR = 1e18  # the feature of an invalid pixel: no window reaches it
 
 
 @dataclass(frozen=True)
@@ -26,11 +24,7 @@ def to_planes(pixels: Array, valid: Mask | None, space: Space, workers: Workers)
     padded = np.empty((rows, bands, padded_length(columns)), np.float32)
 
     def convert(strip: slice) -> None:
-        features = space.to_features(pixels[strip]).clip(-CEILING, CEILING)
-        if valid is not None:
-            np.copyto(features, FAR, where=~valid[strip])
-        padded[strip, :, :columns] = features.swapaxes(0, 1)
-        padded[strip, :, columns:] = FAR
+        space.fill_features(pixels[strip], None if valid is None else valid[strip], padded[strip])
 
     workers.map(convert, strips(pixels.shape))
     return Planes(padded, columns)
@@ -41,7 +35,7 @@ def to_image(colours: Array, original: Array, space: Space, workers: Workers) ->
     image = np.empty(original.shape, original.dtype)
 
     def convert(strip: slice) -> None:
-        image[strip] = space.to_pixels(colours[strip].swapaxes(0, 1), original[strip])
+        space.fill_pixels(colours[strip], original[strip], image[strip])
 
     workers.map(convert, strips(image.shape))
     return image

@@ -1,14 +1,15 @@
 """The map between a file's pixel values and the features that hr is measured in."""
 
+import functools
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from msseg.arrays import Array
-from msseg.features.luv import luv_to_srgb, srgb_to_luv
+from msseg.arrays import Array, Mask
+from msseg.features import conversion
 
-CEILING = 1e15  # features are capped here, so that their squares fit a float32
-ASTRONOMICAL = 1e13  # a feature past this may stem from a capped value
+ALL_VALID = np.empty((0, 0), bool)
 
 
 @dataclass(frozen=True)
@@ -19,68 +20,77 @@ class Space:
     low: Array
     high: Array
 
-    @property
-    def gain(self) -> Array:
-        """What a value is multiplied by once `origin` is subtracted."""
-        if self.name == "raw":
-            return np.ones_like(self.low)
-        gain: Array = (1 if self.name == "luv" else 100) / (self.high - self.low)
-        return gain
-
-    @property
-    def origin(self) -> Array:
+    @functools.cached_property
+    def scale(self) -> conversion.Scale:
+        span = self.high - self.low
         if self.name == "raw":
             # float32 would lose the detail of data that lie far from zero.
-            return np.where(abs(self.low) > 100 * (self.high - self.low), self.low, 0)
-        return self.low
+            origin = np.where(abs(self.low) > 100 * span, self.low, 0.0)
+            return conversion.Scale(origin, np.ones_like(span), False)
+        return conversion.Scale(
+            self.low, (1 if self.name == "luv" else 100) / span, self.name == "luv"
+        )
 
     @property
     def percent(self) -> float:
         """A hundredth of the usual span of the features."""
         return float((self.high - self.low).mean()) / 100 if self.name == "raw" else 1.0
 
+    def fill_features(self, pixels: Array, valid: Mask | None, features: Array) -> None:
+        """From (rows, columns, bands) to float32 (rows, bands, columns and padding)."""
+        mask = _for_kernels(ALL_VALID if valid is None else valid)
+        conversion.to_features(_for_kernels(pixels), mask, self.scale, self._runs(), features)
+
+    def fill_pixels(self, features: Array, original: Array, pixels: Array) -> None:
+        """The reverse. Invalid pixels keep their `original` values."""
+        before = _for_kernels(original)
+        after = pixels if before.dtype == pixels.dtype else np.empty_like(before)
+        conversion.to_pixels(
+            features, before, self.scale, *limits(pixels.dtype), self._runs(), after
+        )
+        if after is not pixels:
+            pixels[:] = after
+
     def to_features(self, pixels: Array) -> Array:
-        """(..., bands) pixel values as (bands, ...) float64 features."""
-        features = np.moveaxis(pixels, -1, 0).astype(np.float64, order="C")
-        values = features.reshape(len(features), -1)
-        with np.errstate(over="ignore", invalid="ignore"):
-            values -= self.origin[:, None]
-            values *= self.gain[:, None]
-        if pixels.dtype.kind == "f":
-            values.clip(-CEILING, CEILING, out=values)
-        if self.name == "luv":
-            srgb_to_luv(values)
-        return features
+        """(..., bands) pixel values as (bands, ...) features."""
+        features = np.empty((1, pixels.shape[-1], math.prod(pixels.shape[:-1])), np.float32)
+        self.fill_features(pixels.reshape(1, -1, pixels.shape[-1]), None, features)
+        return features.reshape(pixels.shape[-1], *pixels.shape[:-1])
 
     def to_percent(self, pixels: Array) -> Array:
         """Like `to_features`, but on a scale of 0 to 100 in the raw space too."""
         return (replace(self, name="bands") if self.name == "raw" else self).to_features(pixels)
 
     def to_pixels(self, features: Array, original: Array) -> Array:
-        """(bands, ...) features as pixels like `original`, which fills in for invalid ones."""
-        levels = features.astype(np.float64, order="C")
-        values = levels.reshape(len(levels), -1)
-        before = np.moveaxis(original, -1, 0)
-        lost = (abs(features) > ASTRONOMICAL).any(axis=0)
-        if self.name == "luv":
-            luv_to_srgb(values)
-        values *= 1 / self.gain[:, None]
-        values += self.origin[:, None]
-        if self.name == "luv" and original.dtype != np.uint8:
-            # A mean of sRGB colours can fall just outside sRGB. Pixels outside it may stay there.
-            inside = (self.low[0] <= before) & (before <= self.high[0])
-            levels.clip(self.low[0], self.high[0], out=levels, where=inside)
-        levels[:, lost] = 0
-        pixels = np.stack(list(rounded(levels, original.dtype)), axis=-1)
-        pixels[lost] = original[lost]
-        return pixels
+        """(bands, ...) features as pixels like `original`."""
+        row = original.reshape(1, -1, len(features))
+        pixels = np.empty(row.shape, row.dtype)
+        self.fill_pixels(
+            np.ascontiguousarray(features.reshape(1, len(features), -1), np.float32), row, pixels
+        )
+        return pixels.reshape(original.shape)
+
+    def _runs(self) -> Array:
+        return np.empty((len(self.low) + 1, conversion.RUN))
+
+
+def _for_kernels(array: Array) -> Array:
+    """Of a type that numba has. Contiguous and read-only, as each variation compiles again."""
+    dtype = {"?": "B", "e": "f", "g": "d"}.get(array.dtype.char, array.dtype.char)
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def limits(dtype: np.dtype) -> tuple[float, float]:
+    """The lowest and highest floats that convert to a type."""
+    if dtype.kind in "bf":
+        return (0.0, 1.0) if dtype.kind == "b" else (-np.inf, np.inf)
+    return float(np.iinfo(dtype).min), float(np.floor(np.nextafter(np.iinfo(dtype).max + 1.0, 0)))
 
 
 def rounded(values: Array, dtype: np.dtype) -> Array:
     """The nearest values of another type. `values` is spoilt."""
-    if dtype.kind == "b":
-        return values > 0.5
     if dtype.kind != "f":
-        limits = np.iinfo(dtype)
-        np.rint(values, out=values).clip(limits.min, np.nextafter(limits.max + 1.0, 0), out=values)
+        np.rint(values, out=values).clip(*limits(dtype), out=values)
     return values.astype(dtype)

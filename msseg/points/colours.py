@@ -18,4 +18,6 @@ def colour_sample(pixels: Array, space: Space) -> tuple[Sample, Array]:
     else:
         firsts, kinds = distinct(pixels)
         colours = pixels[firsts]
-    return Sample(space.to_features(colours).T, np.bincount(kinds).astype(np.float64)), kinds
+    return Sample(
+        space.to_features(colours).T.astype(np.float64), np.bincount(kinds).astype(np.float64)
+    ), kinds

@@ -76,8 +76,8 @@ class MeanShift(*_BASES):  # type: ignore[misc]
         names = inspect.signature(MeanShift).parameters
         self._settings = Clustering(**{name: getattr(self, name) for name in names})
         sample = to_sample(validate_data(self, X) if _BASES else X, sample_weight)
-        with Workers.start(self.threads) as workers:
-            self._clusters = found = cluster_points(sample, self._settings, workers)
+        workers = Workers.of(self.threads)
+        self._clusters = found = cluster_points(sample, self._settings, workers)
         self.labels_, self.cluster_centers_, self.bandwidth_ = (
             found.labels,
             found.centres,
@@ -95,16 +95,14 @@ class MeanShift(*_BASES):  # type: ignore[misc]
         """The label of the nearest fitted point or, after a search from seeds, the nearest mode."""
         points = self._new_points(X)
         landmarks, labels = self._clusters.landmarks
-        with Workers.start(self.threads) as workers:
-            return labels.take(nearest(landmarks, points, workers))
+        workers = Workers.of(self.threads)
+        return labels.take(nearest(landmarks, points, workers))
 
     def score_samples(self, X: ArrayLike) -> Array:
         """The log of the kernel density estimate. It is -inf outside all windows."""
         points = self._new_points(X)
-        with Workers.start(self.threads) as workers:
-            return log_density(
-                self._clusters.sample, self.bandwidth_, self._settings, points, workers
-            )
+        workers = Workers.of(self.threads)
+        return log_density(self._clusters.sample, self.bandwidth_, self._settings, points, workers)
 
     def _new_points(self, X: ArrayLike) -> Array:
         if _BASES:

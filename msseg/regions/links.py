@@ -4,7 +4,7 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.compiling import kernel
-from msseg.features.planes import FAR
+from msseg.features.conversion import FAR
 from msseg.solvers.modes import PixelModes
 from msseg.workers import Workers, strips
 

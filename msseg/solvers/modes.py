@@ -7,7 +7,7 @@ from msseg.arrays import Array
 
 @dataclass(frozen=True)
 class PixelModes:
-    """Invalid pixels keep the colour `planes.FAR`."""
+    """Invalid pixels keep the colour `conversion.FAR`."""
 
     colours: Array  # float32 (rows, bands, columns)
     offsets: Array  # float32 (rows, 2, columns), from pixel to mode; no rows unless asked for

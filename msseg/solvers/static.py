@@ -11,7 +11,8 @@ import numpy as np
 
 from msseg.arrays import Array, aligned_zeros
 from msseg.compiling import inlined, kernel
-from msseg.features.planes import FAR, Planes
+from msseg.features.conversion import FAR
+from msseg.features.planes import Planes
 from msseg.settings import KERNELS, Solving
 from msseg.solvers.modes import PixelModes
 from msseg.solvers.step import Window, add_neighbour, squared_distances

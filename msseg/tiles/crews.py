@@ -38,7 +38,7 @@ class LocalCrew:
     ) -> list[Result]:
         outer, inner = self.workers, Workers()
         if not self.side_by_side or len(pieces) < 4 * outer.count:
-            outer, inner = Workers(report=outer.report), Workers(outer.count, outer.pool)
+            outer, inner = Workers(report=outer.report), Workers(outer.count)
         return outer.map(lambda piece: task(piece, inner), pieces, progress=True)
 
 
