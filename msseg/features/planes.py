@@ -5,23 +5,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from msseg.arrays import Array, Mask, padded_length
+from msseg.features.conversion import FAR
 from msseg.features.space import Space
 from msseg.workers import Workers, strips
 
 
 @dataclass(frozen=True)
 class Planes:
-    padded: Array  # float32 (rows, bands, columns and padding)
+    padded: (
+        Array  # float32 (rows and one more, bands, columns and padding); the extra ones are invalid
+    )
     columns: int
 
     @property
     def values(self) -> Array:
-        return self.padded[:, :, : self.columns]
+        return self.padded[:-1, :, : self.columns]
 
 
 def to_planes(pixels: Array, valid: Mask | None, space: Space, workers: Workers) -> Planes:
     rows, columns, bands = pixels.shape
-    padded = np.empty((rows, bands, padded_length(columns)), np.float32)
+    padded = np.empty((rows + 1, bands, padded_length(columns)), np.float32)
+    padded[-1] = FAR
 
     def convert(strip: slice) -> None:
         space.fill_features(pixels[strip], None if valid is None else valid[strip], padded[strip])

@@ -21,16 +21,18 @@ from msseg.solvers.vectors import (
     fma,
     lane_bits,
     load,
+    load_halves,
     load_totals,
     lowest_bit,
     ramp,
     splat,
     store,
     vector_per_dimension,
+    where,
 )
 from msseg.workers import Workers
 
-BLOCK = 16  # sums run in this many columns on every CPU, in one vector or two
+BLOCK = 16  # pixels summed side by side on every CPU, in one vector or two
 PIECE_WORK = 60_000_000  # features compared in a piece's first step: some 20 ms for all steps
 # A slot's pixel and age, then its window: two sides and the flat indices of its corners.
 ROW, COLUMN, FIRST_ROUND, TOP, LEFT, WIDTH, START, STOP = range(8)
@@ -65,7 +67,9 @@ def seek_modes(
     steps = np.zeros((rows * with_offsets, columns), np.int32)
 
     radius, lanes = hs * solving.reach, native_lanes()
-    variant = Variant(KERNELS.index(solving.kernel), 2, 2 + bands, lanes)
+    variant = Variant(
+        KERNELS.index(solving.kernel), 2, 2 + bands, lanes, 32, 1 + (radius <= BLOCK / 4)
+    )
     window = Window(np.float32(hs * hs), np.float32(hr * hr))
     limits = (
         math.ceil(2 * radius),
@@ -174,7 +178,7 @@ def _place_window(
     top = int(np.floor(centres[0, slot] - task.radius)) + 1
     left = int(np.floor(centres[1, slot] - task.radius)) + 1
     reached = max(max(top, left) + task.side, -min(top, left))
-    top, bottom = max(top, -row), min(top + task.side, len(task.planes) - row)
+    top, bottom = max(top, -row), min(top + task.side, len(task.planes) - 1 - row)
     left, right = max(left, -column), min(left + task.side, task.width - column)
     row_stride = (variant.dimensions - 2) * task.planes.shape[2]
     slots[TOP, slot], slots[LEFT, slot], slots[WIDTH, slot] = top, left, right - left
@@ -195,7 +199,11 @@ def _sum_window(
     slot: int,
     totals: Array,
 ) -> None:
-    bands, stride = variant.dimensions - 2, planes.shape[2]
+    bands, stride, block_width = (
+        variant.dimensions - 2,
+        planes.shape[2],
+        BLOCK // variant.block_rows,
+    )
     centre, offset = vector_per_dimension(variant), vector_per_dimension(variant)
     sums, part_sums = vector_per_dimension(variant), vector_per_dimension(variant)
     weight = splat(variant, -0.0)
@@ -205,18 +213,26 @@ def _sum_window(
         part_weight = splat(variant, 0)
         for axis in range(variant.dimensions):
             part_sums[axis] = part_weight
-        first = part * variant.lanes
+        places = ramp(variant) + part * variant.lanes
+        lower = where(block_width - 0.5 < places, splat(variant, 1))  # 1 in a block's second row
+        skipped_rows, first = divmod(part * variant.lanes, block_width)
+        places = places - lower * block_width - first
         while first < slots[WIDTH, slot]:
-            offset[0] = slots[TOP, slot] - centre[0]
-            offset[1] = (ramp(variant) + (slots[LEFT, slot] + first)) - centre[1]
-            at, end = slots[START, slot] + first, slots[STOP, slot]
+            offset[0] = (lower + slots[TOP, slot]) - centre[0]
+            offset[1] = (places + (slots[LEFT, slot] + first)) - centre[1]
+            at, end = slots[START, slot] + first + skipped_rows * bands * stride, slots[STOP, slot]
             column_weight, before = splat(variant, 0), part_sums[1]
             while at < end:
                 for band in range(bands):
-                    offset[2 + band] = load(variant, planes, at + band * stride) - centre[2 + band]
+                    here = at + band * stride
+                    if variant.lanes > block_width:
+                        values = load_halves(variant, planes, here, here + bands * stride)
+                    else:
+                        values = load(variant, planes, here)
+                    offset[2 + band] = values - centre[2 + band]
                 column_weight += add_neighbour(variant, window, offset, 1, part_sums)
-                offset[0] += 1
-                at += bands * stride
+                offset[0] += variant.block_rows
+                at += variant.block_rows * bands * stride
             # A lane's column never changes, so one product here replaces one a row.
             part_sums[1] = fma(column_weight, offset[1], before)
             part_weight += column_weight

@@ -154,6 +154,20 @@ def load(_: Any, variant: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic
+def load_halves(_: Any, variant: Any, array: Any, start: Any, second_start: Any) -> Any:
+    """Half a vector from each of two places."""
+    lanes = variant.vector.lanes
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = (_address(context, builder, signature, [*values[:2], at]) for at in values[2:])
+        half = context.get_value_type(VectorType(variant.vector.element, lanes // 2)).as_pointer()
+        low, high = (builder.load(builder.bitcast(place, half), align=4) for place in places)
+        return _shuffle(builder, low, high, list(range(lanes)))
+
+    return variant.vector(variant, array, types.intp, types.intp), emit
+
+
+@intrinsic
 def store(_: Any, variant: Any, array: Any, start: Any, vector: Any) -> Any:
     """The reverse of `load`."""
 

@@ -42,10 +42,11 @@ def test_threads_change_no_bit(solver):
 
 
 @pytest.mark.parametrize("solver", ["ms", "fdms"])
-def test_vector_width_changes_no_bit(solver, monkeypatch):
+@pytest.mark.parametrize("hs", [3.5, 9.5])
+def test_vector_width_changes_no_bit(solver, hs, monkeypatch):
     results = []
     for lanes in 8, 16:
         for module in static, shifts:
             monkeypatch.setattr(module, "native_lanes", lambda lanes=lanes: lanes)
-        results.append(msseg.find_modes(photograph(step=5), solver=solver, hs=9.5).colour.tobytes())
+        results.append(msseg.find_modes(photograph(step=5), solver=solver, hs=hs).colour.tobytes())
     assert results[0] == results[1]
