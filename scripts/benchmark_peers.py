@@ -1,0 +1,135 @@
+"""The benchmarks that time msseg beside something else. Each yields (case, ours, theirs, ratio)."""
+
+import functools
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import imageio.v3 as iio
+import numpy as np
+import peers
+import tifffile
+from measuring import MSSEG, best_seconds, duration, mosaic, process
+
+import msseg
+from msseg.arrays import Array
+
+Rows = Iterator[tuple[str, str, str, str]]
+SEGMENT = MSSEG, "segment", "-qf", "--hr", 8
+CACHED_CALL = "import numba\n@numba.njit(cache=True)\ndef f(x): return x + 1\nf(1)\n"
+
+
+def row(
+    case: str, ours: float, theirs: float | None, is_cost: bool = False
+) -> tuple[str, str, str, str]:
+    if theirs is None:
+        return case, duration(ours), "not installed", ""
+    ratio = f"{ours / theirs:.2f}× the time" if is_cost else f"{theirs / ours:.1f}×"
+    return case, duration(ours), duration(theirs), ratio
+
+
+def arrays(photos: list[Array], edison: str | None) -> Rows:
+    photos = photos[:12]
+
+    def ours(function: object, **options: object) -> float:
+        call = functools.partial(function, hr=8, **options)
+        return float(np.mean([best_seconds(functools.partial(call, photo), 5) for photo in photos]))
+
+    def opencv(hs: int) -> float | None:
+        return float(np.mean([peers.opencv(p, hs) for p in photos])) if peers.HAS_OPENCV else None
+
+    yield row("`filter_image`, converged; OpenCV's five steps", ours(msseg.filter_image), opencv(8))
+    for hs in 4, 8, 16, 32:
+        yield row(
+            f"five steps each, hs {hs}", ours(msseg.filter_image, hs=hs, max_iter=5), opencv(hs)
+        )
+    theirs = peers.fastest_edison(edison, photos) / len(photos) if edison else None
+    yield row("`segment_image`; EDISON's fastest level", ours(msseg.segment_image), theirs)
+    yield row("with `fdms`; the same", ours(msseg.segment_image, solver="fdms"), theirs)
+    yield row("`merge_tree`; the same", ours(msseg.merge_tree), theirs)
+
+    large = mosaic(photos, 2048, 2048)
+    one, two = (
+        best_seconds(functools.partial(msseg.segment_image, large, hr=8, threads=n)) for n in (1, 2)
+    )
+    yield row("4 megapixels, two threads; one thread", two, one)
+    small, big = (
+        best_seconds(functools.partial(msseg.merge_tree, mosaic(photos, n, n)))
+        for n in (1000, 3162)
+    )
+    yield row("`merge_tree`, 10 megapixels; 1 megapixel", big, small, is_cost=True)
+
+
+def commands(photos: list[Array], edison: str | None) -> Rows:
+    Path("cached_call.py").write_text(CACHED_CALL)
+    iio.imwrite("photo.jpg", photos[0], quality=95)
+    one_photo = *SEGMENT, "photo.jpg", "--labels", "labels.png"
+    with tempfile.TemporaryDirectory() as cache:
+        yield (
+            "the first run, compiling",
+            duration(process(*one_photo, repeats=1, NUMBA_CACHE_DIR=cache).seconds),
+            "",
+            "",
+        )
+    ours, floor = (
+        process(*one_photo, repeats=10),
+        process(sys.executable, "cached_call.py", repeats=10),
+    )
+    yield row("one photograph; one cached numba call", ours.seconds, floor.seconds, is_cost=True)
+    ours, floor = (
+        process(MSSEG, "--help", repeats=20),
+        process(sys.executable, "-c", "import click", repeats=20),
+    )
+    yield row("`--help`; `import click`", ours.seconds, floor.seconds, is_cost=True)
+
+    Path("photos").mkdir()
+    for number in range(100):
+        iio.imwrite(f"photos/{number}.jpg", photos[number % len(photos)], quality=95)
+    batch = process(*SEGMENT, "photos", "--labels", "out/{stem}.png", "--table", "out/{stem}.csv")
+    theirs = (
+        peers.fastest_edison(edison, [*map(iio.imread, Path("photos").iterdir())])
+        if edison
+        else None
+    )
+    yield row("100 photographs to labels and tables; EDISON's calls alone", batch.seconds, theirs)
+
+
+def orfeo(photos: list[Array], _: object) -> Rows:
+    for megapixels, side in (4, 2048), (16, 4096):
+        tifffile.imwrite("large.tif", mosaic(photos, side, side))
+        for option, name in ("--labels", "labels.tif"), ("--polygons", "polygons.gpkg"):
+            ours = process(*SEGMENT, "large.tif", option, name).seconds
+            case = f"{megapixels} megapixels to {option[2:]}"
+            if (megapixels, option) == (4, "--labels"):
+                theirs = peers.orfeo_segmentation("large.tif").seconds if peers.HAS_ORFEO else None
+                yield row(f"{case}; `Segmentation`", ours, theirs)
+            theirs = (
+                peers.orfeo_large_scale("large.tif", option == "--polygons").seconds
+                if peers.HAS_ORFEO
+                else None
+            )
+            yield row(f"{case}; `LargeScaleMeanShift`", ours, theirs)
+
+
+def points(*_: object) -> Rows:
+    from sklearn.cluster import MeanShift
+    from sklearn.metrics import adjusted_rand_score
+
+    for count, dimensions, bin_seeding in (10_000, 2, False), (200_000, 3, True):
+        random = np.random.default_rng(0)
+        cloud = random.normal(size=(count, dimensions)) + 8 * random.integers(
+            0, 2, (count, dimensions)
+        )
+        ours, theirs = (
+            kind(bandwidth=2, bin_seeding=bin_seeding) for kind in (msseg.MeanShift, MeanShift)
+        )
+        times = (
+            best_seconds(functools.partial(ours.fit, cloud)),
+            best_seconds(functools.partial(theirs.fit, cloud), 1),
+        )
+        case = f"{count:,} {dimensions}-D points" + ", `bin_seeding`" * bin_seeding
+        yield row(
+            f"{case}; scikit-learn (ARI {adjusted_rand_score(ours.labels_, theirs.labels_):.3f})",
+            *times,
+        )

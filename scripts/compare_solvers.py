@@ -1,0 +1,52 @@
+"""Repeat the comparison of Yang and others (2008): elongated 2-D clusters, Gaussian kernel."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+from measuring import best_seconds, duration, print_table
+
+import msseg
+from msseg.arrays import Array
+from msseg.points.agreement import adjusted_rand_index
+from msseg.settings import SOLVERS
+
+CLUSTERS = ((0, 0, 0.3), (0, 5, 0.3), (9, 2, 1.4))  # x, y and the angle of the long axis
+DRAWS = 10
+
+
+def elongated(seed: int, each: int) -> Array:
+    random, parts = np.random.default_rng(seed), []
+    for x, y, angle in CLUSTERS:
+        turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+        parts.append(random.normal(0, (2, 0.45), (each, 2)) @ turn + (x, y))
+    return np.concatenate(parts)
+
+
+def rows(each: int) -> Iterator[list[str]]:
+    truth, means = np.arange(len(CLUSTERS)).repeat(each), {}
+    for solver, beta in [*((solver, None) for solver in SOLVERS), ("or-fdms", 1.5)]:
+        model, trials = msseg.MeanShift(1, solver, "gaussian", beta=beta, threads=1), []
+        for seed in range(DRAWS):
+            seconds = best_seconds(functools.partial(model.fit, elongated(seed, each)), 5)
+            trials.append(
+                (seconds, model.n_iter_, model.n_visits_, adjusted_rand_index(truth, model.labels_))
+            )
+        means[solver + f", β {beta}" * bool(beta)] = np.mean(trials, axis=0)
+    for name, (seconds, rounds, visits, agreement) in means.items():
+        saved = f"{1 - means['or-fdms'][0] / seconds:.1%}" if name in SOLVERS[:3] else ""
+        yield [
+            name,
+            duration(seconds),
+            f"{rounds:.1f}",
+            f"{visits / 1e6:.3g} M",
+            f"{agreement:.3f}",
+            saved,
+        ]
+
+
+if __name__ == "__main__":
+    for each in 400, 4000:
+        print_table(
+            [f"3 × {each} points", "time", "rounds", "visits", "ARI", "or-fdms saves"], rows(each)
+        )
