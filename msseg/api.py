@@ -139,7 +139,7 @@ def merge_tree(
     scene, plan = _prepare(image, mask, Settings(min_size=min_size, grouping=grouping, **options))
     workers = Workers.of(plan.settings.threads)
     leaves = pipeline.group(plan, pipeline.seek(scene, plan, workers), workers)
-    return grow_tree(LabelMap.of(leaves), scene.pixels.__getitem__, plan.space)
+    return grow_tree(LabelMap.of(leaves), scene.pixels.__getitem__, plan.space, workers)
 
 
 def region_table(labels: ArrayLike, image: ArrayLike) -> dict[str, Array]:

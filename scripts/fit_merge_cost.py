@@ -53,7 +53,7 @@ def to_examples(photograph: bsds.Photograph) -> list[Example]:
         regions = LabelMap.of(
             pipeline.group(plan, pipeline.seek(scene, plan, Workers()), Workers())
         )
-        if sapling := growing.prepare(regions, scene.pixels.__getitem__, plan.space):
+        if sapling := growing.prepare(regions, scene.pixels.__getitem__, plan.space, Workers()):
             tables = bsds.overlaps(sapling.regions.rows(ALL), truths)
             examples.append(Example(sapling, np.hstack(tables) / tables[0].sum(), len(tables)))
     return examples

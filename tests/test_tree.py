@@ -13,7 +13,9 @@ from msseg.points.agreement import adjusted_rand_index
 from msseg.regions.label_map import LabelMap
 from msseg.regions.labelling import Regions
 from msseg.settings import SOLVERS
-from msseg.tree import cost, cues, growing
+from msseg.tree import cost, growing
+from msseg.tree.canvas import Canvas
+from msseg.workers import Workers
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +81,7 @@ def test_turning_the_image_turns_the_tree(turn):
     def grow(labels, image):
         leaves = LabelMap.of(Regions(np.ascontiguousarray(labels), int(labels.max())))
         return growing.grow_tree(
-            leaves, image.__getitem__, Space("luv", np.zeros(3), np.full(3, 255.0))
+            leaves, image.__getitem__, Space("luv", np.zeros(3), np.full(3, 255.0)), Workers()
         )
 
     image = photograph()
@@ -111,7 +113,7 @@ def test_merged_sums_equal_fresh_ones():
 
     def last_features(labels):
         sapling = growing.prepare(
-            LabelMap.of(Regions(labels, int(labels.max()))), image.__getitem__, space
+            LabelMap.of(Regions(labels, int(labels.max()))), image.__getitem__, space, Workers()
         )
         trace = np.zeros((20_000, cost.FEATURES + 3), np.float32)
         growing.finish(sapling, cost.Model.of(np.load(cost.WEIGHTS), trace))
@@ -129,7 +131,7 @@ def test_a_sea_of_islands_takes_few_costs():
     labels = msseg.segment_image(image, min_size=1)
     space = Space("luv", np.zeros(1), np.full(1, 255.0))
     sapling = growing.prepare(
-        LabelMap.of(Regions(labels, int(labels.max()))), image.__getitem__, space
+        LabelMap.of(Regions(labels, int(labels.max()))), image.__getitem__, space, Workers()
     )
     trace = np.zeros((50_000, cost.FEATURES + 3), np.float32)
     assert len(growing.finish(sapling, cost.Model.of(np.load(cost.WEIGHTS), trace)).costs) == 38**2
@@ -142,6 +144,4 @@ def test_the_blur_is_gaussian():
     expected = ndimage.gaussian_filter(planes, **options) / ndimage.gaussian_filter(
         np.ones_like(planes), **options
     )
-    np.testing.assert_allclose(
-        cues.Canvas(np.ones((30, 40), bool)).blur(planes, 3), expected, atol=1e-5
-    )
+    np.testing.assert_allclose(Canvas(np.ones((30, 40), bool)).blur(planes, 3), expected, atol=1e-5)

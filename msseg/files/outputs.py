@@ -69,7 +69,7 @@ def write_segmented(
     if cuts != [None] or any(target.kind == "boundaries" for target in targets):
         from msseg.tree.growing import grow_tree
 
-        tree = grow_tree(leaves, source.pixels, space)
+        tree = grow_tree(leaves, source.pixels, space, workers)
         maps = [tree.label_map(cut) if cut else leaves for cut in cuts]
         for target in (target for target in targets if target.kind == "boundaries"):
             with writing(target.name):

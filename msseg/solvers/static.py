@@ -67,12 +67,12 @@ def seek_modes(
     steps = np.zeros((rows * with_offsets, columns), np.int32)
 
     radius, lanes = hs * solving.reach, native_lanes()
-    variant = Variant(
-        KERNELS.index(solving.kernel), 2, 2 + bands, lanes, 32, 1 + (radius <= BLOCK / 4)
-    )
+    side = math.ceil(2 * radius)
+    block_rows = 2 if 0 < side % BLOCK <= BLOCK // 2 and side < 3 * BLOCK else 1  # fewer idle lanes
+    variant = Variant(KERNELS.index(solving.kernel), 2, 2 + bands, lanes, 32, block_rows)
     window = Window(np.float32(hs * hs), np.float32(hr * hr))
     limits = (
-        math.ceil(2 * radius),
+        side,
         np.float32(radius),
         np.float32(solving.tol**2),
         int(solving.max_iter),
@@ -236,7 +236,7 @@ def _sum_window(
             # A lane's column never changes, so one product here replaces one a row.
             part_sums[1] = fma(column_weight, offset[1], before)
             part_weight += column_weight
-            first += BLOCK
+            first += block_width
         weight += part_weight
         for axis in range(variant.dimensions):
             sums[axis] += part_sums[axis]

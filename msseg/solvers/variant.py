@@ -24,7 +24,7 @@ class Variant:
     dimensions: int  # spatial ones and bands together
     lanes: int
     bits: int = 32
-    block_rows: int = 1  # 2 where an image's windows are so narrow that two rows fill a vector
+    block_rows: int = 1  # 2 where each half of a vector holds a row of an image's window
 
 
 @functools.cache

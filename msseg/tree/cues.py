@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import kernel
+from msseg.tree.canvas import Canvas
+from msseg.workers import Workers
 
 # Each histogram's bins along its axes.
 HISTOGRAMS = ((24,), (20,), (20,), (6, 7, 7), (16,), (4, 6), (12,), (12,), (9, 9))
@@ -25,82 +26,68 @@ class Cues(NamedTuple):
     bins: Array  # counted over a region
 
 
-class Canvas:
-    """Blurs that take no values from invalid cells, or from beyond the image."""
+class Scale(NamedTuple):
+    """The colour blurred by some σ, and the lengths of its slopes."""
 
-    def __init__(self, valid: Array) -> None:
-        self._valid = valid.astype(np.float32)
-        self._scales: dict[float, Array] = {}
-
-    def blur(self, planes: Array, sigma: float) -> Array:
-        if sigma not in self._scales:
-            self._scales[sigma] = 1 / np.maximum(_gaussian(self._valid, sigma), 1e-6)
-        blurred: Array = _gaussian(planes * self._valid, sigma)
-        blurred *= self._scales[sigma]
-        return blurred
+    colour: Array
+    light: Array
+    chroma: Array
 
 
-def find_cues(miniature: Array, is_luv: bool) -> Cues:
+def find_cues(miniature: Array, is_luv: bool, workers: Workers) -> Cues:
     valid = miniature[0] > 0
     canvas, colour = Canvas(valid), _three_channels(miniature, valid, is_luv)
-    fine, medium, coarse, broad = (canvas.blur(colour, sigma) for sigma in (0.7, 1.5, 3, 6))
-    slopes = [_slopes(planes) for planes in (fine, medium, coarse, broad)]
-    light = [_length(slope[:, 0]) for slope in slopes]
-    chroma = [_length(slope[:, 1:]) for slope in slopes]
-    sharp, soft = _length(np.array([light[0], chroma[0]])), _length(np.array([light[2], chroma[2]]))
-    busy, softly_busy = canvas.blur(sharp, 8), canvas.blur(soft, 12)
 
+    def at_scale(sigma: float) -> Scale:
+        blurred = canvas.blur(colour, sigma)
+        return Scale(blurred, _steepness(blurred[:1]), _steepness(blurred[1:]))
+
+    fine, medium, coarse, broad = workers.map(at_scale, (0.7, 1.5, 3, 6))
+    sharp, soft = _length(fine.light, fine.chroma), _length(coarse.light, coarse.chroma)
+    log_sharp, spot = np.log(sharp + 0.1), abs(fine.colour[0] - medium.colour[0])
+    down, across = _slopes(fine.colour[0])
     # The structure tensor tells lines and edges, which have one direction, from texture.
-    down, across = slopes[0][:, 0]
-    tensor = np.array([light[0] ** 2, down * down - across * across, 2 * down * across])
-    near = canvas.blur(tensor, 2.5)
-    direction = near[1:] / (near[0] + 0.05)
-    coherence = _length(direction)
-    spot, blob = fine[0] - medium[0], medium[0] - coarse[0]
-    roughness = np.log(abs(spot) + 0.1)
-    grain = canvas.blur(np.array([roughness, *(tensor[1:] / (tensor[0] + 0.2))]), 4)
-    grain_slopes = _slopes(grain)
+    tensor = np.array([fine.light**2, down * down - across * across, 2 * down * across])
+    roughness = canvas.blur(np.log(spot + 0.1), 4)
 
-    edges = [
-        sharp / (busy + 0.1),
-        sharp,
-        light[1],
-        chroma[1],
-        light[2],
-        chroma[2],
-        light[3],
-        chroma[3],
-    ]
-    edges += [soft / (softly_busy + 0.05), busy, coherence, abs(spot), np.log(sharp + 0.1) + 2.4]
-    edges += [
-        _length(grain_slopes[:, 0]),
-        _length(grain_slopes[:, 1:]),
-        light[1] / (abs(medium[0]) + 10),
-    ]
-    values = [
-        *colour,
-        colour[0] ** 2,
-        colour[1] ** 2 + colour[2] ** 2,
-        np.log(sharp + 0.1),
-        coherence,
-        soft,
-    ]
+    def edges_and_values() -> list[Array]:
+        near, busy = canvas.blur(tensor, 2.5), canvas.blur(sharp, 8)
+        coherence = _length(near[1], near[2]) / (near[0] + 0.05)
+        grain = canvas.blur(tensor[1:] / (tensor[0] + 0.2), 4)
+        edges = [sharp / (busy + 0.1), sharp, *medium[1:], *coarse[1:], *broad[1:]]
+        edges += [soft / (canvas.blur(soft, 12) + 0.05), busy, coherence, spot, log_sharp + 2.4]
+        edges += [_steepness(roughness[None]), _steepness(grain)]
+        edges += [medium.light / (abs(medium.colour[0]) + 10)]
+        values = [
+            *colour,
+            colour[0] ** 2,
+            colour[1] ** 2 + colour[2] ** 2,
+            log_sharp,
+            coherence,
+            soft,
+        ]
+        return [np.array(edges), np.array(values)]
 
-    known = colour[:, valid]
-    standard = (colour - known.mean(axis=1)[:, None, None]) / (known.std(axis=1) + 2)[:, None, None]
-    oriented = abs(np.array([down, across, 0.7071 * (down + across), 0.7071 * (down - across)]))
-    saturation = colour[1:] / (abs(colour[0]) + 10)
-    places = [
-        [colour[0] / 100],
-        *([0.5 + np.arcsinh(channel / 15) / 5] for channel in colour[1:]),
-        0.5 + standard / 4.5,
-        [(np.log(light[0] + 0.05) + 3) / 6],
-        [(oriented.argmax(axis=0) + 0.5) / 4, (np.log(light[0] + 0.1) + 2) / 4.5],
-        [0.5 + np.arcsinh(blob * 3) / 8],
-        [(grain[0] + 2.3) / 4],
-        0.5 + np.arcsinh(saturation * 5) / 5,
-    ]
-    return Cues(np.array(edges), medium, np.array(values), _to_bins(places))
+    def bins() -> list[Array]:
+        known = [channel[valid] for channel in colour]
+        standard = [(c - k.mean()) / (k.std() + 2) for c, k in zip(colour, known, strict=True)]
+        # Four directions: down, across, and the two diagonals.
+        direction = np.where(abs(tensor[1]) >= abs(tensor[2]), np.int8(0), np.int8(2))
+        direction += np.where(direction, tensor[2], tensor[1]) < 0
+        places = [
+            [colour[0] / 100],
+            *([0.5 + np.arcsinh(channel / 15) / 5] for channel in colour[1:]),
+            [0.5 + channel / 4.5 for channel in standard],
+            [(np.log(fine.light + 0.05) + 3) / 6],
+            [direction / np.float32(4), (np.log(fine.light + 0.1) + 2) / 4.5],
+            [0.5 + np.arcsinh((medium.colour[0] - coarse.colour[0]) * 3) / 8],
+            [(roughness + 2.3) / 4],
+            list(0.5 + np.arcsinh(5 * colour[1:] / (abs(colour[0]) + 10)) / 5),
+        ]
+        return [_to_bins(places)]
+
+    (edges, values), (numbers,) = workers.map(lambda part: part(), (edges_and_values, bins))
+    return Cues(edges, medium.colour, values, numbers)
 
 
 def smooth_histograms(counts: Array) -> None:
@@ -133,7 +120,7 @@ def _three_channels(miniature: Array, valid: Array, is_luv: bool) -> Array:
     return colour.clip(-200, 200)
 
 
-def _to_bins(places: list[Array | list[Array]]) -> Array:
+def _to_bins(places: list[list[Array]]) -> Array:
     """Places run from 0 to 1 along each axis. Bins are numbered through all histograms."""
     bins, start = [], 0
     for shape, place in zip(HISTOGRAMS, places, strict=True):
@@ -145,45 +132,23 @@ def _to_bins(places: list[Array | list[Array]]) -> Array:
     return np.array(bins)
 
 
-def _slopes(planes: Array) -> Array:
-    """(2, planes, rows, columns): down and across."""
-    slopes = np.zeros((2, *planes.shape), np.float32)
-    np.subtract(planes[:, 2:], planes[:, :-2], out=slopes[0, :, 1:-1])
-    np.subtract(planes[:, :, 2:], planes[:, :, :-2], out=slopes[1, :, :, 1:-1])
-    slopes *= 0.5
-    return slopes
+def _slopes(plane: Array) -> tuple[Array, Array]:
+    """Down and across, and 0 at the image's edges."""
+    down, across = np.zeros_like(plane), np.zeros_like(plane)
+    np.subtract(plane[2:], plane[:-2], out=down[1:-1])
+    np.subtract(plane[:, 2:], plane[:, :-2], out=across[:, 1:-1])
+    down *= 0.5
+    across *= 0.5
+    return down, across
 
 
-def _length(parts: Array) -> Array:
-    flat = parts.reshape(-1, *parts.shape[-2:])
-    lengths: Array = np.sqrt(np.einsum("ijk,ijk->jk", flat, flat))
-    return lengths
+def _steepness(planes: Array) -> Array:
+    return _length(*(slope for plane in planes for slope in _slopes(plane)))
 
 
-def _gaussian(planes: Array, sigma: float) -> Array:
-    """Unnormalised, with zeros outside. SciPy's filter takes ten times as long."""
-    taps = np.exp(-0.5 * (np.arange(int(2.5 * sigma) + 2) / sigma) ** 2).astype(np.float32)
-    blurred, line = (
-        np.empty(planes.shape, np.float32),
-        np.zeros(planes.shape[-1] + 2 * len(taps), np.float32),
-    )
-    for index in np.ndindex(planes.shape[:-2]):
-        _convolve(np.ascontiguousarray(planes[index], np.float32), taps, line, blurred[index])
-    return blurred
-
-
-@kernel
-def _convolve(plane: Array, taps: Array, line: Array, blurred: Array) -> None:
-    height, width = plane.shape
-    middle = line[taps.size : taps.size + width]
-    for row in range(height):
-        for i in range(width):
-            middle[i] = blurred[row, i] = 0
-        for other in range(max(row - taps.size + 1, 0), min(row + taps.size, height)):
-            tap, values = taps[abs(other - row)], plane[other]
-            for i in range(width):
-                middle[i] += tap * values[i]
-        for shift in range(1 - taps.size, taps.size):
-            tap, values, total = taps[abs(shift)], line[taps.size + shift :], blurred[row]
-            for i in range(width):
-                total[i] += tap * values[i]
+def _length(first: Array, *others: Array) -> Array:
+    squares: Array = first * first
+    for part in others:
+        squares += part * part
+    np.sqrt(squares, out=squares)
+    return squares

@@ -15,6 +15,7 @@ from msseg.tree.cues import find_cues
 from msseg.tree.merge_tree import MergeTree
 from msseg.tree.summing import sum_cues
 from msseg.tree.survey import survey, to_pairs
+from msseg.workers import Workers
 
 FEW_REGIONS = 1500  # more than most photographs of the miniature's size have
 WARD_LEVEL = 0.01  # merges by mean colour lie below this level, and all others above
@@ -31,7 +32,9 @@ class Sapling:
     sums: Sums
 
 
-def prepare(regions: LabelMap, pixels_of: Callable[[slice], Array], space: Space) -> Sapling | None:
+def prepare(
+    regions: LabelMap, pixels_of: Callable[[slice], Array], space: Space, workers: Workers
+) -> Sapling | None:
     """None if no two regions touch."""
     found = survey(regions, pixels_of, space)
     if not len(pairs := found.pairs):
@@ -55,7 +58,7 @@ def prepare(regions: LabelMap, pixels_of: Callable[[slice], Array], space: Space
     members = np.zeros(len(kept), np.int32)
     members[numbers] = np.arange(len(numbers))
     few = regions.renumbered(numbers)
-    cues = find_cues(found.miniature, space.name == "luv")
+    cues = find_cues(found.miniature, space.name == "luv", workers)
     return Sapling(early, members, few, pairs, sum_cues(few, pairs, found, cues))
 
 
@@ -64,8 +67,10 @@ def finish(sapling: Sapling, model: Model) -> History:
     return agglomerate(sums, sapling.pairs, model, sapling.regions.count)
 
 
-def grow_tree(regions: LabelMap, pixels_of: Callable[[slice], Array], space: Space) -> MergeTree:
-    sapling = prepare(regions, pixels_of, space)
+def grow_tree(
+    regions: LabelMap, pixels_of: Callable[[slice], Array], space: Space, workers: Workers
+) -> MergeTree:
+    sapling = prepare(regions, pixels_of, space, workers)
     if sapling is None:
         return MergeTree(regions, np.empty((0, 2), np.int32), np.empty(0, np.float32))
     late = finish(sapling, Model.of(np.load(WEIGHTS)))
