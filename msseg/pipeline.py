@@ -29,6 +29,13 @@ class Plan:
     hs: float
     hr: float
 
+    def with_bandwidths(self, settings: Settings) -> "Plan":
+        """Those that `settings` fixes."""
+        hr = self.hr if settings.hr is None or settings.hr == "auto" else settings.hr
+        return Plan(
+            settings, self.space, max(float(settings.hs or self.hs), SMALLEST_HS), float(hr)
+        )
+
 
 def make_plan(size: tuple[int, ...], rows_of: Callable[[slice], Scene], settings: Settings) -> Plan:
     """`rows_of` gives rows of an image of `size`, which need not be in memory."""
@@ -37,10 +44,9 @@ def make_plan(size: tuple[int, ...], rows_of: Callable[[slice], Scene], settings
     space = choose_space(
         first.pixels.dtype, first.pixels.shape[2], sample, settings, first.measured
     )
-    hs, hr = settings.hs or DEFAULT_HS * settings.narrowing, settings.hr
-    if hr is None or hr == "auto":
-        hr = settings.narrowing * (estimate_hr(sample(), space) if hr else DEFAULT_HR)
-    return Plan(settings, space, max(float(hs), SMALLEST_HS), float(hr))
+    hr = estimate_hr(sample(), space) if settings.hr == "auto" else DEFAULT_HR
+    defaults = Plan(settings, space, DEFAULT_HS * settings.narrowing, hr * settings.narrowing)
+    return defaults.with_bandwidths(settings)
 
 
 def seek(

@@ -67,9 +67,10 @@ def orfeo_segmentation(name: str) -> Usage:
 
 
 def orfeo_large_scale(name: str, polygons: bool) -> Usage:
-    Path("orfeo.gpkg").unlink(missing_ok=True)
+    for stale in Path().glob("orfeo.*"):
+        stale.unlink()
     output = (
-        "vector -mode.vector.out orfeo.gpkg"
+        "vector -mode.vector.out orfeo.shp"
         if polygons
         else "raster -mode.raster.out orfeo.tif uint32"
     )

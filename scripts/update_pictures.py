@@ -16,7 +16,11 @@ COFFEE, PICTURES = ROOT / "sample_images/coffee.png", ROOT / "docs/images"
 
 def painted(labels: Array, image: Array) -> Array:
     table = msseg.region_table(labels, image)
-    return np.column_stack([table[f"mean_{n}"] for n in (1, 2, 3)]).round().astype(np.uint8)[labels - 1]
+    return (
+        np.column_stack([table[f"mean_{n}"] for n in (1, 2, 3)])
+        .round()
+        .astype(np.uint8)[labels - 1]
+    )
 
 
 if __name__ == "__main__":
@@ -27,6 +31,10 @@ if __name__ == "__main__":
         (msseg.filter_image(photo, hs=16, hr=12), "filter --hs 16 --hr 12"),
         (painted(labels, photo), f"segment: {labels.max()} regions"),
     ]
-    cuts = [(render.outlined(photo.copy(), tree.cut(regions=n)), f"segment --regions {n}") for n in (100, 20, 5)]
-    iio.imwrite(PICTURES / "overview.jpg", render.contact_sheet([first, cuts]), quality=88, subsampling=0)
-    run(["sweep", str(COFFEE), "--hs", "4,16", "--hr", "3,6,16", "-fo", str(PICTURES / "sweep.jpg")])
+    cuts = [(painted(tree.cut(regions=n), photo), f"segment --regions {n}") for n in (100, 20, 5)]
+    iio.imwrite(
+        PICTURES / "overview.jpg", render.contact_sheet([first, cuts]), quality=88, subsampling=0
+    )
+    run(
+        ["sweep", str(COFFEE), "--hs", "4,16", "--hr", "3,6,16", "-fo", str(PICTURES / "sweep.jpg")]
+    )

@@ -25,14 +25,20 @@ def clone(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page, "sh")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page, "sh")], ids=lambda page: page.name
+)
 def test_shell_examples(page, clone):
-    done = subprocess.run(["sh", "-ec", "".join(examples(page, "sh"))], capture_output=True, text=True)
+    done = subprocess.run(
+        ["sh", "-ec", "".join(examples(page, "sh"))], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     assert list((clone / "out").iterdir())
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page, "python")], ids=lambda page: page.name
+)
 def test_python_examples(page, clone):
     names = {}
     exec("".join(examples(page, "python")), names)
@@ -53,5 +59,9 @@ def test_the_batch_script_goes_on_and_resumes(clone):
     (clone / "sample_images/bad.png").touch()
     command = ["sh", ROOT / "scripts/segment_folder.sh", "sample_images", "my results", "--hs", "3"]
     assert [subprocess.run(command, capture_output=True).returncode for _ in range(2)] == [1, 1]
-    records = [json.loads(line) for line in (clone / "my results/log.jsonl").read_text().splitlines()]
-    assert [sum(key in record for record in records) for key in ("regions", "skipped", "error")] == [5, 5, 2]
+    records = [
+        json.loads(line) for line in (clone / "my results/log.jsonl").read_text().splitlines()
+    ]
+    assert [
+        sum(key in record for record in records) for key in ("regions", "skipped", "error")
+    ] == [5, 5, 2]

@@ -170,6 +170,15 @@ def test_a_vrt_names_local_files_only(refused):
     refused("filter s.vrt -o x.tif", "not a local file")
 
 
+def test_a_sweep_reads_only_its_crop_of_a_large_scene(cli, monkeypatch):
+    save("scene.tif", np.uint16(RGB) * 9)
+    line = "sweep scene.tif --crop 20,10,40,30 --hs 4 --hr 3,auto --solver fdms -o"
+    cli(f"{line} whole.png")
+    monkeypatch.setattr(budget.Budget, "fits", lambda *_: False)
+    cli(f"{line} windows.png")
+    assert Path("windows.png").read_bytes() == Path("whole.png").read_bytes()
+
+
 def test_a_missing_extra_is_named(refused, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyogrio", None)
     refused("segment in.png --polygons x.gpkg", 'pip install ".[geo]"')

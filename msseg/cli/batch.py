@@ -43,6 +43,8 @@ def run_batch(request: Request) -> int:
                 facts["error"] = str(error)
             except MemoryError:
                 facts["error"] = "not enough memory"
+            except Exception as error:  # Our own fault on one file must not end a night's batch.
+                facts["error"] = f"msseg failed unexpectedly: {error!r}"
             own.report(1)
             return facts | {"seconds": round(time.perf_counter() - start, 4)}
 

@@ -28,11 +28,6 @@ def only_job(given: dict[str, Any], templates: dict[str, str]) -> tuple[Request,
     return request, plan_jobs(request)[0]
 
 
-def read_whole(job: Job, request: Request, threads: int) -> Source:
-    with opened(job, request, Budget(request.memory), threads) as (source, _):
-        return source
-
-
 @contextlib.contextmanager
 def naming(name: str) -> Iterator[None]:
     try:

@@ -1,15 +1,17 @@
 """`msseg sweep`: one image segmented with many bandwidths, on a contact sheet."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
 
 from msseg import pipeline, render
 from msseg.arrays import ALL, Array
+from msseg.cli.budget import Budget
 from msseg.cli.console import Console, counted
-from msseg.cli.single import naming, only_job, read_whole
+from msseg.cli.opening import opened
+from msseg.cli.single import naming, only_job
 from msseg.errors import InputError, SettingError
 from msseg.files.formats import PNG
 from msseg.files.source import Metadata, Picture, Source
@@ -18,6 +20,7 @@ from msseg.files.writing import require_room, write_image
 from msseg.regions.label_map import LabelMap
 from msseg.regions.statistics import measure
 from msseg.scene import Scene
+from msseg.settings import Settings
 from msseg.workers import Workers
 
 MAX_PANELS = 144
@@ -41,14 +44,19 @@ def run_sweep(given: dict[str, Any]) -> int:
         Stage(request.overwrite) as stage,
     ):
         draft = stage.draft(output.name)
-        source = read_whole(job, request, workers.count)
-        scene = source.scene(*_within(given["crop"], source.size))
+        # With a crop, a scene that is too large for memory can be read by windows.
+        reading = replace(
+            request, can_tile=bool(given["crop"]), settings=Settings(nodata=given["nodata"])
+        )
+        with opened(job, reading, Budget(None), workers.count) as (source, _):
+            scene = source.scene(*_within(given["crop"], source.size))
+            # The levels are the whole image's, so that the settings carry over from a crop.
+            hr: Literal["auto"] | None = "auto" if "auto" in given["all_hr"] else None
+            common = pipeline.make_plan(source.size, source.scene, replace(request.settings, hr=hr))
         panels: list[list[tuple[Array, str]]] = [[] for _ in grid]
         for row, all_settings in zip(panels, grid, strict=True):
             for settings in all_settings:
-                # The levels are the whole image's, so that the settings carry over from a crop.
-                plan = pipeline.make_plan(source.size, source.scene, settings)
-                row.append(_panel(scene, plan, workers))
+                row.append(_panel(scene, common.with_bandwidths(settings), workers))
                 console.progress(row[-1][1], 1)
         sheet = Source.of(Picture(render.contact_sheet(panels)), Metadata())
         require_room(sheet.size, output.format or PNG)

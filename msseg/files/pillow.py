@@ -7,6 +7,7 @@ import numpy as np
 from PIL import AvifImagePlugin, ExifTags, Image
 
 from msseg.arrays import Array
+from msseg.features.space import rounded
 from msseg.files.colour import to_srgb
 from msseg.files.source import INCH, Metadata, Picture, Reading, Source
 
@@ -45,6 +46,9 @@ def _decode(image: Any, file: BinaryIO, page: int) -> Picture:
         samples = imagecodecs.apng_decode(data, page) if page else imagecodecs.png_decode(data)
         return Picture.split(samples, np.atleast_3d(samples).shape[2] in (2, 4))
 
+    if image.format == "AVIF" and (deep := _deep_avif(file, page)):
+        return deep
+
     image.load()
     if image.mode in ("I", "F", "CMYK"):
         samples = np.asarray(image)
@@ -60,3 +64,19 @@ def _deep_ppm(file: BinaryIO, offset: int, image: Any) -> Array:
     shape = image.height, image.width, len(image.getbands())
     file.seek(offset)
     return np.frombuffer(file.read(), ">u2", np.prod(shape)).astype(np.uint16).reshape(shape)
+
+
+def _deep_avif(file: BinaryIO, page: int) -> Picture | None:
+    """10 or 12 bits, stretched to 16. None for 8, which Pillow keeps whole."""
+    file.seek(0)
+    data = file.read()
+    flags = data[data.index(b"av1C") + 6]
+    if not flags & 0x40:
+        return None
+    import imagecodecs
+
+    white = 4095 if flags & 0x20 else 1023
+    samples = rounded(
+        imagecodecs.avif_decode(data, page) * np.float32(65535 / white), np.dtype("u2")
+    )
+    return Picture.split(samples, np.atleast_3d(samples).shape[2] in (2, 4))

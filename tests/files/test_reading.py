@@ -61,6 +61,11 @@ FORMS = {
     "palette PNG": (pillow(INDICES, "PNG", palette=True, transparency=3), RGB, True),
     "1-bit PNG": (pillow(HOLE, "PNG"), 255 - ALPHA, False),
     "ICC PNG": (pillow(np.uint8(LIGHT * 255 + 0.5), "PNG", icc_profile=LINEAR), RGB, False),
+    "10-bit AVIF": (
+        raw(imagecodecs.avif_encode(np.uint16(RGB) * 4, 100, bitspersample=10)),
+        np.uint16(np.rint(RGB * (4 * 65535 / 1023))),
+        False,
+    ),
     "GIF": (pillow(INDICES, "GIF", palette=True), RGB, False),
     "BMP": (pillow(RGB, "BMP"), RGB, False),
     "WebP": (pillow(RGB, "WEBP", lossless=True), RGB, False),
