@@ -76,6 +76,8 @@ def is_nodata(bands: Array, nodata: float) -> Mask:
     # A marker such as -9999 is no measurement, so one band with it spoils the pixel.
     is_marker = nodata < 0 or nodata > 255
     with np.errstate(over="ignore"):
-        matches = (band == nodata for band in bands)
+        # The largest float is often written with too few digits.
+        is_vast = 1e38 < abs(nodata) < np.inf
+        matches = (band * np.sign(nodata) > 1e38 if is_vast else band == nodata for band in bands)
         found: Mask = functools.reduce(np.logical_or if is_marker else np.logical_and, matches)
     return found

@@ -89,3 +89,22 @@ def test_automatic_hr_follows_the_noise():
     )
     assert 2 < noisy / quiet < 3.5
     assert msseg.segment_image(np.full((30, 30), 9, np.uint8), hr="auto").max() == 1
+
+
+@pytest.mark.parametrize("convert", [np.uint8, lambda a: np.uint16(a * 257), lambda a: a / 255])
+def test_very_dark_grey_is_stretched(convert):
+    np.testing.assert_array_equal(msseg.segment_image(convert(TRUTH)), TRUTH)
+
+
+def test_a_channel_of_noise_drowns_no_other():
+    channels = np.random.default_rng(0).normal(np.dstack([TRUTH * 200, TRUTH * 0]) + 100, 5)
+    np.testing.assert_array_equal(msseg.segment_image(np.uint16(channels)), TRUTH)
+
+
+@pytest.mark.parametrize("marker", [-9999, np.finfo(np.float32).min])
+def test_gaps_in_an_elevation_model(marker):
+    heights = np.float32(np.where(TRUTH == 4, marker, TRUTH * 20.0 + 800))
+    np.testing.assert_array_equal(msseg.segment_image(heights), TRUTH)
+    np.testing.assert_array_equal(
+        msseg.segment_image(heights, nodata=float(f"{marker:g}")) == 0, TRUTH == 4
+    )

@@ -1,5 +1,6 @@
 """What the user asked for, as one job for each input. Everything is checked before any work."""
 
+import contextlib
 import os
 import re
 import unicodedata
@@ -7,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msseg.errors import SettingError
+from msseg.errors import InputError, SettingError
 from msseg.files import formats
 from msseg.files.formats import Format
 from msseg.settings import Cut, Settings
@@ -80,7 +81,7 @@ def plan_jobs(request: Request) -> list[Job]:
             replace(job, outputs=tuple(o for o in job.outputs if not _exists(o))) for job in jobs
         ]
     for output in (output for job in jobs for output in job.outputs):
-        if not request.overwrite and _exists(output):
+        if _exists(output) and not request.overwrite:
             raise SettingError(f"{output.name} exists: add --overwrite to replace it")
     return jobs
 
@@ -150,7 +151,8 @@ def _require_distinct(jobs: list[Job], as_json: bool) -> None:
     read = [name for job in jobs for name in (job.input, job.mask) if name]
     if read.count("-") > 1:
         raise SettingError("standard input can be read only once")
-    inputs = {_identity(name): name for name in read if name != "-"}
+    read += [part for name in read if name.lower().endswith(".vrt") for part in _vrt_parts(name)]
+    inputs = {_identity(name) for name in read if name != "-"}
     writers: dict[object, tuple[Job, Output]] = {}
     for job in jobs:
         for output in job.outputs:
@@ -168,6 +170,16 @@ def _require_distinct(jobs: list[Job], as_json: bool) -> None:
             if rival is not output:
                 hint = ": put {regions} or {merge} in its name" * (rival.cut != output.cut)
                 raise SettingError(f"two outputs would both be written to {output.name}{hint}")
+
+
+def _vrt_parts(name: str) -> list[str]:
+    from msseg.files.magic import decoding
+    from msseg.files.vrt import local_parts
+
+    # A bad VRT is reported when its turn comes.
+    with contextlib.suppress(InputError), decoding():
+        return [str(part) for part in local_parts(Path(name))]
+    return []
 
 
 def _exists(output: Output) -> bool:

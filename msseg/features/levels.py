@@ -14,6 +14,7 @@ from msseg.workers import spans
 SAMPLE_PIXELS = 131_072
 SAMPLE_ROWS = 128
 TAIL = 1e-4  # the share at each end of the histogram that does not decide a level
+DARK = 1 / 16  # grey that stays under this share of white is a faint signal, or classes
 WHITE_LEVELS = (255, 1023, 4095, 16383, 65535)
 
 
@@ -46,18 +47,47 @@ def choose_space(
     if settings.range is not None:
         picture = may_be_picture and dtype.kind != "i" and settings.range[0] == 0
         return uniform(name or ("luv" if picture else "bands"), *settings.range)
-    if may_be_picture and dtype in (np.uint8, bool):
+    if may_be_picture and (dtype.kind == "b" or (dtype == np.uint8 and (bands == 3 or name))):
         return uniform("luv", 0, 255 if dtype == np.uint8 else 1)
-    values = sample()
+    values = _without_markers(sample())
     low, high = _robust_range(values)
-    if may_be_picture:
-        white = _white_level(values, high.max())
-        if name == "luv" or _is_picture(values, low.min(), high.max(), white):
-            return uniform("luv", 0, white)
+    bottom, top = low.min(), high.max()
     # Where only a speck differs from the background, the speck sets the range after all.
     if len(values) and (flat := high == low).any():
         low, high = np.where(flat, values.min(0), low), np.where(flat, values.max(0), high)
-    return Space(name or "bands", low, np.where(high > low, high, low + np.maximum(abs(low), 1)))
+    if may_be_picture and dtype == np.uint8:
+        if high[0] > 255 * DARK or high[0] == low[0]:
+            return uniform("luv", 0, 255)
+    elif may_be_picture:
+        white = _white_level(values, top)
+        if name == "luv" or _is_picture(values, bottom, top, white):
+            return uniform("luv", 0, white)
+    high = np.where(high > low, high, low + np.maximum(abs(low), 1))
+    return Space(name or "bands", low, _with_quiet_empty_bands(values, low, high))
+
+
+def _without_markers(values: Array) -> Array:
+    """Gaps are often filled with a marker that the file does not declare."""
+    if (
+        values.dtype.kind in "bu"
+        or not len(values)
+        or (values.min() > -9999 and float(values.max()) < 1e30)
+    ):
+        return values
+    wide = values.astype(np.float64)
+    is_marker = np.isin(wide, (-9999, -99999, -32767, -32768)) | (abs(wide) > 1e30)
+    kept: Array = values[~is_marker.any(axis=1)]
+    return kept if len(kept) else values
+
+
+def _with_quiet_empty_bands(values: Array, low: Array, high: Array) -> Array:
+    """The high levels, raised for bands of mere noise, which would otherwise drown the rest."""
+    if values.shape[1] == 1 or len(values) < 1000:
+        return high
+    starts = np.arange(0, len(values) - 1, 1 + len(values) // 20_000)
+    noise = abs(values[starts].clip(low, high) - values[starts + 1].clip(low, high)).mean(axis=0)
+    is_empty = high - low < 8 * noise
+    return high if is_empty.all() else np.where(is_empty, low + 200 * noise, high)
 
 
 def _robust_range(values: Array) -> tuple[Array, Array]:
@@ -96,7 +126,7 @@ def _is_picture(values: Array, bottom: float, top: float, white: float) -> bool:
     if values.dtype.kind == "i" and (white > 255 or values.dtype.itemsize < 4):
         return False  # Plain Python integers 0..255 arrive as int64, and are a picture.
     if white == (1 if is_float else 65535):
-        return top > white / 16 or _has_eight_bits(values, white)
+        return top > white * DARK or (not is_grey and _has_eight_bits(values, white))
     return top - bottom > white / 8 or (not is_grey and top > white / 8)
 
 

@@ -19,7 +19,7 @@ def to_srgb(pixels: Array, profile: bytes | None) -> Array:
     # Viewers ignore a profile for another colour model, which conversions often leave behind.
     usable = profile and profile[16:20] == _MODELS[bands][1] and pixels.dtype.char in "BHfd"
     if profile and usable and not _is_srgb(profile, bands):
-        converted = _transform(pixels, profile)
+        converted = np.maximum(_transform(pixels, profile), 0)  # floats would go below black
         if bands == 3 and _share_at_limits(converted) > _share_at_limits(pixels) + 0.01:
             logging.getLogger("msseg").info("colours outside sRGB become the nearest inside it")
         return converted
@@ -50,9 +50,11 @@ def _transform(pixels: Array, profile: bytes) -> Array:
 
 @functools.lru_cache(8)
 def _is_srgb(profile: bytes, bands: int) -> bool:
-    """The many sRGB profiles differ by rounding, which must not change a pixel."""
+    """The many sRGB profiles differ by rounding. Grey of gamma 2.2 is close enough too."""
     levels = np.indices([16] * bands, np.uint8).reshape(bands, 1, -1).transpose(1, 2, 0) * 17
-    return bands < 4 and abs(_transform(levels, profile).astype(int) - levels).mean() < 0.5
+    return bands < 4 and abs(_transform(levels, profile).astype(int) - levels).mean() < (
+        3 if bands == 1 else 0.5
+    )
 
 
 def _share_at_limits(pixels: Array) -> float:

@@ -8,18 +8,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 
-from msseg.arrays import ALL, Array
+from msseg.arrays import Array
 from msseg.errors import InputError
 from msseg.extras import load_extra
-from msseg.files.magic import decoding, gdal_driver
+from msseg.files.magic import decoding, is_unicode
 from msseg.files.samples import Encoding
 from msseg.files.source import Metadata, Picture, Reading, Source
 from msseg.files.tiff import interpret, read_metadata
+from msseg.files.vrt import local_parts
 
 # Without sidecar files, a window holds the same values as the whole image that tifffile reads.
 OPTIONS = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_CACHEMAX": 32 * 2**20}
@@ -27,7 +27,9 @@ OPTIONS = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_CACHEMAX": 32 * 2*
 
 @contextlib.contextmanager
 def _opened(path: Path, driver: str) -> Iterator[Any]:
-    rasterio = load_extra("rasterio", "geo", "reading JPEG 2000, VRT, or a TIFF in tiles")
+    rasterio = load_extra("rasterio", "geo", "reading in tiles, and JPEG 2000, VRT or LERC,")
+    if not is_unicode(path):
+        raise InputError("GDAL cannot open a path that is not valid UTF-8: rename it")
     warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
     with (
         decoding(),
@@ -71,7 +73,7 @@ def _joined(pieces: list[Array], axis: int) -> Array:
 def read_gdal(path: Path, driver: str, reading: Reading) -> Source:
     reading.page_index(1)
     if driver == "VRT":
-        _require_local(path.resolve(), set())
+        local_parts(path)
     with _opened(path.resolve(), driver) as dataset:
         shape, dtype = (*dataset.shape, dataset.count), np.dtype(dataset.dtypes[0])
         if len(set(dataset.dtypes)) > 1:
@@ -80,8 +82,8 @@ def read_gdal(path: Path, driver: str, reading: Reading) -> Source:
             )
         by_windows = reading.admit(shape, dtype, True)
         encoding, metadata = _describe(dataset)
-    source = interpret(windows_of(path, driver, metadata), encoding)
-    return source if by_windows else Source.of(source.window(ALL, ALL), source.metadata)
+    source = interpret(windows_of(path, driver, reading.amend(metadata)), encoding)
+    return source if by_windows else source.loaded()
 
 
 def _describe(dataset: Any) -> tuple[Encoding, Metadata]:
@@ -91,8 +93,11 @@ def _describe(dataset: Any) -> tuple[Encoding, Metadata]:
     profile = {"count": dataset.count, "dtype": dataset.dtypes[0], "nodata": dataset.nodata}
     if not dataset.transform.is_identity:
         profile |= {"crs": dataset.crs, "transform": dataset.transform}
+    elif dataset.gcps[0]:
+        profile |= {"gcps": dataset.gcps[0], "crs": dataset.gcps[1]}
     with rasterio.MemoryFile() as memory:
         with memory.open(driver="GTiff", width=1, height=1, **profile) as tiny:
+            tiny.scales, tiny.offsets = dataset.scales, dataset.offsets
             if dataset.colorinterp[0].name == "palette":
                 tiny.write_colormap(1, dataset.colormap(1))
         with tifffile.TiffFile(io.BytesIO(memory.read())) as tiff:
@@ -100,25 +105,3 @@ def _describe(dataset: Any) -> tuple[Encoding, Metadata]:
             encoding, metadata = Encoding.of(page), read_metadata(tiff, page, "YXS")
     names = [meaning.name for meaning in dataset.colorinterp]
     return replace(encoding, alpha=names.index("alpha") if "alpha" in names else None), metadata
-
-
-def _require_local(path: Path, seen: set[Path]) -> None:
-    """GDAL would fetch the URLs that a VRT names, and fill in missing files with zeros."""
-    seen.add(path)
-    for element in ElementTree.parse(path).iter():
-        fields = {key.lower(): value for key, value in element.attrib.items()}
-        fields[element.tag.lower()] = element.text or ""
-        for name in (
-            fields[key].strip() for key in ("sourcefilename", "sourcedataset") if key in fields
-        ):
-            is_relative = fields.get("relativetovrt", "0") != "0"
-            part = (path.parent / name if is_relative else Path(name)).resolve()
-            if "://" in name or not part.is_file():
-                raise InputError(f"the VRT names {name}, which is not a local file")
-            with part.open("rb") as file:
-                start = file.read(256)
-            if gdal_driver(start) == "VRT":
-                if part not in seen:
-                    _require_local(part, seen)
-            elif start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"{")):
-                raise InputError(f"the VRT names {name}, which describes data held elsewhere")

@@ -4,6 +4,7 @@ import contextlib
 import re
 import struct
 from collections.abc import Iterator
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -58,3 +59,7 @@ def decoding() -> Iterator[None]:
             else f" ({error.__cause__ or error})"
         )
         raise InputError(f"the file is damaged or cut short{cause}") from error
+
+
+def is_unicode(path: Path) -> bool:
+    return str(path).encode(errors="replace").decode() == str(path)

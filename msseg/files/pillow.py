@@ -28,7 +28,7 @@ def read_pillow(file: BinaryIO, reading: Reading) -> Source:
         across, down = (float(dots) for dots in image.info.get("dpi", (0, 0)))
         resolution = (across, down, INCH) if 1 < min(across, down) < 1e9 else None
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-    return Source.of(picture, Metadata(resolution=resolution), orientation)
+    return Source.of(picture, reading.amend(Metadata(resolution=resolution)), orientation)
 
 
 def _decode(image: Any, file: BinaryIO, page: int) -> Picture:

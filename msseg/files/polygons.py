@@ -3,6 +3,8 @@
 import collections
 import io
 import itertools
+import shutil
+import uuid
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,19 +15,41 @@ import pyogrio.raw
 import rasterio.features
 import shapely
 import tifffile
+from pyogrio.util import vsi_path
 
 from msseg.arrays import Array
 from msseg.errors import OutputError
 from msseg.files.formats import GEOJSON, Format
+from msseg.files.magic import is_unicode
 from msseg.files.source import Metadata
+from msseg.files.staging import Stage
 from msseg.regions.label_map import LabelMap
 from msseg.regions.statistics import BOTTOM, TOP, Statistics
 from msseg.workers import spans
 
 STRIP_PIXELS = 4_300_000
+OLDER_GEOPACKAGE = {"VERSION": "1.2"}  # which older GDAL reads without a warning
 
 
 def write_polygons(
+    path: Path, form: Format, regions: LabelMap, statistics: Statistics, metadata: Metadata
+) -> None:
+    # pyogrio takes some characters in a path for an archive or a URL, and would write elsewhere.
+    with Stage(overwrite=False) as stage:
+        is_plain = is_unicode(path.parent) and vsi_path(str(path.parent / "x")) == str(
+            path.parent / "x"
+        )
+        folder = path.parent if is_plain else stage.scratch("-")
+        plain = folder / f"{uuid.uuid4().hex}.{form.name.lower()}"
+        try:
+            _write(plain, form, regions, statistics, metadata)
+        except RuntimeError as error:
+            hint = "; GeoJSON cannot hold every CRS, but .gpkg can" * (form == GEOJSON)
+            raise OutputError(f"cannot write {path.name}: {error}{hint}") from error
+        shutil.move(plain, path)
+
+
+def _write(
     path: Path, form: Format, regions: LabelMap, statistics: Statistics, metadata: Metadata
 ) -> None:
     warnings.filterwarnings("ignore", "'crs' was not provided")
@@ -36,30 +60,24 @@ def write_polygons(
     options = {"RFC7946": "YES"} if form == GEOJSON and crs and not crs.to_epsg(90) else {}
     if form == GEOJSON and crs and not options:
         crs = rasterio.CRS.from_epsg(crs.to_epsg(90))
-    path.unlink(missing_ok=True)
     for labels, outlines in _outlines(regions, statistics.shape):
         table = statistics.table(metadata.band_numbers, labels)
         placed = shapely.transform(
             outlines, lambda xy: xy[:, :1] * matrix[0] + xy[:, 1:] * matrix[1] + matrix[2]
         )
-        try:
-            pyogrio.raw.write(
-                str(path),
-                shapely.to_wkb(shapely.orient_polygons(placed)),
-                list(table.values()),
-                list(table),
-                layer="regions",
-                driver=form.name,
-                geometry_type="Polygon",
-                crs=crs.to_wkt() if crs else None,
-                append=path.exists(),
-                layer_options=options,
-                dataset_options={}
-                if form == GEOJSON
-                else {"VERSION": "1.2"},  # which older GDAL reads quietly
-            )
-        except RuntimeError as error:
-            raise OutputError(f"cannot write {path.name}: {error}") from error
+        pyogrio.raw.write(
+            str(path),
+            shapely.to_wkb(shapely.orient_polygons(placed)),
+            list(table.values()),
+            list(table),
+            layer="regions",
+            driver=form.name,
+            geometry_type="Polygon",
+            crs=crs.to_wkt() if crs else None,
+            append=path.exists(),
+            layer_options=options,
+            dataset_options={} if form == GEOJSON else OLDER_GEOPACKAGE,
+        )
 
 
 def _georeferencing(metadata: Metadata) -> tuple[Any, Any]:
@@ -69,7 +87,12 @@ def _georeferencing(metadata: Metadata) -> tuple[Any, Any]:
         file, np.zeros((1, 1), np.uint8), extratags=[(*tag, True) for tag in metadata.geotags]
     )
     with rasterio.MemoryFile(file.getvalue()) as memory, memory.open() as dataset:
-        return dataset.crs, dataset.transform
+        points, crs = dataset.gcps
+        return (
+            (crs, rasterio.transform.from_gcps(points))
+            if points
+            else (dataset.crs, dataset.transform)
+        )
 
 
 def _outlines(regions: LabelMap, shapes: Array) -> Iterator[tuple[Array, Array]]:

@@ -25,8 +25,6 @@ def open_file(name: str) -> BinaryIO:
 def read_image(name: str, reading: Reading, opened: BinaryIO | None = None) -> Source:
     with decoding(), opened or open_file(name) as file:
         source = _decode(file, None if isinstance(file, io.BytesIO) else Path(name), reading)
-    if reading.nodata is not None:
-        source = replace(source, metadata=replace(source.metadata, nodata=reading.nodata))
     return source.with_bands(reading.bands) if reading.bands else source
 
 
@@ -53,9 +51,15 @@ def _decode(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
     if start.startswith(NPY_MAGIC):
         reading.page_index(1)
         pixels = to_scene(np.load(path, "r") if path else np.load(file), None, None).pixels
+        if pixels.shape[0] <= 16 < min(pixels.shape[1:]):
+            raise InputError(
+                f"the shape {pixels.shape} seems to have its bands first: put them last"
+            )
         reading.admit(pixels.shape, pixels.dtype, False)
-        return Source.of(Picture(pixels), Metadata())
-    if path and (driver := gdal_driver(start)):
+        return Source.of(Picture(pixels), reading.amend(Metadata()))
+    if driver := gdal_driver(start):
+        if path is None:
+            raise InputError("JPEG 2000 and VRT cannot be read from a pipe: name the file")
         from msseg.files.gdal import read_gdal
 
         return read_gdal(path, driver, reading)

@@ -31,6 +31,9 @@ class Encoding:
         model = PHOTOMETRIC(page.photometric)
         if model == PHOTOMETRIC.YCBCR and page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
             model = PHOTOMETRIC.RGB  # the decoder converts
+        colours = np.shape(page.colormap)[1:]
+        if page.is_geotiff and page.samplesperpixel == 1 and colours == (2**page.bitspersample,):
+            model = PHOTOMETRIC.PALETTE  # GDAL may add a palette and leave the model grey
         known = (*_DIRECT, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
         if model not in known and not (model in _THROUGH_PILLOW and page.bitspersample == 8):
             raise InputError(f"the TIFF colour model {model.name} is not supported: save it as RGB")
@@ -50,16 +53,24 @@ class Encoding:
         return self.model in (*_DIRECT, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE)
 
     def without_false_alpha(self, stored: Source) -> Self:
-        """GDAL calls the fourth of four 8-bit bands alpha, even when it is infrared.
+        """GDAL and tifffile call the fourth of four bands alpha, even when it is infrared.
 
-        A map's true alpha is often opaque, or else has very few levels.
+        True alpha has very few levels, or else it is often opaque in a map; and in a deep picture
+        it comes near to opaque somewhere.
         """
         if self.alpha is None or self.premultiplied:
             return self
         rows = np.linspace(0, stored.size[0] - 1, 16).astype(int).tolist()
         band = np.concatenate([stored.window(slice(r, r + 1), ALL).pixels[0] for r in rows])
         shown = band[:, self.alpha][band[:, self.alpha] != 0]
-        is_data = len(np.unique(shown)) > 2 and (shown == opaque(shown.dtype)).mean() < 0.25
+        if len(np.unique(shown)) <= 2:
+            return self
+        full = opaque(shown.dtype)
+        is_data = (
+            (shown == full).mean() < 0.25
+            if stored.metadata.geotags
+            else shown.dtype != np.uint8 and not full / 2 < shown.max() <= full
+        )
         return replace(self, alpha=None) if is_data else self
 
     def decode(self, stored: Picture, nodata: float | None) -> Picture:

@@ -19,7 +19,9 @@ class Metadata:
     nodata: float | None = None
     resolution: tuple[float, float, int] | None = None  # pixels per unit across and down; the unit
     geotags: tuple[Tag, ...] = ()
-    band_tags: tuple[Tag, ...] = ()  # the bands' names, scales and offsets
+    band_items: tuple[
+        Any, ...
+    ] = ()  # GDAL's names, scales and offsets: (band from 0, role, XML text)
     band_numbers: tuple[int, ...] | None = None  # in the file, if only some were chosen
     measured: bool = False  # known to hold measurements rather than a picture
     is_tiff: bool = False
@@ -69,6 +71,10 @@ class Source:
         size = upright.pixels.shape[0], upright.pixels.shape[1]
         return cls(size, lambda *area: upright.map(lambda array: array[area]), metadata)
 
+    def loaded(self, orientation: int = 1) -> "Source":
+        """The same image, held in memory."""
+        return Source.of(self.window(ALL, ALL), self.metadata, orientation)
+
     def corner(self) -> Picture:
         """One pixel, which shows the type, the bands and the kind of transparency."""
         return self.window(slice(0, 1), slice(0, 1))
@@ -100,7 +106,14 @@ class Source:
                 picture = Picture(picture.samples, None, picture.mask)
             return replace(picture, pixels=picture.pixels[..., [n - 1 for n in numbers]])
 
-        metadata = replace(self.metadata, band_numbers=numbers, band_tags=())
+        described = self.metadata.band_items
+        items = tuple(
+            (new, *item)
+            for new, n in enumerate(numbers)
+            for old, *item in described
+            if old == n - 1
+        )
+        metadata = replace(self.metadata, band_numbers=numbers, band_items=items)
         return replace(self, window=window, metadata=metadata)
 
 
@@ -115,6 +128,9 @@ class Reading:
     # Told the shape and type in the header, and whether the file can be read by windows.
     # It answers whether it should be, or raises to refuse the file.
     admit: Callable[[tuple[int, int, int], np.dtype, bool], bool] = lambda *_: False
+
+    def amend(self, metadata: Metadata) -> Metadata:
+        return metadata if self.nodata is None else replace(metadata, nodata=self.nodata)
 
     def page_index(self, count: int) -> int:
         if self.page is None and count > 1:

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,6 +18,9 @@ from msseg.files.source import CENTIMETRE, Metadata, Picture, Reading, Source, T
 # Pixel scale, tie points, transform, the three GeoKey tags, and RPCs.
 GEOTAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 GDAL_METADATA, GDAL_NODATA = 42112, 42113
+# Of the codecs that GDAL has, some give other values than tifffile's: LERC's keeps NaN.
+ALIKE_CODECS = {"NONE", "LZW", "DEFLATE", "ADOBE_DEFLATE", "PACKBITS", "ZSTD", "LZMA", "CCITTFAX4"}
+UNLIKE_CODECS = {"JPEG", "WEBP", "LERC"}
 PER_CENTIMETRE = {"nm": 1e7, "micron": 1e4, "um": 1e4, "µm": 1e4, "\\u00B5m": 1e4, "mm": 10}
 
 
@@ -33,27 +37,38 @@ def read_tiff(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
         _require_whole(tiff, series)
         lengths = dict(zip(axes, series.shape, strict=True))
         shape = lengths.get("Y", 1), lengths.get("X", 1), lengths.get("C", 1) * lengths.get("S", 1)
-        encoding, metadata = Encoding.of(page), read_metadata(tiff, page, axes)
+        encoding, metadata = Encoding.of(page), reading.amend(read_metadata(tiff, page, axes))
         orientation = int(page.tags.valueof("Orientation", 1))
 
         is_plain = len(planes) == 1 and series.shape == page.shape and orientation == 1
-        if reading.admit(shape, series.dtype, bool(path) and is_plain and encoding.suits_gdal):
+        codec = tifffile.COMPRESSION(page.compression).name
+        has_windows = (
+            bool(path)
+            and is_plain
+            and encoding.suits_gdal
+            and codec in ALIKE_CODECS | UNLIKE_CODECS
+        )
+        by_windows = reading.admit(shape, series.dtype, has_windows)
+        # Where tiles are possible, the whole image must be decoded as they would be.
+        through_gdal = codec == "LERC" or (codec in UNLIKE_CODECS and find_spec("rasterio"))
+        if path and has_windows and (by_windows or through_gdal):
             from msseg.files.gdal import windows_of
 
-            assert path
-            return interpret(windows_of(path, "GTiff", metadata), encoding)
+            source = interpret(windows_of(path, "GTiff", metadata), encoding)
+            return source if by_windows else source.loaded()
+        if codec == "LERC" and series.dtype.kind == "f":
+            raise InputError("floats with LERC compression are read only from a plain GeoTIFF file")
 
         samples = _read_plane(series, plane, reading.threads).reshape(shape)
         masks = [s for s in levels if s.keyframe.is_mask and s.shape == shape[:2]]
         mask = masks[0].asarray(maxworkers=reading.threads) > 0 if masks else None
     stored = Picture(samples.astype(np.uint8) if samples.dtype == bool else samples, None, mask)
     source = interpret(Source.of(stored, metadata), encoding)
-    return Source.of(source.window(ALL, ALL), source.metadata, orientation)
+    return source.loaded(orientation)
 
 
 def interpret(stored: Source, encoding: Encoding) -> Source:
-    if stored.metadata.geotags:
-        encoding = encoding.without_false_alpha(stored)
+    encoding = encoding.without_false_alpha(stored)
     nodata = stored.metadata.nodata
     return Source(
         stored.size,
@@ -103,15 +118,16 @@ def _require_whole(tiff: Any, series: Any) -> None:
 def read_metadata(tiff: Any, page: Any, axes: str) -> Metadata:
     geotags = tuple(_copy(page.tags[code]) for code in GEOTAGS if code in page.tags)
     nodata = page.tags.valueof(GDAL_NODATA)
-    # The statistics are those of the input.
-    about_bands = re.sub(
-        r'<Item name="STATISTICS_.*?</Item>', "", page.tags.valueof(GDAL_METADATA, "")
+    items = re.findall(
+        r'sample="(\d+)" role="(\w+)">(.*?)</Item>', page.tags.valueof(GDAL_METADATA, "")
     )
     return Metadata(
         nodata=float(nodata.replace(",", ".")) if nodata else None,
         resolution=_resolution(tiff, page),
         geotags=geotags,
-        band_tags=((GDAL_METADATA, 2, 0, about_bands.encode()),) if about_bands else (),
+        band_items=tuple(
+            (int(band), role, text) for band, role, text in items if role != "colorinterp"
+        ),
         measured="C" in axes or (bool(geotags) and page.bitspersample > 8),
         is_tiff=True,
     )
@@ -125,7 +141,11 @@ def _copy(tag: Any) -> Tag:
 def _resolution(tiff: Any, page: Any) -> tuple[float, float, int] | None:
     """Microscopes keep their unit in a description, which we put into the standard tags."""
     ome = dict(re.findall(r'PhysicalSize([XY]|XUnit)="(.*?)"', tiff.ome_metadata or "")[::-1])
-    if "X" in ome and (scale := PER_CENTIMETRE.get(ome.get("XUnit", "µm"))):
+    if (
+        all(float(ome.get(axis, ome.get("X", 0))) > 0 for axis in "XY")
+        and "X" in ome
+        and (scale := PER_CENTIMETRE.get(ome.get("XUnit", "µm")))
+    ):
         across, down, unit = (
             scale / float(ome["X"]),
             scale / float(ome.get("Y", ome["X"])),

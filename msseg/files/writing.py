@@ -2,7 +2,6 @@
 
 import io
 import struct
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,6 @@ from msseg.arrays import ALL, Array
 from msseg.errors import OutputError
 from msseg.files.formats import JPEG, NPY, PNG, TIFF, WEBP, Format
 from msseg.files.source import Metadata, Picture, Source, opaque
-from msseg.workers import FETCHED_ROWS, spans
-
-TILE = FETCHED_ROWS
 
 
 def misfit(source: Source, form: Format) -> str | None:
@@ -40,7 +36,9 @@ def require_room(size: tuple[int, int], form: Format) -> None:
 
 def write_image(path: Path, form: Format, source: Source, threads: int) -> None:
     if form == TIFF:
-        _write_tiff(path, source, threads)
+        from msseg.files.tiff_writing import write_tiff
+
+        write_tiff(path, source, threads)
         return
     picture = source.window(ALL, ALL)
     if form.has_alpha and form != NPY and _has_gaps(picture, source.metadata):
@@ -92,68 +90,3 @@ def _encode_png(samples: Array, dpi: tuple[float, float] | None) -> bytes:
     chunk, header_end = io.BytesIO(), 33
     putchunk(chunk, b"pHYs", struct.pack(">IIB", *(round(dots / 0.0254) for dots in dpi), 1))
     return data[:header_end] + chunk.getvalue() + data[header_end:]
-
-
-def _write_tiff(path: Path, source: Source, threads: int) -> None:
-    """One row of tiles at a time, so that the image never needs to be in memory whole."""
-    import tifffile
-
-    from msseg.files.tiff import GDAL_NODATA
-
-    corner, metadata, (rows, columns) = source.corner(), source.metadata, source.size
-    bands, samples, dtype = corner.pixels.shape[2], corner.samples.shape[2], corner.pixels.dtype
-    dtype = np.dtype(np.uint8) if dtype.kind == "b" else dtype
-    colours = 3 if bands == 3 and not metadata.measured else 1
-    tags = [*metadata.geotags, *metadata.band_tags]
-    if metadata.nodata is not None:
-        tags.append((GDAL_NODATA, 2, 0, f"{metadata.nodata:.17g}"))
-    packed_masks = []
-
-    def tiles() -> Iterator[Array]:
-        for strip in spans(rows, TILE):
-            picture = source.window(strip, ALL)
-            if picture.mask is not None:
-                packed_masks.append(np.packbits(picture.mask, axis=1))
-            yield from _cut(picture.samples.astype(dtype, copy=False))
-
-    def mask_tiles() -> Iterator[Array]:
-        for packed in packed_masks:
-            yield from _cut(np.unpackbits(packed, axis=1, count=columns).view(bool))
-
-    shared: dict[str, Any] = {
-        "tile": (TILE, TILE),
-        "compression": "zlib",
-        "compressionargs": {"level": 1},
-        "metadata": None,
-        "maxworkers": threads,
-        "buffersize": 2**24,
-    }
-    is_big = rows * columns * samples * dtype.itemsize > 3.5e9
-    with tifffile.TiffWriter(path, bigtiff=is_big) as writer:
-        writer.write(
-            tiles(),
-            shape=(rows, columns, samples) if samples > 1 else (rows, columns),
-            dtype=dtype,
-            photometric="rgb" if colours == 3 else "minisblack",
-            planarconfig="contig" if samples > 1 else None,
-            extrasamples=[0] * (bands - colours) + [2] * (samples - bands),
-            predictor=dtype.kind in "ui" and dtype.itemsize <= 2,
-            resolution=metadata.resolution[:2] if metadata.resolution else None,
-            resolutionunit=metadata.resolution[2] if metadata.resolution else None,
-            extratags=[(*tag, True) for tag in tags],
-            software="msseg",
-            **shared,
-        )
-        if packed_masks:
-            writer.write(
-                mask_tiles(),
-                shape=source.size,
-                dtype=bool,
-                photometric="mask",
-                subfiletype=4,
-                **shared,
-            )
-
-
-def _cut(strip: Array) -> Iterator[Array]:
-    return (strip[:, columns] for columns in spans(strip.shape[1], TILE))

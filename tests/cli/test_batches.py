@@ -66,3 +66,8 @@ def test_resuming_writes_only_what_is_missing(folder, cli):
 def test_pipes(cli, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("in.png").read_bytes())))
     np.testing.assert_array_equal(iio.imread(cli("filter - -o -").data), RGB)
+
+
+def test_only_plain_files_are_replaced(refused):
+    Path("out.png").mkdir()
+    refused("filter in.png -f -o out.png", "not a plain file", 2)

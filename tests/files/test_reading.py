@@ -121,6 +121,8 @@ FORMS = {
         np.dstack([RGB, GREY]),
         False,
     ),
+    "a deep band called alpha": (tiff(BANDS, photometric="rgb"), BANDS, False),
+    "OME without a scale": (tiff(GREY, ome=True, metadata={"PhysicalSizeX": 0.0}), GREY, False),
     "GeoTIFF with alpha": (tiff(np.dstack([RGB, ALPHA]), extratags=GEOTAGS), RGB, True),
 }
 
