@@ -144,11 +144,13 @@ def merge_tree(
 
 def region_table(labels: ArrayLike, image: ArrayLike) -> dict[str, Array]:
     """The columns of `msseg segment --table` for the regions of `labels`, ready for a DataFrame."""
-    pixels, labels = to_scene(image, None, None).pixels, np.asarray(labels)
+    scene, labels = to_scene(image, None, None), np.asarray(labels)
+    pixels = scene.pixels
     if labels.shape != pixels.shape[:2]:
         raise InputError(f"the labels' shape is {labels.shape}, not {pixels.shape[:2]}")
     if labels.dtype.kind not in "iu" or labels.min() < 0 or labels.max() > max(labels.size, 2**20):
         raise InputError("labels must be whole numbers from 0 to the number of pixels")
+    labels = labels if scene.valid is None else labels * scene.valid
     regions = Regions(labels.astype(np.int32, order="C"), int(labels.max()))
     return measure(LabelMap.of(regions), pixels.__getitem__).table(
         None, np.arange(regions.count + 1)

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from msseg.arrays import Array
-from msseg.features.levels import choose_space, estimate_hr, sample_pixels
+from msseg.features.levels import choose_space, sample_pixels
+from msseg.features.noise import estimate_hr
 from msseg.features.planes import to_image, to_planes
 from msseg.features.space import Space
 from msseg.regions.labelling import Regions, label_links
@@ -40,11 +41,11 @@ class Plan:
 def make_plan(size: tuple[int, ...], rows_of: Callable[[slice], Scene], settings: Settings) -> Plan:
     """`rows_of` gives rows of an image of `size`, which need not be in memory."""
     first = rows_of(slice(0, 1))
-    sample = functools.cache(lambda: sample_pixels(size, rows_of))
+    sample = functools.partial(sample_pixels, size, rows_of)
     space = choose_space(
         first.pixels.dtype, first.pixels.shape[2], sample, settings, first.measured
     )
-    hr = estimate_hr(sample(), space) if settings.hr == "auto" else DEFAULT_HR
+    hr = estimate_hr(size, rows_of, space) if settings.hr == "auto" else DEFAULT_HR
     defaults = Plan(settings, space, DEFAULT_HS * settings.narrowing, hr * settings.narrowing)
     return defaults.with_bandwidths(settings)
 

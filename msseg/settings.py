@@ -1,7 +1,7 @@
 """Every setting of an image job, with its default and its valid range."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal, TypedDict
@@ -95,10 +95,16 @@ class Settings(Solving):
         if self.space is not None:
             require_choice("space", self.space, SPACES)
         if self.range is not None:
-            if len(self.range) != 2 or not -math.inf < self.range[0] < self.range[1] < math.inf:
+            is_pair = (
+                isinstance(self.range, Iterable)
+                and [isinstance(n, Real) for n in self.range] == [True] * 2
+            )
+            if not is_pair or not -math.inf < self.range[0] < self.range[1] < math.inf:
                 raise SettingError(f"range must be two numbers, low then high, not {self.range}")
             if self.space == "raw":
                 raise SettingError("range has no meaning in the raw space, which scales nothing")
+        if not isinstance(self.nodata, Real | None):
+            raise SettingError(f"nodata must be one number, not {self.nodata!r}")
         require_count("min_size", self.min_size)
         require_choice("grouping", self.grouping, GROUPINGS)
 

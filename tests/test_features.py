@@ -108,3 +108,13 @@ def test_gaps_in_an_elevation_model(marker):
     np.testing.assert_array_equal(
         msseg.segment_image(heights, nodata=float(f"{marker:g}")) == 0, TRUTH == 4
     )
+
+
+def test_automatic_hr_ignores_turns_padding_and_empty_bands():
+    image = photograph("chelsea")
+    forms = image, np.rot90(image), np.pad(image, ((0, 0), (400, 0), (0, 0)))
+    upright, turned, padded = (msseg.find_modes(form, hr="auto", max_iter=1).hr for form in forms)
+    assert upright == turned == pytest.approx(padded, rel=0.05)
+    bands = np.random.default_rng(0).normal(100, 5, (60, 60, 4))
+    bands[:, 30:, 0] += 200
+    assert msseg.segment_image(bands, hr="auto").max() == 2

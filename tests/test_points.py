@@ -127,3 +127,21 @@ def test_the_rand_index_matches_scikit_learn():
     assert adjusted_rand_index(first, first + noise) == pytest.approx(
         adjusted_rand_score(first, first + noise)
     )
+
+
+@pytest.mark.parametrize("solver", ["ms", "fdms"])
+def test_a_vast_outlier_spoils_no_bins(solver):
+    points = np.vstack([blobs(0)[0], [[-3.4e38] * 2]])
+    assert np.bincount(MeanShift(1.5, solver, bin_seeding=True).fit_predict(points)).tolist() == [
+        100,
+        100,
+        100,
+        1,
+    ]
+
+
+def test_a_small_tight_cluster_stays_unless_too_small():
+    random = np.random.default_rng(0)
+    points = np.vstack([random.normal(0, 1, (5000, 2)), random.normal((8, 0), 0.1, (20, 2))])
+    assert np.bincount(MeanShift(2).fit_predict(points)).tolist() == [5000, 20]
+    assert not MeanShift(1, min_size=10).fit_predict([[0], [5], [9]]).any()

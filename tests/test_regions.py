@@ -123,6 +123,8 @@ def test_the_table_matches_scikit_image():
         (np.zeros((1, 1, 600)), {}, "limit"),
         (np.zeros((2, 2, 4)), {"space": "luv"}, "1 or 3 bands"),
         (TRUTH, {"mask": HOLE.T}, "mask's shape"),
+        (TRUTH, {"range": 5}, "range"),
+        (TRUTH, {"nodata": (0, 0)}, "nodata"),
         (TRUTH, {"hs": np.nan}, "hs"),
         (TRUTH, {"solver": "fast"}, "solver"),
     ],
@@ -130,3 +132,8 @@ def test_the_table_matches_scikit_image():
 def test_bad_arguments_are_named(image, options, words):
     with pytest.raises(ValueError, match=words):
         msseg.segment_image(image, **options)
+
+
+def test_the_table_leaves_out_invalid_pixels():
+    table = msseg.region_table(np.ones((2, 2), int), [[1, 1], [1, np.nan]])
+    assert (table["area"].tolist(), table["mean_1"].tolist()) == ([3], [1])

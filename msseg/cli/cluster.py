@@ -52,6 +52,10 @@ def run_cluster(given: dict[str, Any]) -> int:
             clusters = cluster_points(data.sample, settings, workers)
             with writing(output.name):
                 data.write(draft, output.format, clusters.labels)
+            if not given["columns"] and (
+                unused := [n for n in data.unused if n != given["weights"]]
+            ):
+                console.note(f"copied but not clustered: {', '.join(unused)}")
             if data.label_name != "label":
                 console.note(f"the table has a label column, so the new one is {data.label_name}")
             names, modes = data.names, clusters.centres.tolist()

@@ -1,4 +1,4 @@
-"""Choose an image's space, levels and automatic hr from a sample of its pixels."""
+"""Choose an image's space and levels from a sample of its pixels."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from msseg.arrays import Array
 from msseg.errors import InputError
 from msseg.features.space import Space
 from msseg.scene import Scene
-from msseg.settings import MAX_HR, MIN_HR, Settings
+from msseg.settings import Settings
 from msseg.workers import spans
 
 SAMPLE_PIXELS = 131_072
@@ -128,11 +128,3 @@ def _is_picture(values: Array, bottom: float, top: float, white: float) -> bool:
     if white == (1 if is_float else 65535):
         return top > white * DARK or (not is_grey and _has_eight_bits(values, white))
     return top - bottom > white / 8 or (not is_grey and top > white / 8)
-
-
-def estimate_hr(sample: Array, space: Space) -> float:
-    """Three times the median difference between neighbours, and never under 2 in 100."""
-    differences = np.linalg.norm(np.diff(space.to_features(sample), axis=1), axis=0)
-    noise = float(np.median(differences)) if differences.size else 0.0
-    hr = float(f"{np.hypot(3 * noise, 2 * space.percent):.3g}")
-    return min(max(hr, 2 * MIN_HR), MAX_HR)

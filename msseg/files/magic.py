@@ -53,10 +53,11 @@ def decoding() -> Iterator[None]:
     except Exception as error:
         if isinstance(error, OSError) and error.strerror and error.filename:
             raise InputError(error.strerror.lower()) from error
+        root = error.__cause__ or error
         cause = (
             ""
-            if isinstance(error, struct.error | LookupError)
-            else f" ({error.__cause__ or error})"
+            if isinstance(root, struct.error | LookupError) or "unpack" in str(root)
+            else f" ({root})"
         )
         raise InputError(f"the file is damaged or cut short{cause}") from error
 

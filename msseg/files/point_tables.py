@@ -14,10 +14,11 @@ from msseg.files.magic import NPY_MAGIC, decoding
 from msseg.files.sheets import Sheet, is_numeric, read_sheet, write_sheet
 from msseg.points.sample import Sample, to_points, to_sample
 
-NOT_A_MEASURE = re.compile(
-    r"|#|no\.?|(.*[ _.])?id|index|row|label(_\d+)?|unnamed: 0", re.IGNORECASE
-)
-SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
+IDENTIFIER = re.compile(r"(?i:|(.*[ _.])?id|label(_\d+)?|unnamed: 0)|.*[a-z]I[Dd]")
+COUNTER = re.compile(r"#|no\.?|index|row", re.IGNORECASE)
+DATE, CODE = re.compile(r"\d{1,4}\.\d\d?\.\d{1,4}"), re.compile(r"0\d+")
+UNITS = re.compile(r"[%$€£¥()']|(?<=\d)\s[^\d\s]{1,3}$")
+SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average)\b", re.IGNORECASE)
 _GROUPED = r"[-+]?(\d*|[1-9]\d{{0,2}}([{0}'’ \xa0\u202f]\d{{3}})+)([{1}]\d*)?([eE][-+]?\d+)?"
 STYLES = {".": re.compile(_GROUPED.format(",", ".")), ",": re.compile(_GROUPED.format(".", ","))}
 
@@ -27,6 +28,11 @@ class PointTable:
     sample: Sample
     names: list[str]  # of the columns that make a point
     content: Sheet | Array
+
+    @property
+    def unused(self) -> list[str]:
+        header = self.content.header if isinstance(self.content, Sheet) else []
+        return [name for name in map(str.strip, header) if name and name not in self.names]
 
     @property
     def label_name(self) -> str:
@@ -110,19 +116,19 @@ def _measures(sheet: Sheet) -> list[int]:
     some, measures = sheet.rows[:: 1 + len(sheet.rows) // 1000], []
     for i, name in enumerate(sheet.header):
         # Units and currency signs make a column one to ask about, not one to pass over.
-        cells = [cell for row in some if (cell := row[i].strip(" \xa0%$€£()'"))]
-        numbers = [cell for cell in cells if is_numeric(cell) and cell.count(".") != 2]
-        is_code = any(re.fullmatch(r"0\d+", cell) for cell in numbers)
-        if 2 * len(numbers) >= len(cells) > 0 and not (
-            is_code or NOT_A_MEASURE.fullmatch(name.strip())
-        ):
+        cells = [cell for row in some if (cell := UNITS.sub("", row[i].strip()))]
+        numbers = [cell for cell in cells if is_numeric(cell) and not DATE.fullmatch(cell)]
+        is_code = IDENTIFIER.fullmatch(name.strip()) or any(map(CODE.fullmatch, numbers))
+        counts = COUNTER.fullmatch(name.strip()) and any(
+            all(row[i].strip() == str(n) for n, row in enumerate(sheet.rows, first))
+            for first in (0, 1)
+        )
+        if 2 * len(numbers) >= len(cells) > 0 and not (is_code or counts):
             measures.append(i)
     return measures
 
 
 def _parse(sheet: Sheet, columns: list[int]) -> Array:
-    if any(SUMMARY.fullmatch(cell.strip()) for cell in sheet.rows[-1]):
-        raise InputError(f"line {sheet.lines[-1]} is a summary, not a point: delete it")
     cells = [row[i].strip().replace("−", "-") for row in sheet.rows for i in columns]
 
     def refuse(place: int, why: str) -> InputError:
@@ -150,4 +156,28 @@ def _parse(sheet: Sheet, columns: list[int]) -> Array:
             )
         marks = ["," if odd == "." else "."]
     plain = str.maketrans(dict.fromkeys(".,'’ \xa0\u202f") | {marks[0]: "."})
-    return np.array([cell.translate(plain) for cell in cells], np.float64).reshape(-1, len(columns))
+    values = np.array([cell.translate(plain) for cell in cells], np.float64).reshape(
+        -1, len(columns)
+    )
+    _refuse_summaries(sheet, values)
+    return values
+
+
+def _refuse_summaries(sheet: Sheet, values: Array) -> None:
+    """A row that is called a total or a mean, unless its numbers show it to be a category."""
+    texts = [i for i, cell in enumerate(sheet.rows[-1]) if not is_numeric(cell)]
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = values.sum(axis=0)
+        for place, row in enumerate(sheet.rows):
+            if word := next(filter(None, (SUMMARY.match(row[i].strip()) for i in texts)), None):
+                rest = sums - values[place]
+                expected = (
+                    rest / max(len(values) - 1, 1)
+                    if word[2].lower() in ("mean", "average")
+                    else rest
+                )
+                is_last_total = row is sheet.rows[-1] and word[2].lower().startswith("total")
+                if word[1] or is_last_total or np.allclose(values[place], expected, 0.01):
+                    raise InputError(
+                        f"line {sheet.lines[place]} is a summary, not a point: delete it"
+                    )

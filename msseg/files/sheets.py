@@ -13,6 +13,7 @@ from msseg.errors import InputError
 from msseg.files.formats import TSV, Format
 
 NUMERIC = re.compile(r"[-+−]?(\d[\d.,'’ \xa0\u202f]*|[.,]\d+)([eE][-+]?\d+)?")
+Record = tuple[int, list[str]]  # a line's number, and its cells
 BOM = "\ufeff"
 
 
@@ -54,54 +55,76 @@ def read_sheet(data: bytes) -> Sheet:
     return Sheet(header, rows, [line for line, _ in records], delimiter, has_bom)
 
 
-def _records(text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+def _records(text: str, delimiter: str, strict: bool = False) -> Iterator[Record]:
     lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     return ((reader.line_num, row) for row in reader if any(map(str.strip, row)))
 
 
-def _fitness(text: str, delimiter: str) -> tuple[bool, bool]:
-    """Whether most rows have a number between such delimiters, and then whether any has."""
+def _fitness(text: str, delimiter: str) -> tuple[bool, bool, int]:
+    """Whether most rows have numbers between such delimiters, and how many digits those hold."""
     try:
         rows = [row for _, row in itertools.islice(_records(text, delimiter), 200)]
     except csv.Error:
-        return False, False
+        rows = []
     if delimiter == "," and rows and len(rows[0]) == 1 and not is_numeric(rows[0][0]):
         # One name above numbers with one comma each is one column, with decimal commas.
         pairs = [len(row) <= 2 and "".join(row).lstrip("-").isdigit() for row in rows[1:]]
-        if all(pairs):
-            return False, False
-    split = sum(len(row) > 1 and any(map(is_numeric, row)) for row in rows)
-    return 2 * split >= len(rows) > 0, split > 0 and delimiter != " "
+        rows = [] if all(pairs) else rows
+    numbers = ["".join(filter(is_numeric, row)) for row in rows if len(row) > 1]
+    is_usual = 2 * sum(map(bool, numbers)) >= len(rows) > 0
+    if delimiter == " ":  # the last resort, since text has spaces too
+        return False, is_usual, -1
+    return is_usual, is_usual, sum(map(str.isdigit, "".join(numbers)))
 
 
-def _split_header(
-    records: list[tuple[int, list[str]]],
-) -> tuple[list[str], list[tuple[int, list[str]]]]:
+def _split_header(records: list[Record]) -> tuple[list[str], list[Record]]:
     """The data start at the first row with numbers where most have them. Titles are dropped."""
-    patterns = [
-        frozenset(i for i, c in enumerate(row) if is_numeric(c)) for _, row in records[:200]
-    ]
-    numbered = [pattern for pattern in patterns if pattern]
-    if not numbered:
+    rows = [row for _, row in records[:200]]
+    patterns = [frozenset(i for i, cell in enumerate(row) if is_numeric(cell)) for row in rows]
+    if not any(patterns):
         raise InputError("the table has no numbers")
-    usual = collections.Counter(reversed(numbered)).most_common(1)[0][0]
+    usual = collections.Counter(filter(None, reversed(patterns))).most_common(1)[0][0]
     start = patterns.index(usual)
-    # The header is the fullest row above that has no numbers. Rows between are data with gaps.
-    above = [i for i in range(start) if not patterns[i]] or list(range(start))[-1:]
-    filled = {i: sum(bool(cell.strip()) for cell in records[i][1]) for i in above}
-    best = max(reversed(above), key=filled.__getitem__, default=None)
-    if best is None:
-        return [], records
-    is_title = filled[best] == 1 and len(usual) > 2
-    has_names = not patterns[best] or any(
-        records[best][1][i].strip() for i in usual - patterns[best] if i < len(records[best][1])
+    first = next(
+        i for i, pattern in enumerate(patterns) if len(pattern) >= len(usual) - 1 and pattern
     )
-    if not has_names:
+    if not any(len(row) > max(usual) for row in rows[:first]) and _names_by_number(rows[first:]):
+        return rows[first], records[first + 1 :]
+    if not start:
+        return [], records
+
+    # The header is the fullest row above that has no numbers. Rows between are data with gaps.
+    above = [i for i in range(start) if not patterns[i]] or [start - 1]
+    filled = {i: sum(bool(cell.strip()) for cell in rows[i]) for i in above}
+    best = max(above, key=filled.__getitem__) if max(filled.values()) > 1 else above[-1]
+    header, names = rows[best], [c for i, c in enumerate(rows[best]) if i in usual - patterns[best]]
+    if patterns[best] and not any(map(str.strip, names)):
         return [], records[best:]
-    return [] if is_title or len(records[best][1]) <= max(usual) else records[best][1], records[
-        best + 1 :
-    ]
+    if header[0] == "#" and len(header) > len(rows[start]):  # as numpy writes it
+        header = header[1:]
+    if len(header) == max(usual) > 1 and is_numeric(rows[start][0]):  # R names no row numbers
+        header = ["", *header]
+    is_title = len(header) <= max(usual) or (filled[best] == 1 and len(usual) > 2)
+    return [] if is_title else [header[0].removeprefix("# "), *header[1:]], records[best + 1 :]
+
+
+def _names_by_number(rows: list[list[str]]) -> bool:
+    """Whether the first row is a header of years, or of 0, 1, 2 as pandas writes it."""
+
+    def whole_numbers(row: list[str]) -> list[int]:
+        numbers = [cell.strip() for cell in row if is_numeric(cell)]
+        return [int(cell) for cell in numbers] if all(map(str.isdecimal, numbers)) else []
+
+    def are_years(numbers: list[int]) -> bool:
+        return len(numbers) > 1 and all(1800 < number < 2200 for number in numbers)
+
+    top, others = whole_numbers(rows[0]), [whole_numbers(row) for row in rows[1:]]
+    if len(top) > 1 and top == list(range(len(top))) and others:
+        if rows[0][0].strip() and not any(others):
+            raise InputError("the first row, 0, 1 and so on, may be a header or a point: add names")
+        return not rows[0][0].strip()
+    return are_years(top) and bool(others) and not any(map(are_years, others))
 
 
 def write_sheet(

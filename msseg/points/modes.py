@@ -8,7 +8,8 @@ from msseg.settings import KERNELS, Solving
 from msseg.solvers.climbing import Terrain
 from msseg.workers import Workers
 
-SADDLE_DISTANCE = 3
+FEW_POINTS = 3
+SADDLE_DISTANCES = 3, 1.5  # from a real cluster: for so few points, and for more
 
 
 def merge_modes(ends: Array, heights: Array) -> tuple[Array, Array]:
@@ -31,13 +32,15 @@ def real_modes(
 ) -> Array:
     """For each mode, itself or, if it has very few members, the nearest real mode."""
     sizes = np.bincount(labels, weights, len(modes))
-    few = min_size or min(0.05 * sizes.max(), max(0.005 * sizes.sum(), 3 * weights.min()))
-    is_real, targets = sizes >= min(few, sizes.max()), np.arange(len(modes))
+    few = min_size or min(0.05 * sizes.max(), max(0.005 * sizes.sum(), FEW_POINTS * weights.min()))
+    is_real, targets = sizes >= few, np.arange(len(modes))
+    is_real[sizes.argmax()] = True
     strays = np.flatnonzero(~is_real)
     if len(strays) and min_size is None:
         # A small group far from all others is no saddle, but a cluster.
         members = KDTree(points[is_real[labels]], balanced_tree=False, compact_nodes=False)
-        strays = strays[members.query(modes[strays])[0] < SADDLE_DISTANCE]
+        reach = np.where(sizes[strays] <= FEW_POINTS * weights.min(), *SADDLE_DISTANCES)
+        strays = strays[members.query(modes[strays])[0] < reach]
     targets[strays] = np.flatnonzero(is_real)[KDTree(modes[is_real]).query(modes[strays])[1]]
     return targets
 

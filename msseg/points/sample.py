@@ -70,10 +70,10 @@ def without_repeats(sample: Sample) -> tuple[Sample, Array]:
 def binned(sample: Sample, size: float) -> Sample:
     """One point for each occupied cube of a grid, at its members' weighted mean."""
     cubes = np.round(sample.points / size)
-    cubes -= cubes.min(axis=0)
-    lengths = cubes.max(axis=0) + 1
+    lowest = cubes.min(axis=0)
+    lengths = cubes.max(axis=0) - lowest + 1
     if np.log2(lengths).sum() < 52:  # One number for each cube sorts faster than many.
-        kinds = np.unique(cubes @ np.cumprod([1, *lengths[:-1]]), return_inverse=True)[1]
+        kinds = np.unique((cubes - lowest) @ np.cumprod([1, *lengths[:-1]]), return_inverse=True)[1]
     else:
         kinds = distinct(cubes)[1]
     weights = np.bincount(kinds, sample.weights)
