@@ -1,8 +1,14 @@
-"""Repeat the comparison of Yang and others (2008): elongated 2-D clusters, Gaussian kernel."""
+"""Repeat the comparison of Yang and others (2008): elongated 2-D clusters, Gaussian kernel.
+
+Given a folder of JPEG photographs, also compare fdms with dms on those.
+"""
 
 import functools
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 
+import imageio.v3 as iio
 import numpy as np
 from measuring import best_seconds, duration, print_table
 
@@ -45,8 +51,23 @@ def rows(each: int) -> Iterator[list[str]]:
         ]
 
 
+def merging_error(folder: Path) -> list[str]:
+    """How far fdms ends from dms on photographs, in mean ΔE, and its share of the visits."""
+    trials = []
+    for path in sorted(folder.glob("*.jpg")):
+        plain, fast = (msseg.find_modes(iio.imread(path), hr=8, solver=s) for s in ("dms", "fdms"))
+        trials.append(
+            (np.linalg.norm(plain.colour - fast.colour, axis=2).mean(), fast.visits / plain.visits)
+        )
+    return [
+        f"{np.mean(column):.2f} (at most {max(column):.2f})" for column in zip(*trials, strict=True)
+    ]
+
+
 if __name__ == "__main__":
     for each in 400, 4000:
         print_table(
             [f"3 × {each} points", "time", "rounds", "visits", "ARI", "or-fdms saves"], rows(each)
         )
+    for folder in sys.argv[1:]:
+        print_table(["ΔE from dms", "share of its visits"], [merging_error(Path(folder))])

@@ -56,7 +56,7 @@ def dynamic_rounds(points, weights, solver, kernel, spatial, cell, beta=None):
         if solver != "dms":
             strips, leaders, follows = np.floor(points[:, 0] / cell[0]), [], []
             for i, point in enumerate(points):
-                near = np.linalg.norm(points[leaders] - point, axis=1) < 0.1
+                near = np.linalg.norm(points[leaders] - point, axis=1) < 0.07
                 near &= strips[leaders] == strips[i]
                 follows.append(near.argmax() if near.any() else len(leaders))
                 leaders += [i] * (not near.any())

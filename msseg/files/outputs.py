@@ -20,6 +20,8 @@ from msseg.regions.statistics import measure
 from msseg.settings import Cut
 from msseg.workers import Workers
 
+SIDE_BY_SIDE_PIXELS = 16_000_000  # beyond this, outputs are written in turn, to save memory
+
 
 @dataclass(frozen=True)
 class Target:
@@ -106,7 +108,8 @@ def _write_regions(
 
                 write_polygons(draft, form, regions, statistics(), source.metadata)
 
-    workers.map(write, targets)
+    is_large = regions.size[0] * regions.size[1] > SIDE_BY_SIDE_PIXELS
+    (Workers() if is_large else workers).map(write, targets)
 
 
 def _write_picture(target: Target, image: Source, space: Space, threads: int) -> None:

@@ -27,7 +27,7 @@ from msseg.regions.label_map import LabelMap
 from msseg.regions.statistics import BOTTOM, TOP, Statistics
 from msseg.workers import spans
 
-STRIP_PIXELS = 4_300_000
+STRIP_PIXELS = 2_200_000
 OLDER_GEOPACKAGE = {"VERSION": "1.2"}  # which older GDAL reads without a warning
 
 

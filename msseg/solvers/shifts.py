@@ -14,7 +14,7 @@ from msseg.solvers.variant import Variant, native_lanes
 from msseg.solvers.vectors import lane, load, splat, vector_per_dimension
 from msseg.workers import Workers, spans
 
-MERGE_DISTANCE = 0.1  # in bandwidths
+MERGE_DISTANCE = 0.07  # in bandwidths; at 0.1, some photographs end over 0.25 ΔE from dms
 STRIPS = 5
 PIECE_VISITS = 4_000_000  # half a millisecond or so
 
