@@ -72,8 +72,9 @@ def find_modes(
     colour = np.moveaxis(modes.colours, 1, 2) + (space.scale.origin if space.name == "raw" else 0.0)
     if scene.valid is not None:
         position[~scene.valid] = colour[~scene.valid] = np.nan
-    levels = np.column_stack([space.low, space.high])
-    return Modes(position, colour, modes.steps, modes.visits, space.name, levels, plan.hs, plan.hr)
+    return Modes(
+        position, colour, modes.steps, modes.visits, space.name, space.levels, plan.hs, plan.hr
+    )
 
 
 def filter_image(
@@ -124,7 +125,7 @@ def segment_image(
         return tree.label_map(cut).rows(ALL)
     scene, plan = _prepare(image, mask, Settings(min_size=min_size, grouping=grouping, **options))
     workers = Workers.of(plan.settings.threads)
-    return pipeline.group(plan, pipeline.seek(scene, plan, workers), workers).labels
+    return pipeline.segmented(scene, plan, workers).labels
 
 
 def merge_tree(
@@ -138,7 +139,7 @@ def merge_tree(
     """The hierarchy above the regions of `segment_image`, whose parameters it shares."""
     scene, plan = _prepare(image, mask, Settings(min_size=min_size, grouping=grouping, **options))
     workers = Workers.of(plan.settings.threads)
-    leaves = pipeline.group(plan, pipeline.seek(scene, plan, workers), workers)
+    leaves = pipeline.segmented(scene, plan, workers)
     return grow_tree(LabelMap.of(leaves), scene.pixels.__getitem__, plan.space, workers)
 
 

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
@@ -12,9 +12,9 @@ ALL = slice(None)
 LINE = 16  # float32 in a cache line, and in the widest vector
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
-    """Zeros that start on a cache line."""
-    spare = np.zeros(math.prod(shape) + LINE, dtype)
+def aligned_zeros(shape: tuple[int, ...]) -> Array:
+    """float32 zeros that start on a cache line."""
+    spare = np.zeros(math.prod(shape) + LINE, np.float32)
     start = -spare.ctypes.data % (4 * LINE) // spare.itemsize
     return spare[start : start + spare.size - LINE].reshape(shape)
 

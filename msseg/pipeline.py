@@ -74,6 +74,10 @@ def filtered(scene: Scene, plan: Plan, modes: PixelModes, workers: Workers) -> A
     return to_image(modes.colours, scene.pixels, plan.space, workers)
 
 
+def segmented(scene: Scene, plan: Plan, workers: Workers) -> Regions:
+    return group(plan, seek(scene, plan, workers), workers)
+
+
 def group(plan: Plan, modes: PixelModes, workers: Workers) -> Regions:
     return group_with_links(plan, modes, workers)[0]
 

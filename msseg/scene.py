@@ -42,9 +42,8 @@ def require_size(rows: int, columns: int, bands: int, limit: int = MAX_PIXELS) -
         raise InputError("the image has no pixels")
 
 
-def to_scene(
-    image: ArrayLike, mask: ArrayLike | None, nodata: float | None, measured: bool = False
-) -> Scene:
+def as_pixels(image: ArrayLike) -> Array:
+    """(rows, columns, bands) of real numbers, within the limits."""
     pixels = np.asarray(image)
     if pixels.ndim not in (2, 3):
         raise InputError(
@@ -54,7 +53,13 @@ def to_scene(
         raise InputError(f"pixels must be real numbers, not {pixels.dtype}")
     pixels = np.atleast_3d(pixels.astype(pixels.dtype.newbyteorder("="), copy=False))
     require_size(*pixels.shape)
+    return pixels
 
+
+def to_scene(
+    image: ArrayLike, mask: ArrayLike | None, nodata: float | None, measured: bool = False
+) -> Scene:
+    pixels = as_pixels(image)
     conditions: list[Any] = []
     if mask is not None:
         if np.shape(mask) != pixels.shape[:2]:

@@ -50,9 +50,7 @@ def to_examples(photograph: bsds.Photograph) -> list[Example]:
             for truth in photograph.truths
         ]
         plan = pipeline.make_plan(scene.pixels.shape, scene.part, Settings(hr=hr))
-        regions = LabelMap.of(
-            pipeline.group(plan, pipeline.seek(scene, plan, Workers()), Workers())
-        )
+        regions = LabelMap.of(pipeline.segmented(scene, plan, Workers()))
         if sapling := growing.prepare(regions, scene.pixels.__getitem__, plan.space, Workers()):
             tables = bsds.overlaps(sapling.regions.rows(ALL), truths)
             examples.append(Example(sapling, np.hstack(tables) / tables[0].sum(), len(tables)))

@@ -106,11 +106,11 @@ def _posterise(
 
     inside = np.broadcast_to(space.low, clusters.centres.shape).astype(scene.pixels.dtype)
     palette = space.to_pixels(clusters.centres.T, inside)
-    pixels = scene.pixels.copy()
     colours = palette[clusters.labels].take(kinds, axis=0)
     if scene.valid is None:
-        pixels = colours.reshape(pixels.shape)
+        pixels = colours.reshape(scene.pixels.shape)
     else:
+        pixels = scene.pixels.copy()
         pixels[scene.valid] = colours
     write_filtered(target, source, space, pixels.__getitem__, workers)
     shown = render.as_rgb(render.to_display(palette[None], space))[0]

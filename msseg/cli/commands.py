@@ -131,7 +131,7 @@ def segment(**given: Any) -> int:
 @click.option(
     "--hr",
     "all_hr",
-    type=listed(lambda text: text if text == "auto" else float(text), "a list such as 3,6,auto"),
+    type=listed(options.number_or_auto, "a list such as 3,6,auto"),
     default="3,6,10,16",
     metavar="NUMBER,...",
     help="A column for each range bandwidth. Larger gives fewer regions.",

@@ -34,7 +34,6 @@ Kind = TypeVar("Kind", bound=Solving)
 class Trial:
     labels: Array
     modes: Array
-    rounds: int
     visits: int
     points_left: tuple[int, ...]
 
@@ -77,7 +76,7 @@ def run_compare(given: dict[str, Any]) -> int:
                 {
                     "solver": solver,
                     "seconds": round(time.perf_counter() - start, 4),
-                    "rounds": trial.rounds,
+                    "rounds": len(trial.points_left) - 1,
                     "visits": trial.visits,
                     "clusters": len(np.unique(trial.labels)),
                     "agreement": round(adjusted_rand_index(trials["ms"].labels, trial.labels), 4),
@@ -117,16 +116,14 @@ def _on_image(
     labels = pipeline.group(plan, modes, workers).labels
     finished = np.bincount(modes.steps.ravel()).cumsum()
     points_left = modes.points_left or tuple((labels.size - finished).tolist())
-    return Trial(labels[labels > 0], np.empty(0), len(finished) - 1, modes.visits, points_left)
+    return Trial(labels[labels > 0], np.empty(0), modes.visits, points_left)
 
 
 def _on_points(
     sample: Sample, settings: Clustering, workers: Workers, solver: str, brief: bool
 ) -> Trial:
     found = cluster_points(sample, _using(settings, solver, brief), workers)
-    return Trial(
-        found.labels, found.centres, len(found.points_left) - 1, found.visits, found.points_left
-    )
+    return Trial(found.labels, found.centres, found.visits, found.points_left)
 
 
 def _snapshots(sample: Sample, settings: Clustering, workers: Workers) -> list[Array]:

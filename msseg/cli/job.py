@@ -8,8 +8,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from msseg import pipeline
 from msseg.arrays import Array
 from msseg.cli.budget import Budget
@@ -110,7 +108,7 @@ def _write(
     targets: list[Target],
     crew: Crew,
 ) -> dict[str, Any]:
-    levels = np.column_stack([plan.space.low, plan.space.high]).tolist()
+    levels = plan.space.levels.tolist()
     facts = dataclasses.asdict(plan.settings) | {"iterations": round(iterations, 3)}
     facts |= {"hs": plan.hs, "hr": plan.hr, "space": plan.space.name, "range": levels}
     del facts["nodata"], facts["threads"]

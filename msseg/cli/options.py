@@ -48,6 +48,10 @@ def count(text: str) -> int:
     return int(text)
 
 
+def number_or_auto(text: str) -> float | str:
+    return text if text == "auto" else float(text)
+
+
 def box(text: str) -> tuple[slice, slice]:
     left, top, width, height = text.split(",")
     if min(int(left), int(top)) < 0:
@@ -78,7 +82,7 @@ bandwidths = group(
         "--hr",
         "--range-bandwidth",
         "hr",
-        type=parsed(lambda text: text if text == "auto" else float(text), "a number or 'auto'"),
+        type=parsed(number_or_auto, "a number or 'auto'"),
         metavar="NUMBER|auto",
         help="Colour difference that counts as an edge, where black to white is 100. Larger gives "
         "fewer, larger regions; auto follows the noise.  [default: 6]",

@@ -77,7 +77,7 @@ def _within(crop: tuple[slice, slice] | None, size: tuple[int, int]) -> tuple[sl
 
 
 def _panel(scene: Scene, plan: pipeline.Plan, workers: Workers) -> tuple[Array, str]:
-    regions = pipeline.group(plan, pipeline.seek(scene, plan, workers), workers)
+    regions = pipeline.segmented(scene, plan, workers)
     means = measure(LabelMap.of(regions), scene.pixels.__getitem__).means
     colours = render.to_display(means[None], plan.space)[0]
     colours[0] = render.PAPER

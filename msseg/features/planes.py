@@ -12,9 +12,8 @@ from msseg.workers import Workers, strips
 
 @dataclass(frozen=True)
 class Planes:
-    padded: (
-        Array  # float32 (rows and one more, bands, columns and padding); the extra ones are invalid
-    )
+    # float32 (rows and one more, bands, columns and padding); the extra ones are invalid
+    padded: Array
     columns: int
 
     @property

@@ -32,6 +32,11 @@ class Space:
         )
 
     @property
+    def levels(self) -> Array:
+        """(bands, 2): low and high."""
+        return np.column_stack([self.low, self.high])
+
+    @property
     def percent(self) -> float:
         """A hundredth of the usual span of the features."""
         return float((self.high - self.low).mean()) / 100 if self.name == "raw" else 1.0

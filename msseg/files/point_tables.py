@@ -11,7 +11,7 @@ from msseg.arrays import Array
 from msseg.errors import InputError
 from msseg.files.formats import NPY, Format
 from msseg.files.magic import NPY_MAGIC, decoding
-from msseg.files.sheets import Sheet, is_numeric, read_sheet, write_sheet
+from msseg.files.sheets import Sheet, is_numeric, numbered_columns, read_sheet, write_sheet
 from msseg.points.sample import Sample, to_points, to_sample
 
 IDENTIFIER = re.compile(r"(?i:|(.*[ _.])?id|label(_\d+)?|unnamed: 0)|.*[a-z]I[Dd]")
@@ -60,7 +60,7 @@ class PointTable:
                 )
             return
         if not isinstance(content, Sheet):
-            content = Sheet(_numbered(content.shape[1]), content.astype(str).tolist(), [])
+            content = Sheet(numbered_columns(content.shape[1]), content.astype(str).tolist(), [])
         write_sheet(path, form, content, self.label_name, labels.tolist())
 
 
@@ -71,7 +71,7 @@ def read_points(data: bytes, columns: tuple[str, ...] | None, weights: str | Non
             array = np.load(io.BytesIO(data))
         content = array[:, None] if array.ndim == 1 else array
         to_points(np.zeros_like(content))  # checks the shape and type
-        header = _numbered(content.shape[1])
+        header = numbered_columns(content.shape[1])
         usable = list(range(len(header)))
     else:
         content = read_sheet(data)
@@ -92,10 +92,6 @@ def read_points(data: bytes, columns: tuple[str, ...] | None, weights: str | Non
     )
     sample = to_sample(values[:, : len(chosen)], values[:, -1] if weight else None)
     return PointTable(sample, [header[i] for i in chosen], content)
-
-
-def _numbered(count: int) -> list[str]:
-    return [f"column_{i + 1}" for i in range(count)]
 
 
 def _find(header: list[str], name: str) -> int:

@@ -57,9 +57,12 @@ def _write(
     crs, transform = _georeferencing(metadata)
     matrix = np.reshape(transform[:6], (2, 3)).T
     # GeoJSON can name a CRS only by its code. Without one, it must hold longitudes and latitudes.
-    options = {"RFC7946": "YES"} if form == GEOJSON and crs and not crs.to_epsg(90) else {}
-    if form == GEOJSON and crs and not options:
-        crs = rasterio.CRS.from_epsg(crs.to_epsg(90))
+    options = {}
+    if form == GEOJSON and crs:
+        if code := crs.to_epsg(90):
+            crs = rasterio.CRS.from_epsg(code)
+        else:
+            options["RFC7946"] = "YES"
     for labels, outlines in _outlines(regions, statistics.shape):
         table = statistics.table(metadata.band_numbers, labels)
         placed = shapely.transform(

@@ -71,9 +71,7 @@ def preview(source: Source, space: Space, form: Format, regions: LabelMap | None
         scene = unmasked.scene(rows, columns)
         display = render.to_display(scene.pixels, space, scene.valid)
         if regions:
-            top, bottom, _ = rows.indices(source.size[0])
-            labels = regions.rows(slice(top, min(bottom + 1, source.size[0])))
-            display = render.outlined(display, labels[:, columns])
+            display = render.outlined(display, regions.rows_and_next(rows)[:, columns])
         if not (has_gaps and form.has_alpha):
             return Picture(display)
         alpha = np.full(display.shape[:2], 255, np.uint8)

@@ -11,7 +11,7 @@ import numpy as np
 from msseg.errors import InputError
 from msseg.files.magic import NPY_MAGIC, TIFF_MAGIC, decoding, gdal_driver
 from msseg.files.source import Metadata, Picture, Reading, Source
-from msseg.scene import to_scene
+from msseg.scene import as_pixels
 
 
 def open_file(name: str) -> BinaryIO:
@@ -50,7 +50,7 @@ def _decode(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
         return read_tiff(file, path, reading)
     if start.startswith(NPY_MAGIC):
         reading.page_index(1)
-        pixels = to_scene(np.load(path, "r") if path else np.load(file), None, None).pixels
+        pixels = as_pixels(np.load(path, "r") if path else np.load(file))
         if pixels.shape[0] <= 16 < min(pixels.shape[1:]):
             raise InputError(
                 f"the shape {pixels.shape} seems to have its bands first: put them last"

@@ -30,6 +30,10 @@ def is_numeric(cell: str) -> bool:
     return NUMERIC.fullmatch(cell.strip()) is not None
 
 
+def numbered_columns(count: int) -> list[str]:
+    return [f"column_{i + 1}" for i in range(count)]
+
+
 def read_sheet(data: bytes) -> Sheet:
     try:
         text = data.decode()
@@ -51,7 +55,7 @@ def read_sheet(data: bytes) -> Sheet:
     while header and width > max(filled) and not header[width - 1].strip():
         width -= 1
     rows = [(row + [""] * width)[:width] for _, row in records]
-    header = header[:width] or [f"column_{i + 1}" for i in range(width)]
+    header = header[:width] or numbered_columns(width)
     return Sheet(header, rows, [line for line, _ in records], delimiter, has_bom)
 
 

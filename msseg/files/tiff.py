@@ -141,16 +141,9 @@ def _copy(tag: Any) -> Tag:
 def _resolution(tiff: Any, page: Any) -> tuple[float, float, int] | None:
     """Microscopes keep their unit in a description, which we put into the standard tags."""
     ome = dict(re.findall(r'PhysicalSize([XY]|XUnit)="(.*?)"', tiff.ome_metadata or "")[::-1])
-    if (
-        all(float(ome.get(axis, ome.get("X", 0))) > 0 for axis in "XY")
-        and "X" in ome
-        and (scale := PER_CENTIMETRE.get(ome.get("XUnit", "µm")))
-    ):
-        across, down, unit = (
-            scale / float(ome["X"]),
-            scale / float(ome.get("Y", ome["X"])),
-            CENTIMETRE,
-        )
+    sizes = [float(ome.get(axis, ome.get("X", 0))) for axis in "XY"]
+    if min(sizes) > 0 and (scale := PER_CENTIMETRE.get(ome.get("XUnit", "µm"))):
+        across, down, unit = scale / sizes[0], scale / sizes[1], CENTIMETRE
     elif scale := PER_CENTIMETRE.get((tiff.imagej_metadata or {}).get("unit", "")):
         across, down, unit = page.resolution[0] * scale, page.resolution[1] * scale, CENTIMETRE
     elif "XResolution" in page.tags:

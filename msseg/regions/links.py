@@ -28,9 +28,14 @@ def link_modes(modes: PixelModes, grouping: str, hs: float, hr: float, workers: 
         links[strip] *= modes.colours[strip, 0] < FAR / 2
 
     workers.map(link, strips(links.shape))
+    unlink_outside(links)
+    return links
+
+
+def unlink_outside(links: Array) -> None:
+    """Clear the links that lead out of the array."""
     links[0] &= VALID | LEFT
     links[:, 0] &= VALID | UP
-    return links
 
 
 @kernel

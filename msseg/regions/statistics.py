@@ -8,7 +8,7 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.compiling import kernel
 from msseg.regions.label_map import LabelMap
-from msseg.workers import FETCHED_ROWS, spans, strips
+from msseg.workers import spans, strips
 
 AREA, ROW_SUM, COLUMN_SUM, PERIMETER, TOP, LEFT, BOTTOM, RIGHT = range(8)
 
@@ -71,31 +71,28 @@ def measure(regions: LabelMap, pixels_of: Callable[[slice], Array]) -> Statistic
     """`pixels_of` gives rows of the image."""
     shape = np.zeros((regions.count + 1, 8), np.int64)
     moments = np.zeros((regions.count + 1, pixels_of(slice(0, 1)).shape[2], 3))
-    for rows in spans(regions.size[0], FETCHED_ROWS):
-        first = max(rows.start - 1, 0)
-        labels, pixels = regions.rows(slice(first, rows.stop)), pixels_of(rows)
+    for rows, labels in regions.strips():
+        pixels = pixels_of(rows)
         for strip in strips(pixels.shape):
             with np.errstate(invalid="ignore"):  # signalling NaNs under the mask
                 values = pixels[strip].astype(np.float64, order="C")
-            _add_rows(labels, first, rows.start + strip.start, values, shape, moments)
+            _add_rows(labels[strip.start :], rows.start + strip.start, values, shape, moments)
     return Statistics(shape, moments)
 
 
 @kernel
-def _add_rows(
-    labels: Array, first: int, top: int, values: Array, shape: Array, moments: Array
-) -> None:
+def _add_rows(labels: Array, top: int, values: Array, shape: Array, moments: Array) -> None:
     """Add the rows that `values` holds, one run of equal labels at a time.
 
-    `values` starts at the image's row `top`, and `labels` at its row `first`.
+    `values` starts at the image's row `top`, and `labels` one row above.
     """
     width = labels.shape[1]
     for row in range(top, top + values.shape[0]):
         stop = 0
         while stop < width:
-            start, label, covered = stop, labels[row - first, stop], 0
-            while stop < width and labels[row - first, stop] == label:
-                covered += row > 0 and labels[row - first - 1, stop] == label
+            start, label, covered = stop, labels[row - top + 1, stop], 0
+            while stop < width and labels[row - top + 1, stop] == label:
+                covered += labels[row - top, stop] == label
                 stop += 1
             if label == 0:
                 continue

@@ -9,13 +9,13 @@ import numpy as np
 from msseg import pipeline
 from msseg.arrays import Array
 from msseg.regions.labelling import label_links
-from msseg.regions.links import LEFT, UP, VALID
+from msseg.regions.links import LEFT, UP, unlink_outside
 from msseg.scene import Scene
 from msseg.solvers.modes import PixelModes
 from msseg.tiles.tiling import Area, Tiling, within
 from msseg.workers import Workers
 
-USUAL_DRIFT = 10  # in window radii; a tile whose windows go farther is redone with more margin
+USUAL_DRIFT = 10  # in units of hs; a tile whose windows go farther is redone with more margin
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,7 @@ class TileJob:
         del modes
 
         joined_up, joined_left = links[0] & UP > 0, links[:, 0] & LEFT > 0
-        links[0] &= VALID | LEFT
-        links[:, 0] &= VALID | UP
+        unlink_outside(links)
         regions = label_links(links, workers)
         labels = regions.labels
         self.tiling.save(area, labels.astype(np.min_scalar_type(regions.count)))

@@ -55,9 +55,8 @@ class MergeTree:
 
     def boundaries(self, rows: slice = ALL) -> Array:
         """The level at which each pixel has joined its right and lower neighbours, or 0."""
-        top, bottom, _ = rows.indices(self._leaves.size[0])
-        labels = self._leaves.rows(slice(top, min(bottom + 1, self._leaves.size[0])))
-        strengths = np.zeros((bottom - top, labels.shape[1]), np.float32)
+        labels, height = self._leaves.rows_and_next(rows), len(range(self._leaves.size[0])[rows])
+        strengths = np.zeros((height, labels.shape[1]), np.float32)
         _mark_boundaries(np.ascontiguousarray(labels), *self._forest, self.levels, strengths)
         return strengths
 

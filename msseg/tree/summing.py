@@ -20,7 +20,7 @@ from msseg.tree.cost import (
     Sums,
 )
 from msseg.tree.cues import CHROMA_SLOPE, LIGHT_SLOPE, Cues, smooth_histograms
-from msseg.tree.survey import Survey, label_strips
+from msseg.tree.survey import Survey
 
 
 def sum_cues(regions: LabelMap, pairs: Array, survey: Survey, cues: Cues) -> Sums:
@@ -30,7 +30,7 @@ def sum_cues(regions: LabelMap, pairs: Array, survey: Survey, cues: Cues) -> Sum
     totals = np.zeros((regions.count + 1, cost.BIN_STARTS[-1]))
     edges = np.zeros((len(pairs), cost.EDGE_SUMS))
     cells = survey.cell_rows, survey.cell_columns
-    for rows, labels in label_strips(regions):
+    for rows, labels in regions.strips():
         _add_rows(labels, rows.start, *cells, cues, edge_numbers, totals, edges)
 
     area = totals[:, AREA].sum()

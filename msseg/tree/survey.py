@@ -3,7 +3,7 @@
 The learnt cost looks at a miniature of fixed size, so a level means the same at any resolution.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from msseg.arrays import Array
 from msseg.compiling import kernel
 from msseg.features.space import Space
 from msseg.regions.label_map import LabelMap
-from msseg.workers import FETCHED_ROWS, spans, strips
+from msseg.workers import strips
 
 MINIATURE_PIXELS = 160_000
 FARTHEST = 1e4  # in hundredths of the range; keeps a wild pixel from overflowing the sums
@@ -27,13 +27,6 @@ class Survey:
     cell_columns: Array
 
 
-def label_strips(regions: LabelMap) -> Iterator[tuple[slice, Array]]:
-    """Rows, and their labels with one more row above. That row is 0 at the image's top."""
-    for rows in spans(regions.size[0], FETCHED_ROWS):
-        labels = regions.rows(slice(max(rows.start - 1, 0), rows.stop))
-        yield rows, np.ascontiguousarray(labels) if rows.start else np.pad(labels, ((1, 0), (0, 0)))
-
-
 def survey(regions: LabelMap, pixels_of: Callable[[slice], Array], space: Space) -> Survey:
     shrink = max((regions.size[0] * regions.size[1] / MINIATURE_PIXELS) ** 0.5, 1)
     height, width = (max(round(side / shrink), 1) for side in regions.size)
@@ -43,7 +36,7 @@ def survey(regions: LabelMap, pixels_of: Callable[[slice], Array], space: Space)
     )
     miniature = np.zeros((1 + len(space.low), height, width), np.float32)
     sums, keys = np.zeros((regions.count + 1, len(miniature))), []
-    for rows, labels in label_strips(regions):
+    for rows, labels in regions.strips():
         pixels = pixels_of(rows)
         found, count = np.empty(2 * labels.size, np.int64), 0
         for strip in strips(pixels.shape):
