@@ -9,9 +9,12 @@ from msseg.features.levels import choose_space, sample_pixels
 from msseg.features.noise import estimate_hr
 from msseg.features.planes import to_image, to_planes
 from msseg.features.space import Space
+from msseg.lookup import look_up
+from msseg.regions.graph import graph_of
+from msseg.regions.joining import join_pieces
 from msseg.regions.labelling import Regions, label_links
 from msseg.regions.links import link_modes
-from msseg.regions.small import absorb_small
+from msseg.regions.specks import SPECK_SIZE, absorb_specks
 from msseg.scene import Scene
 from msseg.settings import DEFAULT_HR, DEFAULT_HS, Settings
 from msseg.solvers import static
@@ -29,6 +32,10 @@ class Plan:
     space: Space
     hs: float
     hr: float
+
+    @property
+    def absorbs_on_graph(self) -> bool:
+        return self.settings.min_size > SPECK_SIZE
 
     def with_bandwidths(self, settings: Settings) -> "Plan":
         """Those that `settings` fixes."""
@@ -79,11 +86,17 @@ def segmented(scene: Scene, plan: Plan, workers: Workers) -> Regions:
 
 
 def group(plan: Plan, modes: PixelModes, workers: Workers) -> Regions:
-    return group_with_links(plan, modes, workers)[0]
+    pieces = find_pieces(plan, modes, workers)[0]
+    graph = graph_of(
+        pieces, modes.colours, plan.hr, workers, with_hard_borders=plan.absorbs_on_graph
+    )
+    numbers = join_pieces(graph, plan.settings.grouping, plan.settings.min_size)
+    look_up(numbers, pieces.labels, workers)
+    return Regions(pieces.labels, int(numbers.max()))
 
 
-def group_with_links(plan: Plan, modes: PixelModes, workers: Workers) -> tuple[Regions, Array]:
-    """The regions, and links between neighbours that hold just those regions together."""
+def find_pieces(plan: Plan, modes: PixelModes, workers: Workers) -> tuple[Regions, Array]:
+    """The local steps of the grouping: the pieces, and links that hold just those together."""
     links = link_modes(modes, plan.settings.grouping, plan.hs, plan.hr, workers)
-    regions = label_links(links, workers)
-    return absorb_small(regions, links, modes.colours, plan.settings.min_size, workers), links
+    pieces = label_links(links, workers)
+    return absorb_specks(pieces, links, modes.colours, plan.settings.min_size, workers), links

@@ -78,13 +78,52 @@ def group(colours, positions, valid, hs, hr, grouping, min_size):
     def difference(pair):
         return np.linalg.norm(colours[pair[0]] - colours[pair[1]])
 
+    def gap(first, second):
+        return np.linalg.norm(colours[labels == first].mean(0) - colours[labels == second].mean(0))
+
+    def area(label):
+        return (labels == label).sum()
+
+    def borders():
+        """The steps along each border, with a pixel on each side. In the order of the labels."""
+        steps = {}
+        for pair in pairs:
+            if labels[pair[0]] != labels[pair[1]]:
+                key = tuple(sorted(divmod(labels[pixel], valid.shape[1]) for pixel in pair))
+                steps.setdefault(key, []).append(difference(pair))
+        return dict(sorted(steps.items()))
+
+    def join(a, b):
+        labels[(labels == labels[a]) | (labels == labels[b])] = min(labels[a], labels[b])
+
     for a, b in pairs:
-        is_near = np.linalg.norm(positions[a] - positions[b]) < hs and difference((a, b)) < hr
-        if is_near if grouping == "modes" else difference((a, b)) < hr / 2:
-            labels[labels == labels[a]] = labels[b]
+        if grouping == "modes":
+            is_linked = np.linalg.norm(positions[a] - positions[b]) < hs and difference((a, b)) < hr
+        else:
+            same_cube = (np.rint(colours[a] / hr) == np.rint(colours[b] / hr)).all()
+            is_linked = same_cube and difference((a, b)) < hr / 2
+        if is_linked:
+            join(a, b)
+    size = min(min_size, 20)
     for a, b in sorted(pairs, key=difference):
-        if min((labels == labels[a]).sum(), (labels == labels[b]).sum()) < min_size:
-            labels[labels == labels[a]] = labels[b]
+        if min(area(labels[a]), area(labels[b])) < size:
+            join(a, b)
+
+    soft = {
+        pair: [round(step / hr * 256) * hr / 256 for step in steps if step < hr / 2]
+        for pair, steps in borders().items()
+        if grouping == "colour" and min(steps) < hr / 2
+    }
+    for a, b in sorted(soft, key=lambda pair: round(np.mean(soft[pair]), 9)):
+        depth = min(area(labels[a]), area(labels[b])) / len(soft[a, b]) * np.mean(soft[a, b])
+        if gap(labels[a], labels[b]) < hr + max(hr - depth, 0):
+            join(a, b)
+
+    while size < min_size:
+        size = min(2 * size, min_size)
+        for a, b in sorted(borders(), key=lambda pair: gap(labels[pair[0]], labels[pair[1]])):
+            if min(area(labels[a]), area(labels[b])) < size:
+                join(a, b)
     numbers = {label: n for n, label in enumerate(dict.fromkeys(labels[valid].tolist()), 1)}
     return np.where(valid, np.vectorize(lambda label: numbers.get(label, 0))(labels), 0)
 

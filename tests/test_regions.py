@@ -9,7 +9,7 @@ from msseg.settings import GROUPINGS, SOLVERS
 
 
 @pytest.mark.parametrize("grouping", GROUPINGS)
-@pytest.mark.parametrize("min_size", [1, 4, 30])
+@pytest.mark.parametrize("min_size", [1, 4, 20, 70])
 def test_matches_the_oracle(grouping, min_size):
     image, valid = texture(3, (22, 27), 3, 4), np.random.default_rng(0).random((22, 27)) > 0.2
     options = {"mask": valid, "hs": 3, "hr": 7, "space": "raw"}

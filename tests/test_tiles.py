@@ -34,7 +34,7 @@ def test_tiled_equals_whole(seed, cli, monkeypatch):
     tiling = f"--tile {random.integers(9, 30)} --threads {random.integers(1, 4)}"
     cli(f"filter scene.tif -o whole/f.tif {search}")
     cli(f"filter scene.tif -o tiled/f.tif {search} {tiling}")
-    grouping = f"--min-size {random.choice([1, 3, 12, 40])} --grouping {GROUPINGS[seed // 4]}"
+    grouping = f"--min-size {random.choice([1, 3, 12, 40, 300])} --grouping {GROUPINGS[seed // 4]}"
     assert_tiles_change_nothing(cli, f"{search} {grouping}", tiling)
 
 
@@ -55,7 +55,9 @@ def test_memory_decides_on_tiles(cli, refused, monkeypatch):
     assert (facts["regions"], facts["tiles"] > 1) == (5, True)
     refused("segment scene.tif --labels x.tif --memory 20MB --solver fdms", "--solver ms")
     refused("segment scene.tif --labels x.png --memory 20MB", ".tif")
-    refused("segment scene.tif --labels x.tif --memory 20MB --min-size 900", "--min-size")
+    refused("segment scene.tif --labels x.tif --memory 20MB --hs 90", "--hs")
+    line = "segment scene.tif --labels m.tif --memory 20MB --hs 2 --min-size 120000 --json"
+    assert [(r["regions"], r["tiles"]) for r in cli(line).records] == [(4, facts["tiles"])]
 
 
 def test_a_sweep_reads_only_its_crop_of_a_large_scene(cli, monkeypatch):

@@ -6,6 +6,7 @@ from msseg.errors import InputError, OutputError
 from msseg.files.formats import TIFF
 from msseg.files.outputs import Target
 from msseg.files.source import Source
+from msseg.regions.specks import SPECK_SIZE
 from msseg.settings import DEFAULT_HS
 from msseg.tiles.tasks import search_margin
 
@@ -20,7 +21,7 @@ def choose_tile(
     """A tile's rows and columns, and whether there is room for one on each thread."""
     settings, corner = request.settings, source.corner().pixels
     margin = search_margin(settings.hs or DEFAULT_HS * settings.narrowing, settings.reach)
-    margin += 0 if "filtered" in request.templates else settings.min_size
+    margin += 0 if "filtered" in request.templates else SPECK_SIZE
 
     def window(tile: tuple[int, int]) -> tuple[int, ...]:
         sides = (
@@ -41,7 +42,7 @@ def choose_tile(
         return tile, True
     if tile := next((tile for tile in tiles if budget.fits(need(tile))), None):
         return tile, False
-    advice = "a tile with its margins is that large, so lower --tile, --hs or --min-size"
+    advice = "a tile with its margins is that large, so lower --tile or --hs"
     raise budget.refusal(window(tiles[-1]), need(tiles[-1]), advice)
 
 

@@ -28,7 +28,9 @@ def filter_scene(job: TileJob, crew: Crew) -> tuple[Callable[[slice], Array], fl
 
 def segment_scene(job: TileJob, crew: Crew) -> tuple[LabelMap, float]:
     reports = crew.map(job.segment, job.tiling.areas())
-    return stitch(job.tiling, [report.rims for report in reports]), _mean_steps(reports)
+    steps, tiles = _mean_steps(reports), [report.pieces for report in reports]
+    del reports
+    return stitch(job.tiling, tiles, job.plan.settings), steps
 
 
 def _mean_steps(reports: list[Report]) -> float:

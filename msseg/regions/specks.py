@@ -1,8 +1,8 @@
-"""Join regions under the minimum size to their most similar neighbours.
+"""Join specks, the smallest pieces, to their most similar neighbours.
 
 Pairs of neighbouring pixels are taken in rising order of mode colour difference, ties by position,
-and joined when either side is still small. Whether a pair is joined depends only on the pixels
-within `min_size` steps of it.
+and joined when either side is still a speck. Whether a pair is joined depends only on the pixels
+within SPECK_SIZE steps of it, so a tile can decide it alone.
 """
 
 import numpy as np
@@ -11,14 +11,17 @@ from msseg.arrays import Array
 from msseg.compiling import inlined, kernel
 from msseg.regions.forest import find
 from msseg.regions.labelling import Regions, merge_sets
-from msseg.regions.links import LEFT, UP
+from msseg.regions.links import LEFT, UP, squared_step
 from msseg.workers import Workers, strips
 
+SPECK_SIZE = 20  # pixels; regions under a larger minimum size are absorbed on the region graph
 
-def absorb_small(
+
+def absorb_specks(
     regions: Regions, links: Array, colours: Array, min_size: int, workers: Workers
 ) -> Regions:
     """Changes the labels in place, and adds the joined pairs to `links`."""
+    min_size = min(min_size, SPECK_SIZE)
     if min_size == 1:
         return regions
     labels, width = regions.labels, regions.labels.shape[1]
@@ -46,10 +49,7 @@ def _count(labels: Array, sizes: Array) -> None:
 @inlined
 def _key(colours: Array, row: int, column: int, up: int) -> np.uint64:
     """The bits of the squared difference, which sort as it does, and then the pair's position."""
-    square = np.float32(0)
-    for band in range(colours.shape[1]):
-        change = colours[row, band, column] - colours[row - up, band, column - 1 + up]
-        square += change * change
+    square = squared_step(colours, row, column, up)
     position = 2 * (row * colours.shape[2] + column) + up
     return np.uint64(np.int64(np.float32(square).view(np.int32)) << 32 | position)
 
@@ -82,9 +82,17 @@ def _join(
     for i in range(keys.size):
         position = np.int64(keys[i]) & 0xFFFFFFFF
         pixel, up = position >> 1, position & 1
-        here = find(parents, labels[pixel])
-        there = find(parents, labels[pixel - (width if up else 1)])
-        if here != there and min(sizes[here], sizes[there]) < min_size:
-            root = parents[max(here, there)] = min(here, there)
-            sizes[root] = sizes[here] + sizes[there]
+        there = labels[pixel - (width if up else 1)]
+        if join_if_small(labels[pixel], there, min_size, sizes, parents):
             links[pixel] |= UP if up else LEFT
+
+
+@inlined
+def join_if_small(first: int, second: int, min_size: int, sizes: Array, parents: Array) -> bool:
+    first, second = find(parents, first), find(parents, second)
+    if first == second or min(sizes[first], sizes[second]) >= min_size:
+        return False
+    root = min(first, second)
+    parents[max(first, second)] = root
+    sizes[root] = sizes[first] + sizes[second]
+    return True
