@@ -153,7 +153,7 @@ def region_table(labels: ArrayLike, image: ArrayLike) -> dict[str, Array]:
         raise InputError("labels must be whole numbers from 0 to the number of pixels")
     labels = labels if scene.valid is None else labels * scene.valid
     regions = Regions(labels.astype(np.int32, order="C"), int(labels.max()))
-    return measure(LabelMap.of(regions), pixels.__getitem__).table(
+    return measure(LabelMap.of(regions), pixels.__getitem__, scene.dead_bands).table(
         None, np.arange(regions.count + 1)
     )
 

@@ -1,11 +1,10 @@
 """An image's way from pixels to features to modes to regions."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from msseg.arrays import Array
-from msseg.features.levels import choose_space, sample_pixels
+from msseg.features.levels import choose_space
 from msseg.features.noise import estimate_hr
 from msseg.features.planes import to_image, to_planes
 from msseg.features.space import Space
@@ -47,11 +46,7 @@ class Plan:
 
 def make_plan(size: tuple[int, ...], rows_of: Callable[[slice], Scene], settings: Settings) -> Plan:
     """`rows_of` gives rows of an image of `size`, which need not be in memory."""
-    first = rows_of(slice(0, 1))
-    sample = functools.partial(sample_pixels, size, rows_of)
-    space = choose_space(
-        first.pixels.dtype, first.pixels.shape[2], sample, settings, first.measured
-    )
+    space = choose_space(size, rows_of, settings)
     hr = estimate_hr(size, rows_of, space) if settings.hr == "auto" else DEFAULT_HR
     defaults = Plan(settings, space, DEFAULT_HS * settings.narrowing, hr * settings.narrowing)
     return defaults.with_bandwidths(settings)

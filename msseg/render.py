@@ -11,8 +11,9 @@ PAPER = 255
 
 def to_display(pixels: Array, space: Space, valid: Mask | None = None) -> Array:
     """8-bit grey or RGB, from the first three bands. Two bands show as magenta and green."""
+    pixels = space.used(pixels)
     shown = {1: [0], 2: [0, 1, 0]}.get(pixels.shape[2], [0, 1, 2])
-    low, high = space.low[shown], space.high[shown]
+    low, high = (space.levels if space.shown is None else space.shown)[shown].T
     if pixels.dtype == np.uint8 and not low.any() and (high == 255).all():
         display = pixels.take(shown, axis=2)
     else:

@@ -1,7 +1,9 @@
 """An image's pixels, and which of them are valid."""
 
 import functools
-from dataclasses import dataclass
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import ArrayLike
 from msseg.arrays import ALL, Array, Mask
 from msseg.errors import InputError
 from msseg.settings import MAX_BANDS, MAX_PIXELS
+from msseg.workers import strips
 
 
 @dataclass(frozen=True)
@@ -17,10 +20,15 @@ class Scene:
     pixels: Array  # (rows, columns, bands)
     valid: Mask | None = None  # None if all are
     measured: bool = False  # known to hold measurements rather than a picture
+    dead_bands: tuple[int, ...] = ()  # from 0; they have no valid pixel anywhere, and are left out
+
+    @property
+    def live_bands(self) -> tuple[int, ...]:
+        return tuple(band for band in range(self.pixels.shape[2]) if band not in self.dead_bands)
 
     def part(self, rows: slice, columns: slice = ALL) -> "Scene":
         valid = None if self.valid is None else self.valid[rows, columns]
-        return Scene(self.pixels[rows, columns], valid, self.measured)
+        return replace(self, pixels=self.pixels[rows, columns], valid=valid)
 
     @property
     def valid_count(self) -> int:
@@ -56,33 +64,74 @@ def as_pixels(image: ArrayLike) -> Array:
     return pixels
 
 
-def to_scene(
-    image: ArrayLike, mask: ArrayLike | None, nodata: float | None, measured: bool = False
-) -> Scene:
+def to_scene(image: ArrayLike, mask: ArrayLike | None, nodata: float | None) -> Scene:
+    """The scene of a whole array."""
     pixels = as_pixels(image)
-    conditions: list[Any] = []
-    if mask is not None:
-        if np.shape(mask) != pixels.shape[:2]:
-            raise InputError(f"the mask's shape is {np.shape(mask)}, not {pixels.shape[:2]}")
-        conditions.append(np.asarray(mask, bool))
+    if mask is not None and np.shape(mask) != pixels.shape[:2]:
+        raise InputError(f"the mask's shape is {np.shape(mask)}, not {pixels.shape[:2]}")
+    valid = None if mask is None else np.asarray(mask, bool)
+    parts: Iterable[Array] = (pixels[strip] for strip in strips(pixels.shape))
     if isinstance(image, np.ma.MaskedArray):
-        conditions.append(~np.atleast_3d(np.ma.getmaskarray(image)).any(axis=2))
-    bands = np.moveaxis(pixels, 2, 0)
+        hidden = np.atleast_3d(np.ma.getmaskarray(image))
+        parts = (np.where(hidden[strip], np.nan, pixels[strip]) for strip in strips(pixels.shape))
+    dead = find_dead_bands(parts, nodata)
+    if isinstance(image, np.ma.MaskedArray):
+        shown = ~np.asarray(np.delete(hidden, dead, axis=2).any(axis=2))
+        valid = shown if valid is None else shown & valid
+    return Scene(pixels, valid_pixels(pixels, valid, nodata, dead), dead_bands=dead)
+
+
+def valid_pixels(
+    pixels: Array, mask: Mask | None, nodata: float | None, dead_bands: Sequence[int]
+) -> Mask | None:
+    """None if all are valid."""
+    bands = [pixels[..., band] for band in range(pixels.shape[2]) if band not in dead_bands]
+    conditions: list[Any] = [] if mask is None else [mask]
     if pixels.dtype.kind == "f":
         conditions.append(functools.reduce(np.logical_and, map(np.isfinite, bands)))
     if nodata is not None:
-        conditions.append(~is_nodata(bands, float(nodata)))
+        combine = np.logical_or if _is_marker(nodata) else np.logical_and
+        conditions.append(~functools.reduce(combine, (_equals(band, nodata) for band in bands)))
     valid = functools.reduce(np.logical_and, conditions) if conditions else None
-    return Scene(pixels, None if valid is None or valid.all() else valid, measured)
+    return None if valid is None or valid.all() else valid
 
 
-def is_nodata(bands: Array, nodata: float) -> Mask:
-    # In unsigned data, a band at 0 or 255 is only dark or saturated unless all are.
-    # A marker such as -9999 is no measurement, so one band with it spoils the pixel.
-    is_marker = nodata < 0 or nodata > 255
+def find_dead_bands(
+    parts: Iterable[Array], nodata: float | None, numbers: Sequence[int] | None = None
+) -> tuple[int, ...]:
+    """The bands that would make every pixel invalid, unless all would.
+
+    `parts` cover the image, and are read only until every band has shown a value.
+    """
+    has_marker = nodata is not None and _is_marker(nodata)
+    is_alive: Any = False
+    for part in parts:
+        if part.shape[2] == 1 or not (has_marker or part.dtype.kind == "f"):
+            return ()
+        is_value = np.isfinite(part)
+        if nodata is not None and has_marker:
+            is_value &= ~_equals(part, nodata)
+        is_alive = is_alive | is_value.any(axis=0).any(axis=0)
+        if is_alive.all():
+            return ()
+    dead = np.flatnonzero(~is_alive).tolist() if np.any(is_alive) else []
+    for band in dead:
+        number = numbers[band] if numbers else band + 1
+        logging.getLogger("msseg").warning("band %d has no valid pixel, and is left out", number)
+    return tuple(dead)
+
+
+def _is_marker(nodata: float) -> bool:
+    """A marker such as -9999 is no measurement, so one band with it spoils the pixel.
+
+    A band at 0 or 255 is only dark or saturated, unless all are.
+    """
+    return nodata < 0 or nodata > 255
+
+
+def _equals(values: Array, nodata: float) -> Mask:
     with np.errstate(over="ignore"):
         # The largest float is often written with too few digits.
         is_vast = 1e38 < abs(nodata) < np.inf
-        matches = (band * np.sign(nodata) > 1e38 if is_vast else band == nodata for band in bands)
-        found: Mask = functools.reduce(np.logical_or if is_marker else np.logical_and, matches)
+        found: Mask = values * np.sign(nodata) > 1e38 if is_vast else values == float(nodata)
     return found

@@ -31,6 +31,27 @@ def texture(seed, shape, bands, noise=2.0):
     return 50 + 8 * field + 10 * np.sign(field) + random.normal(0, noise, field.shape)
 
 
+def noise(shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+def discs(size=300, pitch=50, radius=11):
+    """A grid of discs numbered from 1, on a ground of 0."""
+    rows, columns = np.indices((size, size))
+    inside = np.hypot(rows % pitch - pitch / 2, columns % pitch - pitch / 2) < radius
+    return inside * (1 + rows // pitch * (size // pitch) + columns // pitch)
+
+
+def found(labels, truth):
+    """The share of the true objects, numbered from 1, that one region matches."""
+    hits = []
+    for number in range(1, truth.max() + 1):
+        inside = truth == number
+        region = labels == np.bincount(labels[inside]).argmax()
+        hits.append((inside & region).sum() >= 0.8 * (inside | region).sum())
+    return np.mean(hits)
+
+
 def blobs(seed, count=300, dimensions=2, centres=3):
     random = np.random.default_rng(seed)
     truth = np.arange(count) % centres

@@ -2,7 +2,8 @@ import numpy as np
 import oracle
 import pytest
 import skimage.measure
-from scenes import HOLE, RGB, TRUTH, assert_well_formed, photograph, texture
+from scenes import HOLE, RGB, TRUTH, assert_well_formed, noise, photograph, texture
+from scipy import ndimage
 
 import msseg
 from msseg.settings import GROUPINGS, SOLVERS
@@ -137,3 +138,44 @@ def test_bad_arguments_are_named(image, options, words):
 def test_the_table_leaves_out_invalid_pixels():
     table = msseg.region_table(np.ones((2, 2), int), [[1, 1], [1, np.nan]])
     assert (table["area"].tolist(), table["mean_1"].tolist()) == ([3], [1])
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_no_region_leaks_through_a_soft_edge(solver):
+    disc = np.hypot(*(np.indices((240, 240)) - 120)) < 70
+    blend = ndimage.gaussian_filter(disc.astype(float), 20)[..., None]
+    image = np.uint8(blend * [200, 40, 30] + (1 - blend) * [40, 130, 50] + noise((240, 240, 3)))
+    labels = msseg.segment_image(image, solver=solver)
+    colours = msseg.find_modes(image, solver=solver).colour
+    means = np.array([colours[labels == n].mean(0) for n in range(1, labels.max() + 1)])
+    assert (np.linalg.norm(means[labels - 1] - colours, axis=2) > 3 * 6).mean() < 0.005
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_clear_sky_is_a_few_bands_from_side_to_side(seed):
+    height = np.linspace(0, 1, 500)[:, None, None]
+    sky = height * [170, 195, 230] + (1 - height) * [70, 120, 200] + 3 * noise((500, 300, 3), seed)
+    labels = msseg.segment_image(np.uint8(sky))
+    assert 3 <= labels.max() <= 9
+    assert len(np.unique(labels[:, 0])) == len(np.unique(labels[:, -1])) == labels.max()
+
+
+def test_smooth_terrain_is_divided_along_its_contours():
+    heights = 900 + 4000 * ndimage.gaussian_filter(noise((400, 400)), 60)
+    labels = msseg.segment_image(heights)
+    assert np.bincount(labels.ravel()).max() < 0.3 * labels.size
+    assert 10 < labels.max() < 100
+    assert msseg.region_table(labels, heights)["std_1"].max() < 0.05 * np.ptp(heights)
+
+
+@pytest.mark.parametrize("bands", [1, 4, 13])
+def test_a_flat_field_on_the_face_of_a_cube_is_one_region(bands):
+    field = 3 + 0.5 * noise((80, 80, bands))
+    assert msseg.segment_image(field, space="raw", hr=6).max() == 1
+
+
+@pytest.mark.parametrize("grouping", GROUPINGS)
+@pytest.mark.parametrize("min_size", [21, 500, 10**15])
+def test_a_large_minimum_size_holds(min_size, grouping):
+    labels = msseg.segment_image(photograph(step=4), min_size=min_size, grouping=grouping)
+    assert_well_formed(labels, min_size=min_size)

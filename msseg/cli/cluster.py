@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import click
-import numpy as np
 
 from msseg import pipeline, render
 from msseg.cli.console import Console, aligned, counted
@@ -104,7 +103,9 @@ def _posterise(
         )
     clusters = cluster_points(sample, settings, workers)
 
-    inside = np.broadcast_to(space.low, clusters.centres.shape).astype(scene.pixels.dtype)
+    inside = valid_pixels[:1].repeat(len(clusters.centres), axis=0)
+    if space.name == "luv" and space.low[0] >= 0:  # so that the palette stays within the gamut
+        inside[:, scene.live_bands] = 0
     palette = space.to_pixels(clusters.centres.T, inside)
     colours = palette[clusters.labels].take(kinds, axis=0)
     if scene.valid is None:

@@ -64,13 +64,15 @@ def to_pixels(
     features: Array,
     original: Array,
     scale: Scale,
-    lowest: float,
-    highest: float,
+    gamut: tuple[float, float],
+    limits: tuple[float, float],
     runs: Array,
     pixels: Array,
 ) -> None:
     """The reverse, rounded if the limits are finite. Invalid pixels are as in `original`."""
     rows, columns, bands = pixels.shape
+    black, white = gamut
+    lowest, highest = limits
     for row in range(rows):
         for start in range(0, columns, RUN):
             length = min(RUN, columns - start)
@@ -85,16 +87,16 @@ def to_pixels(
                 run, origin, span = runs[band], scale.origin[band], 1 / scale.gain[band]
                 if scale.is_luv:
                     encode_srgb(run, length)
-                # A mean of sRGB colours can fall just outside sRGB. Pixels outside may stay there.
-                if scale.is_luv and (lowest < origin or highest > origin + span + 0.5):
-                    for i in range(count):
-                        if origin <= original[row, first + i, band] <= origin + span * (1 + 1e-12):
-                            run[i] = min(max(run[i], 0), 1)
                 for i in range(count):
-                    value = run[i] * span + origin
-                    run[i] = (
-                        min(max(np.rint(value), lowest), highest) if highest < np.inf else value
-                    )
+                    run[i] = run[i] * span + origin
+                # A mean of sRGB colours can fall just outside sRGB. Pixels outside may stay there.
+                if scale.is_luv and (lowest < black or highest > white):
+                    for i in range(count):
+                        if black <= original[row, first + i, band] <= white:
+                            run[i] = min(max(run[i], black), white)
+                if highest < np.inf:
+                    for i in range(count):
+                        run[i] = min(max(np.rint(run[i]), lowest), highest)
                 for i in range(count):
                     pixels[row, first + i, band] = run[i]
             for i in range(count if lost else np.uint64(0)):

@@ -1,130 +1,132 @@
-"""Choose an image's space and levels from a sample of its pixels."""
+"""Choose an image's space, and the levels that count as 0 and 100 in it."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from msseg.arrays import Array
 from msseg.errors import InputError
+from msseg.features.sampling import sample_patches
 from msseg.features.space import Space
+from msseg.features.spread import Spread, measure_spread, quiet_noise
 from msseg.scene import Scene
-from msseg.settings import Settings
-from msseg.workers import spans
+from msseg.settings import DEFAULT_HR, Settings
 
-SAMPLE_PIXELS = 131_072
-SAMPLE_ROWS = 128
-TAIL = 1e-4  # the share at each end of the histogram that does not decide a level
-DARK = 1 / 16  # grey that stays under this share of white is a faint signal, or classes
-WHITE_LEVELS = (255, 1023, 4095, 16383, 65535)
-
-
-def sample_pixels(size: tuple[int, ...], rows_of: Callable[[slice], Scene]) -> Array:
-    """Enough valid pixels, as (pixels, bands), from evenly spaced rows."""
-    rows, columns = size[:2]
-    step = max(1, min(rows // SAMPLE_ROWS, rows * columns // SAMPLE_PIXELS))
-    while True:
-        pieces = spans(rows, step * max(1, 16 * SAMPLE_PIXELS // columns))
-        sample = np.concatenate(
-            [rows_of(slice(p.start, p.stop, step)).valid_pixels() for p in pieces]
-        )
-        if step == 1 or len(sample) >= SAMPLE_PIXELS // 16:
-            return sample
-        step = max(1, step // 4)
+PATCHES = 3000  # for up to ten bands; more bands share ten times as many
+PICTURE_PATCHES = 800  # A picture needs only a rough white level.
+CHROMA_NOISE_WIDTHS = 10  # that the default hr spans, as L*u*v* magnifies noise in colour
+WHITE_LEVELS = (1, 255, 1023, 4095, 16383, 65535)  # which filtered colours do not overshoot
+GREY_CHROMA = 0.01  # A picture with less colour than this share of its range is partly grey.
 
 
 def choose_space(
-    dtype: np.dtype, bands: int, sample: Callable[[], Array], settings: Settings, measured: bool
+    size: tuple[int, ...], rows_of: Callable[[slice], Scene], settings: Settings
 ) -> Space:
-    """`measured` says that the file holds measurements rather than a picture."""
-    name = settings.space
-    if name == "luv" and bands not in (1, 3):
-        raise InputError(f"the luv space needs 1 or 3 bands, not {bands}: use the bands space")
-    may_be_picture = name == "luv" or (name is None and bands in (1, 3) and not measured)
-
-    def uniform(name: str, low: float, high: float) -> Space:
-        return Space(name, np.full(bands, float(low)), np.full(bands, float(high)))
-
+    """`rows_of` gives rows of an image of `size`, which need not be in memory."""
+    first = rows_of(slice(0, 1))
+    dtype, used = first.pixels.dtype, first.live_bands
+    name = _name(first, settings)
     if settings.range is not None:
-        picture = may_be_picture and dtype.kind != "i" and settings.range[0] == 0
-        return uniform(name or ("luv" if picture else "bands"), *settings.range)
-    if may_be_picture and (dtype.kind == "b" or (dtype == np.uint8 and (bands == 3 or name))):
-        return uniform("luv", 0, 255 if dtype == np.uint8 else 1)
-    values = _without_markers(sample())
-    low, high = _robust_range(values)
-    bottom, top = low.min(), high.max()
-    # Where only a speck differs from the background, the speck sets the range after all.
-    if len(values) and (flat := high == low).any():
-        low, high = np.where(flat, values.min(0), low), np.where(flat, values.max(0), high)
-    if may_be_picture and dtype == np.uint8:
-        if high[0] > 255 * DARK or high[0] == low[0]:
-            return uniform("luv", 0, 255)
-    elif may_be_picture:
-        white = _white_level(values, top)
-        if name == "luv" or _is_picture(values, bottom, top, white):
-            return uniform("luv", 0, white)
-    high = np.where(high > low, high, low + np.maximum(abs(low), 1))
-    return Space(name or "bands", low, _with_quiet_empty_bands(values, low, high))
+        low, high = (np.full(len(used), float(level)) for level in settings.range)
+        return Space(name, low, high, bands=used, gamut=(float(low[0]), float(high[0])))
+    if name == "luv":
+        return _picture_space(sample_patches(size, rows_of, PICTURE_PATCHES), dtype, used)
+
+    patches = sample_patches(size, rows_of, min(PATCHES, max(10 * PATCHES // len(used), 300)))
+    spreads = [measure_spread(band) for band in patches]
+    low, high = np.array([_band_levels(spread, len(used)) for spread in spreads]).T.copy()
+    shown = np.array([_shown_levels(spread, dtype, len(used) == 1) for spread in spreads])
+    return Space(name, low, high, bands=used, shown=shown)
 
 
-def _without_markers(values: Array) -> Array:
-    """Gaps are often filled with a marker that the file does not declare."""
-    if (
-        values.dtype.kind in "bu"
-        or not len(values)
-        or (values.min() > -9999 and float(values.max()) < 1e30)
-    ):
-        return values
-    wide = values.astype(np.float64)
-    is_marker = np.isin(wide, (-9999, -99999, -32767, -32768)) | (abs(wide) > 1e30)
-    kept: Array = values[~is_marker.any(axis=1)]
-    return kept if len(kept) else values
+def _name(scene: Scene, settings: Settings) -> str:
+    """The space follows from the type and the bands. No value can tip it."""
+    dtype, bands = scene.pixels.dtype, len(scene.live_bands)
+    if settings.space == "luv" and bands not in (1, 3):
+        raise InputError(f"the luv space needs 1 or 3 bands, not {bands}: use the bands space")
+    is_signed = dtype.kind == "i" and dtype.itemsize < 4  # Plain Python integers arrive as int64.
+    starts_at_black = settings.range is None or settings.range[0] == 0
+    is_rgb = bands == scene.pixels.shape[2] == 3 and not scene.measured
+    return settings.space or ("luv" if is_rgb and starts_at_black and not is_signed else "bands")
 
 
-def _with_quiet_empty_bands(values: Array, low: Array, high: Array) -> Array:
-    """The high levels, raised for bands of mere noise, which would otherwise drown the rest."""
-    if values.shape[1] == 1 or len(values) < 1000:
-        return high
-    starts = np.arange(0, len(values) - 1, 1 + len(values) // 20_000)
-    noise = abs(values[starts].clip(low, high) - values[starts + 1].clip(low, high)).mean(axis=0)
-    is_empty = high - low < 8 * noise
-    return high if is_empty.all() else np.where(is_empty, low + 200 * noise, high)
+def _band_levels(spread: Spread, bands: int) -> tuple[float, float]:
+    """The spread, widened until the default hr spans the noise of all the bands together."""
+    noise_widths = 1.6 + math.sqrt(2 * bands)  # 3 for one band
+    width = max(spread.width, noise_widths * spread.noise * 100 / DEFAULT_HR)
+    width = width or max(abs(spread.bottom) * 1e-3, 1)  # Any width will do for a constant.
+    low = spread.bottom - (width - spread.width) / 2
+    return low, low + width
 
 
-def _robust_range(values: Array) -> tuple[Array, Array]:
-    if not len(values):
-        return np.zeros(values.shape[1]), np.zeros(values.shape[1])
-    bands = np.ascontiguousarray(values.T)
-    if len(values) >= 16:
-        # The median of three neighbours removes hot and dead pixels, however many there are.
-        left, middle, right = bands[:, :-2], bands[:, 1:-1], bands[:, 2:]
-        bands = np.maximum(np.minimum(left, middle), np.minimum(np.maximum(left, middle), right))
-    ordered = np.sort(bands, axis=1)
-    tail = int(TAIL * len(values))
-    return ordered[:, tail].astype(np.float64), ordered[:, -1 - tail].astype(np.float64)
+def _picture_space(patches: Array, dtype: np.dtype, used: tuple[int, ...]) -> Space:
+    """Black and white are the type's for an ordinary picture, and otherwise the picture's own."""
+    brightest = patches.max(axis=0)
+    spread = measure_spread(brightest)
+    chroma = _mean_chroma(patches)
+    grey_low, grey_high = _band_levels(spread, 1)
+    width = grey_high - grey_low + chroma
+
+    # Values that lie far from 0 beside their spread have an offset. Black may be negative, too.
+    offset_share = _log_ramp(spread.top / width, 12, 48)
+    extent = _blend(spread.top - min(spread.bottom, 0) or width, width, offset_share)
+    black = spread.top - extent if offset_share else min(spread.bottom, 0)
+    white, likeness = _nearest_white(extent, dtype)
+    shown = _blend(extent, max(white, extent), likeness)
+
+    # Texture is alike in all three bands, so what differs between them is noise.
+    magenta = (patches[0] + patches[-1]) / 2 - patches[len(patches) // 2]
+    noise = quiet_noise(magenta) / math.sqrt(1.5) if likeness < 1 and patches.size else 0
+    own = max(extent, CHROMA_NOISE_WIDTHS * noise * 100 / DEFAULT_HR)
+    extent = _blend(own, max(white, extent), likeness)
+
+    # Grey that was saved as RGB is scaled as grey is.
+    greyness = max(1 - chroma / (GREY_CHROMA * width), 0) * (len(used) == 3 and spread.width > 0)
+    extent = _blend(extent, width, greyness)
+    ceiling = next((level for level in WHITE_LEVELS if level >= black + shown), math.inf)
+    return Space(
+        "luv",
+        np.full(len(used), float(black)),
+        np.full(len(used), black + extent),
+        bands=used,
+        shown=np.tile([black, black + shown], (len(used), 1)),
+        gamut=(0.0, float(ceiling)),
+    )
 
 
-def _white_level(values: Array, top: float) -> float:
-    if values.dtype.kind == "f":
-        # Resampling and sharpening overshoot white a little.
-        return next((white for white in (1, *WHITE_LEVELS) if top <= 1.25 * white), top)
-    if values.dtype == np.uint16 and top > 0 and _has_eight_bits(values, 65535):
-        return 65535
-    return next((white for white in WHITE_LEVELS if top <= white), top)
+def _mean_chroma(patches: Array) -> float:
+    """How far apart the bands of a pixel lie."""
+    chromas = np.ptp(patches[:, :, ::3, ::3], axis=0)
+    chromas = chromas[~np.isnan(chromas)]
+    return float(chromas.mean()) if chromas.size else 0
 
 
-def _has_eight_bits(values: Array, white: float) -> bool:
-    """Whether the values are an 8-bit picture's, stretched to `white`."""
-    levels = values[:: 1 + len(values) // 4096].astype(np.float64).clip(0, white) * (255 / white)
-    return bool(abs(levels - levels.round()).max(initial=0) < 1e-3)
+def _shown_levels(spread: Spread, dtype: np.dtype, is_grey: bool) -> tuple[float, float]:
+    """For previews: an ordinary grey picture as it is, and anything else across its spread."""
+    white, likeness = _nearest_white(spread.top, dtype)
+    likeness *= is_grey or dtype == np.uint8
+    margin = spread.width / 10 or max(abs(spread.top), 1)  # The spread leaves out the tails.
+    bottom, top = spread.bottom - margin, spread.top + margin
+    return bottom * (1 - likeness), top * (1 - likeness) + white * likeness
 
 
-def _is_picture(values: Array, bottom: float, top: float, white: float) -> bool:
-    """Whether the values run from black towards white, unlike heights or faint signals."""
-    is_float, is_grey = values.dtype.kind == "f", values.shape[1] == 1
-    if bottom < (-0.25 * white if is_float else 0) or white > (255 if is_float else 65535):
-        return False
-    if values.dtype.kind == "i" and (white > 255 or values.dtype.itemsize < 4):
-        return False  # Plain Python integers 0..255 arrive as int64, and are a picture.
-    if white == (1 if is_float else 65535):
-        return top > white * DARK or (not is_grey and _has_eight_bits(values, white))
-    return top - bottom > white / 8 or (not is_grey and top > white / 8)
+def _nearest_white(top: float, dtype: np.dtype) -> tuple[float, float]:
+    """A usual white level, and how surely values that reach `top` are on its scale."""
+    whites = [np.iinfo(dtype).max] if dtype.char in "BH" else [1, 255, 65535]
+    likenesses = [
+        _log_ramp(top / white, 1 / 4, 1 / 2) - _log_ramp(top / white, 1.25, 2.5) for white in whites
+    ]
+    likeness = max(likenesses)
+    # On this curve, a gain changes the contrast no faster than it does under a fixed white.
+    return float(whites[np.argmax(likenesses)]), likeness / (2 - likeness)
+
+
+def _log_ramp(value: float, start: float, end: float) -> float:
+    """0 up to `start`, and 1 from `end`."""
+    return min(math.log(max(value, start) / start) / math.log(end / start), 1)
+
+
+def _blend(first: float, second: float, share: float) -> float:
+    """Geometric, and exact at both ends."""
+    return float(first ** (1 - share) * second**share)

@@ -22,8 +22,8 @@ class Planes:
 
 
 def to_planes(pixels: Array, valid: Mask | None, space: Space, workers: Workers) -> Planes:
-    rows, columns, bands = pixels.shape
-    padded = np.empty((rows + 1, bands, padded_length(columns)), np.float32)
+    rows, columns, _ = pixels.shape
+    padded = np.empty((rows + 1, len(space.low), padded_length(columns)), np.float32)
     padded[-1] = FAR
 
     def convert(strip: slice) -> None:

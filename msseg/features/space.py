@@ -19,6 +19,9 @@ class Space:
     name: str
     low: Array
     high: Array
+    bands: tuple[int, ...] | None = None  # those of the image that are used, from 0; None for all
+    shown: Array | None = None  # (bands, 2): black and white in previews, if not `low` and `high`
+    gamut: tuple[float, float] = (0.0, math.inf)  # in luv, values between these stay between them
 
     @functools.cached_property
     def scale(self) -> conversion.Scale:
@@ -41,26 +44,36 @@ class Space:
         """A hundredth of the usual span of the features."""
         return float((self.high - self.low).mean()) / 100 if self.name == "raw" else 1.0
 
+    def used(self, pixels: Array) -> Array:
+        """The bands that have features."""
+        is_all = self.bands is None or len(self.bands) == pixels.shape[-1]
+        return pixels if is_all else pixels[..., self.bands]
+
     def fill_features(self, pixels: Array, valid: Mask | None, features: Array) -> None:
         """From (rows, columns, bands) to float32 (rows, bands, columns and padding)."""
         mask = _for_kernels(ALL_VALID if valid is None else valid)
-        conversion.to_features(_for_kernels(pixels), mask, self.scale, self._runs(), features)
+        pixels = _for_kernels(self.used(pixels))
+        conversion.to_features(pixels, mask, self.scale, self._runs(), features)
 
     def fill_pixels(self, features: Array, original: Array, pixels: Array) -> None:
-        """The reverse. Invalid pixels keep their `original` values."""
-        before = _for_kernels(original)
-        after = pixels if before.dtype == pixels.dtype else np.empty_like(before)
+        """The reverse. Invalid pixels and unused bands keep their `original` values."""
+        before = _for_kernels(self.used(original))
+        has_all = before.shape == pixels.shape
+        after = pixels if has_all and before.dtype == pixels.dtype else np.empty_like(before)
         conversion.to_pixels(
-            features, before, self.scale, *limits(pixels.dtype), self._runs(), after
+            features, before, self.scale, self.gamut, limits(pixels.dtype), self._runs(), after
         )
-        if after is not pixels:
+        if not has_all:
+            pixels[:] = original
+            pixels[..., self.bands] = after
+        elif after is not pixels:
             pixels[:] = after
 
     def to_features(self, pixels: Array) -> Array:
         """(..., bands) pixel values as (bands, ...) features."""
-        features = np.empty((1, pixels.shape[-1], math.prod(pixels.shape[:-1])), np.float32)
+        features = np.empty((1, len(self.low), math.prod(pixels.shape[:-1])), np.float32)
         self.fill_features(pixels.reshape(1, -1, pixels.shape[-1]), None, features)
-        return features.reshape(pixels.shape[-1], *pixels.shape[:-1])
+        return features.reshape(len(self.low), *pixels.shape[:-1])
 
     def to_percent(self, pixels: Array) -> Array:
         """Like `to_features`, but on a scale of 0 to 100 in the raw space too."""
@@ -68,7 +81,7 @@ class Space:
 
     def to_pixels(self, features: Array, original: Array) -> Array:
         """(bands, ...) features as pixels like `original`."""
-        row = original.reshape(1, -1, len(features))
+        row = original.reshape(1, -1, original.shape[-1])
         pixels = np.empty(row.shape, row.dtype)
         self.fill_pixels(
             np.ascontiguousarray(features.reshape(1, len(features), -1), np.float32), row, pixels

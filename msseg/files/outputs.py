@@ -86,7 +86,9 @@ def write_segmented(
 def _write_regions(
     targets: list[Target], source: Source, space: Space, regions: LabelMap, workers: Workers
 ) -> None:
-    statistics = functools.cache(lambda: measure(regions, source.pixels))
+    statistics = functools.cache(
+        lambda: measure(regions, source.pixels, source.metadata.dead_bands)
+    )
     if any(target.kind in ("painted", "table", "polygons") for target in targets):
         statistics()  # once, before the threads ask for it
 

@@ -13,7 +13,7 @@ from msseg.files.formats import PNG, Format
 from msseg.files.source import Metadata, Picture, Source, opaque
 from msseg.regions.label_map import LabelMap
 from msseg.regions.statistics import Statistics
-from msseg.scene import is_nodata
+from msseg.scene import valid_pixels
 from msseg.workers import spans
 
 PNG_LABELS = 65_535
@@ -26,10 +26,11 @@ def recoloured(source: Source, pixels_of: Callable[[slice], Array]) -> Source:
     def window(rows: slice, columns: slice) -> Picture:
         before, pixels = source.window(rows, columns), pixels_of(rows)[:, columns]
         if nodata is not None:
-            was_gap, is_gap = (
-                is_nodata(np.moveaxis(p, 2, 0), nodata) for p in (before.pixels, pixels)
+            dead = source.metadata.dead_bands
+            was_valid, valid = (
+                valid_pixels(p, None, nodata, dead) for p in (before.pixels, pixels)
             )
-            if (lost := is_gap & ~was_gap).any():
+            if valid is not None and (lost := ~valid & (was_valid is None or was_valid)).any():
                 pixels = pixels.copy()
                 pixels[lost] = _nudged(pixels[lost], before.pixels[lost], nodata)
         return replace(before, pixels=pixels)
@@ -48,11 +49,15 @@ def _nudged(pixels: Array, before: Array, nodata: float) -> Array:
 
 def painted(source: Source, regions: LabelMap, statistics: Statistics) -> Source:
     dtype, pieces = source.corner().pixels.dtype, spans(regions.count + 1, 2**15)
-    colours = np.concatenate([rounded(statistics.of(piece).means, dtype) for piece in pieces])
+    colours = np.concatenate(
+        [rounded(np.nan_to_num(statistics.of(piece).means), dtype) for piece in pieces]
+    )
 
     def pixels_of(rows: slice) -> Array:
         labels = regions.rows(rows)
         pixels = colours.take(labels, axis=0)
+        if dead := source.metadata.dead_bands:
+            pixels[..., dead] = source.pixels(rows)[..., dead]
         if not labels.all():
             gaps = labels == 0
             pixels[gaps] = source.pixels(rows)[gaps]

@@ -25,7 +25,7 @@ def open_file(name: str) -> BinaryIO:
 def read_image(name: str, reading: Reading, opened: BinaryIO | None = None) -> Source:
     with decoding(), opened or open_file(name) as file:
         source = _decode(file, None if isinstance(file, io.BytesIO) else Path(name), reading)
-    return source.with_bands(reading.bands) if reading.bands else source
+    return (source.with_bands(reading.bands) if reading.bands else source).without_dead_bands()
 
 
 def with_mask(source: Source, name: str, reading: Reading) -> Source:

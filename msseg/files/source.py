@@ -8,7 +8,8 @@ import numpy as np
 
 from msseg.arrays import ALL, Array, Mask
 from msseg.errors import InputError
-from msseg.scene import Scene, to_scene
+from msseg.scene import Scene, as_pixels, find_dead_bands, valid_pixels
+from msseg.workers import FETCHED_ROWS, spans
 
 Tag = tuple[int, int, int, Any]  # a TIFF tag's code, type, count and value
 INCH, CENTIMETRE = 2, 3  # TIFF's resolution units
@@ -24,6 +25,7 @@ class Metadata:
     ] = ()  # GDAL's names, scales and offsets: (band from 0, role, XML text)
     band_numbers: tuple[int, ...] | None = None  # in the file, if only some were chosen
     measured: bool = False  # known to hold measurements rather than a picture
+    dead_bands: tuple[int, ...] = ()  # see `Scene`
     is_tiff: bool = False
 
     @property
@@ -90,8 +92,17 @@ class Source:
         if self.user_mask:
             chosen = self.user_mask.scene(rows, columns)
             masks.append(chosen.pixels.any(axis=2) & (chosen.valid is None or chosen.valid))
-        valid = np.logical_and.reduce(masks) if masks else None
-        return to_scene(picture.pixels, valid, self.metadata.nodata, self.metadata.measured)
+        mask = np.logical_and.reduce(masks) if masks else None
+        pixels, dead = as_pixels(picture.pixels), self.metadata.dead_bands
+        valid = valid_pixels(pixels, mask, self.metadata.nodata, dead)
+        return Scene(pixels, valid, self.metadata.measured, dead)
+
+    def without_dead_bands(self) -> "Source":
+        """A band that has no valid pixel stays in the outputs, but takes no part in the work."""
+        first_row = [slice(0, 1)]  # which nearly always settles it
+        parts = map(self.pixels, first_row + spans(self.size[0], FETCHED_ROWS))
+        dead = find_dead_bands(parts, self.metadata.nodata, self.metadata.band_numbers)
+        return replace(self, metadata=replace(self.metadata, dead_bands=dead))
 
     def with_bands(self, numbers: tuple[int, ...]) -> "Source":
         """Bands count from 1. An alpha band comes last, and is plain data once it is named."""

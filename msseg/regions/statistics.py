@@ -67,8 +67,10 @@ class Statistics:
             yield self.table(band_numbers, np.arange(piece.start, piece.stop))
 
 
-def measure(regions: LabelMap, pixels_of: Callable[[slice], Array]) -> Statistics:
-    """`pixels_of` gives rows of the image."""
+def measure(
+    regions: LabelMap, pixels_of: Callable[[slice], Array], dead_bands: Sequence[int] = ()
+) -> Statistics:
+    """`pixels_of` gives rows of the image. The values of dead bands are NaN."""
     shape = np.zeros((regions.count + 1, 8), np.int64)
     moments = np.zeros((regions.count + 1, pixels_of(slice(0, 1)).shape[2], 3))
     for rows, labels in regions.strips():
@@ -77,6 +79,7 @@ def measure(regions: LabelMap, pixels_of: Callable[[slice], Array]) -> Statistic
             with np.errstate(invalid="ignore"):  # signalling NaNs under the mask
                 values = pixels[strip].astype(np.float64, order="C")
             _add_rows(labels[strip.start :], rows.start + strip.start, values, shape, moments)
+    moments[:, list(dead_bands)] = np.nan
     return Statistics(shape, moments)
 
 

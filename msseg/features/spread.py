@@ -1,0 +1,150 @@
+"""How far a band's values spread, and how much of that is noise.
+
+Both follow any gain and offset. Both are averages over many quantiles, so that whatever is added
+to an image, such as dust or a border, comes to count by degrees. The constants were chosen on the
+train photographs of BSDS500 in grey, and on fluorescence images with and without dust.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from msseg.arrays import Array
+
+TAILS = np.geomspace(0.0002, 0.3, 26)  # the share left out at each end, for each of the spreads
+QUIET = np.linspace(0.05, 0.3, 6)  # the quantiles of roughness that are noise; above lies texture
+MIDDLE = np.linspace(0.3, 0.6, 7)  # the quantiles of grain, which is patchier
+BUSY = np.linspace(0.9, 0.98, 5)  # high enough to find data inside a wide border
+FLAT = 0.01  # a difference under this share of the busy pixels' is as good as none
+FLAT_ART = 0.005  # if about this share of the pixels differ from their neighbours, or less
+NOISE_SPREAD = 16  # in standard deviations; a narrower spread may well be noise alone
+GRAIN_SPREAD = 5.5  # in standard deviations; an image that spreads no wider is nothing but grain
+TRIMMED_DEVIATION = 0.46  # of unit normal noise without its largest third, in a quiet patch
+MEAN_POWER = -1.5  # below 0, so narrow spreads count most: hiding objects is the worse mistake
+
+
+@dataclass(frozen=True)
+class Spread:
+    bottom: float
+    top: float
+    noise: float  # a standard deviation
+
+    @property
+    def width(self) -> float:
+        return self.top - self.bottom
+
+
+class _Ranked:
+    """Values in rising order, for weighted quantiles."""
+
+    def __init__(self, values: Array) -> None:
+        self._order = values.argsort()
+        self._values = values[self._order]
+
+    def quantiles(self, shares: Array, weights: Array) -> Array:
+        totals = weights[self._order].cumsum()
+        found: Array = self._values[totals.searchsorted(shares * totals[-1])]
+        return found
+
+
+def measure_spread(patches: Array) -> Spread:
+    """`patches` is one band of `sample_patches`."""
+    values, activity = _lattice(patches)
+    if not len(values):
+        return _extremes(patches, 0)
+
+    # Borders and saturated patches are flat where real data are rough, and lie to one side of them.
+    faint = FLAT * np.quantile(activity, BUSY).mean()
+    liveliness = _ramp(activity, faint)
+    flat_weight = np.exp(-liveliness.mean() / FLAT_ART)  # In flat art, the flat parts are the data.
+    liveliness = np.maximum(liveliness, flat_weight)
+    ranked = _Ranked(values)
+    low, high = ranked.quantiles(np.array([0.01, 0.99]), liveliness)
+
+    def depth_inside(levels: Array) -> Array:
+        depths: Array = np.fmin(levels - low, high - levels)
+        return depths
+
+    roughness = _roughness(patches)
+    is_inside = _ramp(depth_inside(patches[:, 4, 4]), (high - low) / 10)
+    patch_weights = np.maximum(_ramp(roughness, faint), is_inside).clip(flat_weight)
+    noise = float(_Ranked(roughness).quantiles(QUIET, patch_weights).mean())
+
+    is_near = 1 - _ramp(-depth_inside(values), high - low)
+    shares = np.concatenate([TAILS, 1 - TAILS, [0.5]])
+    quantiles = ranked.quantiles(shares, np.maximum(liveliness, is_near))
+    lows, highs = quantiles[:-1].reshape(2, -1)
+    if highs[0] == lows[0]:
+        return _extremes(patches, noise)
+    bottom, width = _typical_spread(lows, highs, quantiles[-1], noise)
+
+    # True noise shows between farther pixels too, unlike a fine pattern. Compression and resampling
+    # leave only such grain, which can be told from texture if the image holds little else.
+    grain = float(_Ranked(_grain(patches)).quantiles(MIDDLE, patch_weights).mean())
+    sure_grain = grain * min(GRAIN_SPREAD * grain / width, 1) ** 8
+    return Spread(bottom, bottom + width, max(min(noise, 2 * grain), sure_grain))
+
+
+def _typical_spread(lows: Array, highs: Array, median: float, noise: float) -> tuple[float, float]:
+    """The bottom and the width of a weighted mean of the spreads, which narrow along the arrays."""
+    widest = highs[0] - lows[0]
+    widths = np.maximum((highs - lows) / widest, 1e-30)
+    # A spread that shrinks fast as more is left out ends on the flank of something, not on top.
+    steadiness = (widths[2:] / widths[:-2]) ** 2 * (highs > lows)[2:] + 1e-60
+    widths, lows = widths[:-2], lows[:-2]
+    weights = steadiness / (1 + (NOISE_SPREAD * noise / widest / widths) ** 6)
+    width = np.average(widths**MEAN_POWER, weights=weights) ** (1 / MEAN_POWER)
+    share_below = np.average((median - lows) / widest / widths, weights=weights)
+    width *= widest
+    return float(max(min(median - share_below * width, highs[0] - width), lows[0])), float(width)
+
+
+def _extremes(patches: Array, noise: float) -> Spread:
+    """Where only a speck differs from the ground, the speck sets the spread."""
+    values = patches[~np.isnan(patches)] if patches.size else np.zeros(1)
+    return Spread(float(values.min()), float(values.max()), noise)
+
+
+def quiet_noise(patches: Array) -> float:
+    """The standard deviation of the noise in those patches that have any."""
+    roughness = _roughness(patches)
+    weights = _ramp(roughness, FLAT * np.quantile(roughness, BUSY).mean())
+    weights = weights.clip(np.exp(-weights.mean() / FLAT_ART))
+    return float(_Ranked(roughness).quantiles(QUIET, weights).mean())
+
+
+def _roughness(patches: Array) -> Array:
+    """Each patch's noise, from differences that are 0 on any slope and any upright edge."""
+    return _deviation(np.diff(np.diff(patches, axis=1), axis=2)) / 2
+
+
+def _grain(patches: Array) -> Array:
+    """Each patch's noise, from pixels far enough apart to have noise of their own."""
+    lines = np.concatenate([patches[:, ::3], patches.swapaxes(1, 2)[:, ::3]], axis=1)
+    return _deviation(lines[..., 4:] - lines[..., :-4]) / 2**0.5
+
+
+def _deviation(differences: Array) -> Array:
+    """For each patch, leaving out the largest third, which an edge through it may have made."""
+    squares = np.square(differences).reshape(len(differences), -1)
+    squares.sort(axis=1)
+    counts = np.count_nonzero(squares >= 0, axis=1) * 2 // 3
+    sums = squares.sum(axis=1, where=np.arange(squares.shape[1]) < counts[:, None])
+    deviations: Array = np.sqrt(sums / np.maximum(counts, 1)) / TRIMMED_DEVIATION
+    return deviations
+
+
+def _lattice(patches: Array) -> tuple[Array, Array]:
+    """Every third valid pixel along each axis, and its least difference from a neighbour."""
+    here, before, after = slice(1, None, 3), slice(0, -2, 3), slice(2, None, 3)
+    values = patches[:, here, here]
+    neighbours = [(before, here), (after, here), (here, before), (here, after)]
+    activity = np.fmin.reduce([abs(values - patches[:, *where]) for where in neighbours])
+    is_valid = ~np.isnan(values)
+    return values[is_valid], np.nan_to_num(activity[is_valid])
+
+
+def _ramp(values: Array, full: float) -> Array:
+    """0 up to 0 and for NaN, rising to 1 at `full`."""
+    rising: Array = np.fmax(values, 0)
+    return np.minimum(rising, full) / full if full else np.sign(rising)
