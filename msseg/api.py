@@ -43,6 +43,7 @@ def find_modes(
     image : (rows, columns) or (rows, columns, bands) array of any real type
     mask : (rows, columns) array, optional
         True where a pixel is valid. NaN, infinite and `numpy.ma` masked pixels are invalid too.
+        A band with no valid pixel is left out, and has no entry in `colour` or `range`.
     hs : float, default 8
         Spatial bandwidth in pixels. Larger is smoother and slower.
     hr : float or "auto", default 6
@@ -56,7 +57,7 @@ def find_modes(
         Stop at a step this short, in bandwidths. Larger is faster and rougher.
     max_iter : int, default 100
     space : "luv", "bands" or "raw", optional
-        By default "luv" for grey and RGB pictures, and "bands" for all else.
+        By default "luv" for RGB pictures, and "bands" for all else.
     range : (low, high), optional
         The values that count as 0 and 100. By default they come from the image.
     nodata : float, optional
@@ -110,8 +111,9 @@ def segment_image(
     min_size : int, default 20
         Regions of fewer pixels join their most similar neighbour.
     grouping : "colour" (default) or "modes"
-        Join neighbours whose modes are within hr/2 in colour; or within hr in colour and hs in
-        space, which under a dynamic solver gives superpixels.
+        Join neighbours whose modes are close in colour, while a region's colours stay within a few
+        hr; or those within hr in colour and hs in space, which under a dynamic solver gives
+        superpixels.
     merge : float from 0 to 1, optional
         Cut the merge tree at this level. Larger gives fewer regions; 0.4 suits photographs.
     regions : int, optional

@@ -9,6 +9,7 @@ import imageio.v3 as iio
 import numpy as np
 import scipy.io
 import scipy.sparse
+from PIL import Image, ImageFilter
 
 from msseg.arrays import Array
 
@@ -17,6 +18,30 @@ from msseg.arrays import Array
 class Photograph:
     image: Array
     truths: list[Array]  # one segmentation for each person
+
+
+@dataclass(frozen=True)
+class View:
+    """A photograph as another camera might have taken it."""
+
+    is_grey: bool = False
+    scale: float = 1
+    blur: float = 0  # the standard deviation, in the new pixels
+    noise: float = 0  # the standard deviation, in 8-bit levels
+
+    def of(self, photograph: Photograph) -> Photograph:
+        picture = Image.fromarray(photograph.image).convert("L" if self.is_grey else "RGB")
+        size = round(picture.width * self.scale), round(picture.height * self.scale)
+        picture = picture.resize(size, Image.Resampling.BICUBIC)
+        image = np.asarray(picture.filter(ImageFilter.GaussianBlur(self.blur)))
+        if self.noise:
+            noisy = np.random.default_rng(0).normal(image, self.noise)
+            image = noisy.round().clip(0, 255).astype(np.uint8)
+        truths = [
+            np.asarray(Image.fromarray(truth).resize(size, Image.Resampling.NEAREST))
+            for truth in photograph.truths
+        ]
+        return Photograph(image, truths)
 
 
 class Score(NamedTuple):

@@ -15,7 +15,6 @@ from pathlib import Path
 import bsds
 import click
 import numpy as np
-from PIL import Image
 from scipy.special import expit, xlogy
 
 from msseg import pipeline
@@ -26,10 +25,18 @@ from msseg.settings import Settings
 from msseg.tree import cost, growing
 from msseg.workers import Workers
 
-HIDDEN_UNITS, ROUNDS, PAIRS_PER_IMAGE = 24, 4, 600
-STEPS, BATCH, RATE, DECAY = 8000, 512, 0.01, 3e-4
-# Each photograph is also seen in grey, at other sizes and with another hr: (mode, scale, hr).
-VIEWS = ("RGB", 1, 6), ("L", 1, 6), ("RGB", 0.5, 6), ("RGB", 0.72, 4), ("RGB", 2, 6)
+HIDDEN_UNITS, ROUNDS, PAIRS_PER_IMAGE = 64, 4, 600
+STEPS, BATCH, RATE, DECAY = 12_000, 2048, 0.01, 3e-4
+VIEWS = (
+    bsds.View(),
+    bsds.View(is_grey=True),
+    bsds.View(is_grey=True, scale=0.7),
+    bsds.View(scale=0.5),
+    bsds.View(scale=3),
+    bsds.View(scale=2, blur=3, noise=2),
+    bsds.View(scale=0.8, noise=8),
+    bsds.View(is_grey=True, scale=2, blur=1, noise=4),
+)
 
 
 @dataclass(frozen=True)
@@ -41,18 +48,13 @@ class Example:
 
 def to_examples(photograph: bsds.Photograph) -> list[Example]:
     examples = []
-    for mode, scale, hr in VIEWS:
-        picture = Image.fromarray(photograph.image).convert(mode)
-        size = round(picture.width * scale), round(picture.height * scale)
-        scene = to_scene(np.asarray(picture.resize(size, Image.Resampling.LANCZOS)), None, None)
-        truths = [
-            np.asarray(Image.fromarray(truth).resize(size, Image.Resampling.NEAREST))
-            for truth in photograph.truths
-        ]
-        plan = pipeline.make_plan(scene.pixels.shape, scene.part, Settings(hr=hr))
+    for view in VIEWS:
+        seen = view.of(photograph)
+        scene = to_scene(seen.image, None, None)
+        plan = pipeline.make_plan(scene.pixels.shape, scene.part, Settings())
         regions = LabelMap.of(pipeline.segmented(scene, plan, Workers()))
         if sapling := growing.prepare(regions, scene.pixels.__getitem__, plan.space, Workers()):
-            tables = bsds.overlaps(sapling.regions.rows(ALL), truths)
+            tables = bsds.overlaps(sapling.regions.rows(ALL), seen.truths)
             examples.append(Example(sapling, np.hstack(tables) / tables[0].sum(), len(tables)))
     return examples
 
@@ -88,10 +90,11 @@ def mixing_entropy(first: Array, second: Array) -> Array:
 def train(features: Array, targets: Array, importances: Array) -> Array:
     """Minimise the cross-entropy with Adam. The layout is that of `cost.Model.weights`."""
     random, mean, spread = np.random.default_rng(0), features.mean(0), features.std(0) + 1e-3
+    targets, importances = targets.astype(np.float32), importances.astype(np.float32)
     inputs = np.column_stack([(features - mean) / spread, np.ones(len(features), np.float32)])
     importances = importances / importances.mean() / BATCH
-    weights = random.normal(0, 0.1, (cost.FEATURES + 2, HIDDEN_UNITS))
-    momentum, scale = np.zeros((2, *weights.shape))
+    weights = random.normal(0, 0.1, (cost.FEATURES + 2, HIDDEN_UNITS)).astype(np.float32)
+    momentum, scale = np.zeros((2, *weights.shape), np.float32)
     for step in range(1, STEPS + 1):
         batch = random.integers(len(inputs), size=BATCH)
         hidden = np.maximum(inputs[batch] @ weights[:-1], 0)
@@ -103,7 +106,7 @@ def train(features: Array, targets: Array, importances: Array) -> Array:
         weights -= RATE * (1 - step / STEPS) * momentum / (np.sqrt(scale / (1 - 0.99**step)) + 1e-8)
     weights[:-2] /= spread[:, None]
     weights[-2] -= mean @ weights[:-2]
-    return weights.astype(np.float16)
+    return weights
 
 
 def first_guess() -> Array:

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+import skimage.data
 import tifffile
 from geotiffs import save
 from PIL import Image
@@ -109,6 +110,16 @@ def test_bright_nuclei_hide_no_dim_ones(bands):
     assert found(msseg.segment_image(np.dstack([np.uint8(image)] * bands)), DISCS) == 1
 
 
+@pytest.mark.parametrize("contrast", [3, 5])
+def test_objects_just_above_the_noise_are_found(contrast):
+    labels = msseg.segment_image(contrast * (DISCS > 0) + noise(DISCS.shape))
+    assert (labels.max(), found(labels, DISCS) > 0.9) == (DISCS.max() + 1, True)
+
+
+def test_texture_that_fills_the_frame_is_not_noise():
+    assert msseg.segment_image(skimage.data.gravel()[:200, :200]).max() > 100
+
+
 def test_sparse_objects_set_the_range():
     truth = discs(600, 300, 8)
     image = 100 + 5000 * (truth > 0) + noise(truth.shape) * np.where(truth, 50, 5)
@@ -129,7 +140,7 @@ def as_jpeg(image, quality):
 @pytest.mark.parametrize(
     "well",
     [
-        *(np.uint8(mean + s * noise((200, 200))) for mean in (9.5, 9.8, 10) for s in (0.3, 0.5, 1)),
+        *(np.uint8(mean + s * noise((200, 200))) for mean in (9.5, 9.8, 10) for s in (0.3, 0.4, 1)),
         *(np.uint16(500 + 12 * noise((100, 100, bands))) for bands in (1, 3, 4, 13)),
         np.uint8(9.5 + noise((100, 100, 3))),
         np.random.default_rng(0).poisson(0.5, (200, 200)),
@@ -155,6 +166,11 @@ def test_radar_keeps_water_from_land():
     power = np.where(water, 0.005, 0.1) * np.random.default_rng(0).gamma(20, 1 / 20, water.shape)
     power[40:46, 100:106], power[150:153, 150:153] = 35, 20_000
     assert found(msseg.segment_image(power), water) == 1
+
+
+def test_more_bands_of_one_scene_make_no_finer_regions():
+    few, many = (msseg.segment_image(np.dstack([COINS] * bands)).max() for bands in (2, 13))
+    assert many == pytest.approx(few, rel=0.25)
 
 
 def test_a_band_of_low_contrast_counts_as_much():

@@ -100,6 +100,15 @@ def test_a_level_means_the_same_at_another_resolution():
     )
 
 
+@pytest.mark.parametrize("bands", [slice(0, 3), 1], ids=["colour", "grey"])
+def test_vivid_specks_are_not_among_few_regions(bands):
+    image = np.array(Image.fromarray(photograph("chelsea", 1)).resize((1350, 900)))
+    for row, column in np.random.default_rng(0).integers(0, 890, (30, 2)):
+        image[row : row + 8, column : column + 8] = 0, 255, 255
+    areas = np.bincount(msseg.segment_image(image[..., bands], regions=20).ravel())[1:]
+    assert 1e-4 < areas.min() / areas.sum() < areas.max() / areas.sum() < 0.8
+
+
 def test_early_merges_follow_ward(monkeypatch):
     monkeypatch.setattr(growing, "FEW_REGIONS", 30)
     image = np.random.default_rng(0).uniform(0, 100, (9, 10, 3))

@@ -151,7 +151,7 @@ reading = group(
         "--space",
         type=click.Choice(SPACES),
         help="What hr measures: L*u*v*, bands scaled to 0..100, or the file's own units.  "
-        "[default: luv for pictures, else bands]",
+        "[default: luv for RGB pictures, else bands]",
     ),
     click.option(
         "--range",

@@ -14,7 +14,7 @@ from msseg.scene import Scene
 from msseg.settings import DEFAULT_HR, Settings
 
 PATCHES = 3000  # for up to ten bands; more bands share ten times as many
-PICTURE_PATCHES = 800  # A picture needs only a rough white level.
+PICTURE_PATCHES = 500  # A picture needs only a rough white level.
 CHROMA_NOISE_WIDTHS = 10  # that the default hr spans, as L*u*v* magnifies noise in colour
 WHITE_LEVELS = (1, 255, 1023, 4095, 16383, 65535)  # which filtered colours do not overshoot
 GREY_CHROMA = 0.01  # A picture with less colour than this share of its range is partly grey.
@@ -51,10 +51,16 @@ def _name(scene: Scene, settings: Settings) -> str:
     return settings.space or ("luv" if is_rgb and starts_at_black and not is_signed else "bands")
 
 
+def widening(bands: int) -> float:
+    """Distances grow with the number of bands, so beyond two the ranges grow with them."""
+    return math.sqrt(max(bands / 2, 1))
+
+
 def _band_levels(spread: Spread, bands: int) -> tuple[float, float]:
     """The spread, widened until the default hr spans the noise of all the bands together."""
-    noise_widths = 1.6 + math.sqrt(2 * bands)  # 3 for one band
-    width = max(spread.width, noise_widths * spread.noise * 100 / DEFAULT_HR)
+    width = spread.width * widening(bands)
+    noise_widths = 1.1 + math.sqrt(2 * bands)  # 2.5 for one band
+    width = max(width, noise_widths * spread.noise * 100 / DEFAULT_HR)
     width = width or max(abs(spread.bottom) * 1e-3, 1)  # Any width will do for a constant.
     low = spread.bottom - (width - spread.width) / 2
     return low, low + width

@@ -22,46 +22,49 @@ def sample_patches(size: tuple[int, ...], rows_of: Callable[[slice], Scene], cou
         share = math.sqrt(places / (most_strips * most_across))
         strips = min(math.ceil(share * most_strips), most_strips, places)
         across = min(math.ceil(places / strips), most_across)
-        tops = _starts(size[0], strips, 0.5)
-        patches = np.concatenate(
-            [
-                # Each strip is staggered, so that the patches cannot all miss a regular pattern.
-                _cut(rows_of(slice(top, top + SIDE)), across, number * GOLDEN_RATIO % 1)
-                for number, top in enumerate(tops.tolist())
-            ]
-        )
-        if len(patches) >= count / 4 or (strips, across) == (most_strips, most_across):
-            patches = patches[:: 1 + len(patches) // (2 * count)]
-            return np.ascontiguousarray(np.moveaxis(patches, 3, 0))
+        tops = _starts(size[0], strips, np.array(0.5))
+        # Each strip is staggered, so that the patches cannot all miss a regular pattern.
+        lefts = _starts(size[1], across, np.arange(strips)[:, None] * GOLDEN_RATIO % 1)
+        columns = lefts[..., None] + np.arange(min(size[1], SIDE))
+        cuts = [
+            _cut(rows_of(slice(top, top + SIDE)), chosen)
+            for top, chosen in zip(tops.tolist(), columns, strict=True)
+        ]
+        pixels, valid = (np.concatenate(parts) for parts in zip(*cuts, strict=True))
+        if len(pixels) >= count / 4 or (strips, across) == (most_strips, most_across):
+            step = 1 + len(pixels) // (2 * count)
+            return _with_gaps(pixels[::step], valid[::step])
         places *= 4  # Most of the image is invalid.
 
 
-def _starts(length: int, count: int, phase: float) -> Array:
+def _starts(length: int, count: int, phase: Array) -> Array:
     """Where evenly spaced patches begin. If there are enough, they cover the whole length."""
     spacing = length / count
-    starts = np.arange(count) * spacing + phase * max(spacing - SIDE, 0)
-    return np.ceil(starts).astype(int).clip(0, max(length - SIDE, 0))
+    starts: Array = np.ceil(np.arange(count) * spacing + phase * max(spacing - SIDE, 0))
+    return starts.astype(int).clip(0, max(length - SIDE, 0))
 
 
-def _cut(strip: Scene, count: int, phase: float) -> Array:
-    """Those of `count` patches that have a valid pixel, as (patches, SIDE, SIDE, bands)."""
-    height, width, _ = strip.pixels.shape
-    columns = _starts(width, count, phase)[:, None] + np.arange(min(width, SIDE))
-    pixels = strip.pixels.take(columns, axis=1)
+def _cut(strip: Scene, columns: Array) -> tuple[Array, Array]:
+    """The pixels and the validity of those patches that have a valid pixel."""
+    pixels = strip.pixels.take(columns, axis=1).swapaxes(0, 1)
     if strip.dead_bands:
         pixels = pixels[..., strip.live_bands]
-    valid = None if strip.valid is None else strip.valid.take(columns, axis=1)
-    if pixels.dtype.kind in "if":
-        with np.errstate(invalid="ignore"):  # signalling NaNs under the mask
-            pixels = pixels.astype(np.float64)
-        if not MARKERS[0] < pixels.min() <= pixels.max() < VAST:
-            is_marker = np.isin(pixels, MARKERS) | (abs(pixels) > VAST)
-            is_data = ~np.asarray(is_marker.any(axis=3))
-            valid = is_data if valid is None else is_data & valid
+    if strip.valid is None:
+        return pixels, np.ones(pixels.shape[:3], bool)
+    valid = strip.valid.take(columns, axis=1).swapaxes(0, 1)
+    has_data = valid.any(axis=(1, 2))
+    return pixels[has_data], valid[has_data]
 
-    patches = np.full((SIDE, count, SIDE, pixels.shape[-1]), np.nan)
-    if valid is None:
-        patches[:height, :, :width] = pixels
-        return patches.swapaxes(0, 1)
-    np.copyto(patches[:height, :, :width], pixels, where=valid[..., None])
-    return patches.swapaxes(0, 1)[valid.any(axis=(0, 2))]
+
+def _with_gaps(pixels: Array, valid: Array) -> Array:
+    count, height, width, bands = pixels.shape
+    patches = np.full((bands, count, SIDE, SIDE), np.nan)
+    values = patches[..., :height, :width]
+    with np.errstate(invalid="ignore"):  # signalling NaNs under the mask
+        values[:] = np.moveaxis(pixels, 3, 0)
+    if pixels.dtype.kind in "if":
+        valid = valid & ~(np.isin(values, MARKERS) | (abs(values) > VAST)).any(axis=0)
+    if valid.all():
+        return patches
+    values[:, ~valid] = np.nan
+    return patches[:, valid.any(axis=(1, 2))]

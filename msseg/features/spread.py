@@ -13,13 +13,14 @@ from msseg.arrays import Array
 
 TAILS = np.geomspace(0.0002, 0.3, 26)  # the share left out at each end, for each of the spreads
 QUIET = np.linspace(0.05, 0.3, 6)  # the quantiles of roughness that are noise; above lies texture
-MIDDLE = np.linspace(0.3, 0.6, 7)  # the quantiles of grain, which is patchier
+NOISE_SHARES = (0.65, 0.8), (0.5, 1)  # of the roughness, by how even it is; noise gives 0.85
 BUSY = np.linspace(0.9, 0.98, 5)  # high enough to find data inside a wide border
 FLAT = 0.01  # a difference under this share of the busy pixels' is as good as none
 FLAT_ART = 0.005  # if about this share of the pixels differ from their neighbours, or less
 NOISE_SPREAD = 16  # in standard deviations; a narrower spread may well be noise alone
-GRAIN_SPREAD = 5.5  # in standard deviations; an image that spreads no wider is nothing but grain
+GRAIN_SPREAD = 7.5  # in standard deviations; an image that spreads no wider is nothing but grain
 TRIMMED_DEVIATION = 0.46  # of unit normal noise without its largest third, in a quiet patch
+EDGE_SHARE = 0.15  # of the differences in a patch, that one slanting edge makes
 MEAN_POWER = -1.5  # below 0, so narrow spreads count most: hiding objects is the worse mistake
 
 
@@ -54,7 +55,7 @@ def measure_spread(patches: Array) -> Spread:
         return _extremes(patches, 0)
 
     # Borders and saturated patches are flat where real data are rough, and lie to one side of them.
-    faint = FLAT * np.quantile(activity, BUSY).mean()
+    faint = _faint(activity)
     liveliness = _ramp(activity, faint)
     flat_weight = np.exp(-liveliness.mean() / FLAT_ART)  # In flat art, the flat parts are the data.
     liveliness = np.maximum(liveliness, flat_weight)
@@ -68,7 +69,7 @@ def measure_spread(patches: Array) -> Spread:
     roughness = _roughness(patches)
     is_inside = _ramp(depth_inside(patches[:, 4, 4]), (high - low) / 10)
     patch_weights = np.maximum(_ramp(roughness, faint), is_inside).clip(flat_weight)
-    noise = float(_Ranked(roughness).quantiles(QUIET, patch_weights).mean())
+    noise = _noise_level(roughness, patch_weights)
 
     is_near = 1 - _ramp(-depth_inside(values), high - low)
     shares = np.concatenate([TAILS, 1 - TAILS, [0.5]])
@@ -78,11 +79,11 @@ def measure_spread(patches: Array) -> Spread:
         return _extremes(patches, noise)
     bottom, width = _typical_spread(lows, highs, quantiles[-1], noise)
 
-    # True noise shows between farther pixels too, unlike a fine pattern. Compression and resampling
-    # leave only such grain, which can be told from texture if the image holds little else.
-    grain = float(_Ranked(_grain(patches)).quantiles(MIDDLE, patch_weights).mean())
-    sure_grain = grain * min(GRAIN_SPREAD * grain / width, 1) ** 8
-    return Spread(bottom, bottom + width, max(min(noise, 2 * grain), sure_grain))
+    # Compression and resampling leave only a coarse grain of the noise. That can be told from
+    # texture if the image holds little else.
+    grain = float(_Ranked(_grain(patches)).quantiles(QUIET, patch_weights).mean())
+    grain *= min(GRAIN_SPREAD * grain / width, 1) ** 8
+    return Spread(bottom, bottom + width, max(noise, grain))
 
 
 def _typical_spread(lows: Array, highs: Array, median: float, noise: float) -> tuple[float, float]:
@@ -108,26 +109,48 @@ def _extremes(patches: Array, noise: float) -> Spread:
 def quiet_noise(patches: Array) -> float:
     """The standard deviation of the noise in those patches that have any."""
     roughness = _roughness(patches)
-    weights = _ramp(roughness, FLAT * np.quantile(roughness, BUSY).mean())
+    weights = _ramp(roughness, _faint(roughness))
     weights = weights.clip(np.exp(-weights.mean() / FLAT_ART))
-    return float(_Ranked(roughness).quantiles(QUIET, weights).mean())
+    return _noise_level(roughness, weights)
+
+
+def _noise_level(roughness: Array, weights: Array) -> float:
+    """Noise is about the same in all quiet patches. Where they differ, part of it is texture."""
+    quiet = _Ranked(roughness).quantiles(QUIET, weights)
+    evenness = quiet[0] / quiet[-1] if quiet[-1] else 0
+    return float(quiet.mean() * np.interp(evenness, *NOISE_SHARES))
 
 
 def _roughness(patches: Array) -> Array:
     """Each patch's noise, from differences that are 0 on any slope and any upright edge."""
-    return _deviation(np.diff(np.diff(patches, axis=1), axis=2)) / 2
+    squares = _sorted_squares(np.diff(np.diff(patches, axis=1), axis=2) / 2)
+    # Whole-number noise of under one level is a scatter of single steps, which hr must span too.
+    zeros = np.count_nonzero(squares == 0, axis=1)
+    steps = np.count_nonzero(squares > 0, axis=1)
+    least_step = np.sqrt(squares[np.arange(len(squares)), np.where(steps, zeros, 0)])
+    scatter = _ramp(steps / np.maximum(steps + zeros, 1) - EDGE_SHARE, EDGE_SHARE)
+    # Noise shows between every second pixel too, unlike a checkerboard.
+    apart = abs(np.diff(patches[:, ::2, ::2], axis=2)).reshape(len(patches), -1)
+    ceiling = np.fmax.reduce(apart, axis=1)
+    roughness: Array = np.fmin(np.fmax(_deviation(squares), least_step * scatter), ceiling)
+    return roughness
 
 
 def _grain(patches: Array) -> Array:
     """Each patch's noise, from pixels far enough apart to have noise of their own."""
     lines = np.concatenate([patches[:, ::3], patches.swapaxes(1, 2)[:, ::3]], axis=1)
-    return _deviation(lines[..., 4:] - lines[..., :-4]) / 2**0.5
+    return _deviation(_sorted_squares(lines[..., 4:] - lines[..., :-4])) / 2**0.5
 
 
-def _deviation(differences: Array) -> Array:
-    """For each patch, leaving out the largest third, which an edge through it may have made."""
-    squares = np.square(differences).reshape(len(differences), -1)
+def _sorted_squares(differences: Array) -> Array:
+    """A row for each patch, with NaN last."""
+    squares: Array = np.square(differences).reshape(len(differences), -1)
     squares.sort(axis=1)
+    return squares
+
+
+def _deviation(squares: Array) -> Array:
+    """For each patch, leaving out the largest third, which an edge through it may have made."""
     counts = np.count_nonzero(squares >= 0, axis=1) * 2 // 3
     sums = squares.sum(axis=1, where=np.arange(squares.shape[1]) < counts[:, None])
     deviations: Array = np.sqrt(sums / np.maximum(counts, 1)) / TRIMMED_DEVIATION
@@ -142,6 +165,12 @@ def _lattice(patches: Array) -> tuple[Array, Array]:
     activity = np.fmin.reduce([abs(values - patches[:, *where]) for where in neighbours])
     is_valid = ~np.isnan(values)
     return values[is_valid], np.nan_to_num(activity[is_valid])
+
+
+def _faint(differences: Array) -> float:
+    """The size below which a difference is as good as none."""
+    busy = np.sort(differences)[(BUSY * len(differences)).astype(int)]
+    return FLAT * float(busy.mean())
 
 
 def _ramp(values: Array, full: float) -> Array:

@@ -87,8 +87,15 @@ def graph_of(
         count = _list_borders(labels, modes, area, with_hard_borders, recent, pairs, borders)
         return pairs[:count].copy(), borders[:count].copy()
 
-    _add_regions(labels, modes, overlap[0], overlap[1], sums)
-    pairs, borders = zip(*workers.map(list_borders, strips(labels.shape)), strict=True)
+    def add_regions() -> None:
+        _add_regions(labels, modes, overlap[0], overlap[1], sums)
+
+    def list_all_borders() -> None:
+        listed.extend(workers.map(list_borders, strips(labels.shape)))
+
+    listed: list[tuple[Array, Array]] = []
+    workers.map(lambda job: job(), [add_regions, list_all_borders])
+    pairs, borders = zip(*listed, strict=True)
     return RegionGraph(sums, *distinct_borders(np.concatenate(pairs), np.concatenate(borders)))
 
 

@@ -11,10 +11,12 @@ from msseg.tree.cues import CELL_VALUES, EDGE_CUES, HISTOGRAMS
 
 WEIGHTS = Path(__file__).with_name("weights.npy")
 
+SPECK_SHARE = 2e-4  # of the image; far smaller regions merge first, whatever they look like
+
 # A region's sums. Areas are shares of the image, and lengths shares of the root of its area.
 AREA, FRAME, ROW, COLUMN, RADIUS_SQUARED, VALUES = range(6)
 BINS = VALUES + CELL_VALUES
-BIN_STARTS = tuple(np.cumsum([BINS, *map(np.prod, HISTOGRAMS)]).tolist())
+BIN_STARTS = tuple(np.cumsum([BINS, *map(np.prod, HISTOGRAMS.values())]).tolist())
 # An edge's sums. The signed ones run from its first region to its second.
 LENGTH, CUES = range(2)
 ALIGNMENT = CUES + EDGE_CUES
@@ -22,7 +24,8 @@ SIGNED = ALIGNMENT + 1  # three colour steps, then the normal
 EDGE_SUMS = SIGNED + 5
 RIM_SUMS = 3  # an edge's first sums, over all of a region's edges
 
-FEATURES = 9 + 2 * 12 + EDGE_CUES + len(HISTOGRAMS)
+REGION_FEATURES = 15
+FEATURES = 9 + 2 * REGION_FEATURES + EDGE_CUES + len(HISTOGRAMS)
 SMALLER_AREA_FEATURE = 9 + EDGE_CUES
 NO_TRACE = np.empty((0, FEATURES + 3), np.float32)
 
@@ -83,7 +86,17 @@ def merge_cost(
     odds = np.float32(0)
     for unit in range(units):
         odds += max(hidden[unit], np.float32(0)) * model.weights[FEATURES + 1, unit]
-    return odds
+    return np.float32(odds + _size_bias(small[AREA]))
+
+
+@inlined
+def _size_bias(area: float) -> float:
+    """Added to the log odds of keeping a region of this share of the image apart.
+
+    The network weighs information, and would merge middling parts that people count as regions.
+    It has seen few specks, and would keep a vivid one to the end.
+    """
+    return float(-0.12 * (_log(area, 5e-5) + 3.5) - 4 * _log(SPECK_SHARE / area, 1))
 
 
 @shared
@@ -143,7 +156,10 @@ def _describe(
         out[at + 9] = region[VALUES + 6] * share
         out[at + 10] = _log(region[VALUES + 7] * share, 0.05)
         out[at + 11] = np.sqrt(max(region[RADIUS_SQUARED] * share, off_centre))
-        at += 12
+        for channel in range(3):
+            mean = region[VALUES + channel] * share
+            out[at + 12 + channel] = mean / (abs(mean) + 30)
+        at += REGION_FEATURES
 
     small_share, large_share = np.float32(1) / small[AREA], np.float32(1) / large[AREA]
     for i in range(BINS, BIN_STARTS[-1]):

@@ -8,11 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import Array
+from msseg.features.levels import widening
 from msseg.tree.canvas import Canvas
 from msseg.workers import Workers
 
 # Each histogram's bins along its axes.
-HISTOGRAMS = ((24,), (20,), (20,), (6, 7, 7), (16,), (4, 6), (12,), (12,), (9, 9))
+HISTOGRAMS = {
+    "lightness": (24,),
+    "u": (20,),
+    "v": (20,),
+    "standardised colour": (6, 7, 7),
+    "chromaticity": (9, 9),
+    "roughness": (12,),
+    "lightness and busyness": (10, 8),
+    "grain's direction and strength": (4, 6),
+    "neighbours darker, alike or lighter": (3, 3, 3, 3),
+}
 EDGE_CUES, CELL_VALUES = 16, 8
 LIGHT_SLOPE, CHROMA_SLOPE = 2, 3  # among the edge cues; at the scale of `Cues.sides`
 
@@ -48,12 +59,13 @@ def find_cues(miniature: Array, is_luv: bool, workers: Workers) -> Cues:
     down, across = _slopes(fine.colour[0])
     # The structure tensor tells lines and edges, which have one direction, from texture.
     tensor = np.array([fine.light**2, down * down - across * across, 2 * down * across])
+    unit_tensor = tensor[1:] / (tensor[0] + 0.2)
     roughness = canvas.blur(np.log(spot + 0.1), 4)
 
     def edges_and_values() -> list[Array]:
         near, busy = canvas.blur(tensor, 2.5), canvas.blur(sharp, 8)
         coherence = _length(near[1], near[2]) / (near[0] + 0.05)
-        grain = canvas.blur(tensor[1:] / (tensor[0] + 0.2), 4)
+        grain = canvas.blur(unit_tensor, 4)
         edges = [sharp / (busy + 0.1), sharp, *medium[1:], *coarse[1:], *broad[1:]]
         edges += [soft / (canvas.blur(soft, 12) + 0.05), busy, coherence, spot, log_sharp + 2.4]
         edges += [_steepness(roughness[None]), _steepness(grain)]
@@ -71,18 +83,22 @@ def find_cues(miniature: Array, is_luv: bool, workers: Workers) -> Cues:
     def bins() -> list[Array]:
         known = [channel[valid] for channel in colour]
         standard = [(c - k.mean()) / (k.std() + 2) for c, k in zip(colour, known, strict=True)]
+        busyness, grain = canvas.blur(log_sharp, 3), canvas.blur(unit_tensor, 2.5)
+        busyness = (busyness - busyness[valid].mean()) / (busyness[valid].std() + 0.1)
         # Four directions: down, across, and the two diagonals.
-        direction = np.where(abs(tensor[1]) >= abs(tensor[2]), np.int8(0), np.int8(2))
-        direction += np.where(direction, tensor[2], tensor[1]) < 0
-        places = [
+        direction = np.where(abs(grain[0]) >= abs(grain[1]), np.int8(0), np.int8(2))
+        direction += np.where(direction, grain[1], grain[0]) < 0
+        framed = np.pad(colour[0], 1, "edge")
+        neighbours = framed[2:, 1:-1], framed[:-2, 1:-1], framed[1:-1, 2:], framed[1:-1, :-2]
+        places = [  # in the order of HISTOGRAMS
             [colour[0] / 100],
             *([0.5 + np.arcsinh(channel / 15) / 5] for channel in colour[1:]),
             [0.5 + channel / 4.5 for channel in standard],
-            [(np.log(fine.light + 0.05) + 3) / 6],
-            [direction / np.float32(4), (np.log(fine.light + 0.1) + 2) / 4.5],
-            [0.5 + np.arcsinh((medium.colour[0] - coarse.colour[0]) * 3) / 8],
-            [(roughness + 2.3) / 4],
             list(0.5 + np.arcsinh(5 * colour[1:] / (abs(colour[0]) + 10)) / 5),
+            [(roughness + 2.3) / 4],
+            [0.5 + standard[0] / 4.5, 0.5 + busyness / 4.5],
+            [direction / np.float32(4), _length(*grain)],
+            [0.5 + (neighbour - colour[0]) / 6 for neighbour in neighbours],
         ]
         return [_to_bins(places)]
 
@@ -93,11 +109,11 @@ def find_cues(miniature: Array, is_luv: bool, workers: Workers) -> Cues:
 def smooth_histograms(counts: Array) -> None:
     """Blur each row's histograms in place, so that nearby values count as alike."""
     start = 0
-    for shape in HISTOGRAMS:
+    for shape in HISTOGRAMS.values():
         part = counts[:, start : (start := start + int(np.prod(shape)))]
         cube = part.reshape(-1, *shape)
         for axis, bins in enumerate(shape, 1):
-            if bins > 4:  # The four directions have no order.
+            if bins > 4:  # Directions have no order, and three classes are too few to blur.
                 line = np.moveaxis(cube, axis, 0)
                 flow = np.diff(line, axis=0) * (0.25 if len(shape) == 1 else 0.12)
                 line[:-1] += flow
@@ -112,6 +128,7 @@ def _three_channels(miniature: Array, valid: Array, is_luv: bool) -> Array:
     if is_luv or len(bands) == 1:
         colour[: len(bands)] = bands
     else:
+        bands = 50 + (bands - 50) * widening(len(bands))  # back to the contrast of one band
         colour[0] = bands.mean(axis=0)
         bands -= colour[0]
         bands -= bands[:, valid].mean(axis=1)[:, None, None]
@@ -123,7 +140,7 @@ def _three_channels(miniature: Array, valid: Array, is_luv: bool) -> Array:
 def _to_bins(places: list[list[Array]]) -> Array:
     """Places run from 0 to 1 along each axis. Bins are numbered through all histograms."""
     bins, start = [], 0
-    for shape, place in zip(HISTOGRAMS, places, strict=True):
+    for shape, place in zip(HISTOGRAMS.values(), places, strict=True):
         number = np.zeros(place[0].shape, np.int16)
         for length, share in zip(shape, place, strict=True):
             number = number * length + (share * length).clip(0, length - 1).astype(np.int16)
