@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from msseg import sources  # noqa: F401  (takes the digest of the code as it is now)
 from msseg.errors import MssegError
 
 if TYPE_CHECKING:

@@ -4,7 +4,6 @@ Kernels are serial, release the GIL and allocate nothing: callers hand them arra
 """
 
 import contextlib
-import functools
 import hashlib
 import pickle
 import uuid
@@ -16,9 +15,10 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
+from msseg import sources
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PACKAGE = Path(__file__).parent
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
@@ -42,24 +42,19 @@ def inlined(function: Function) -> Function:
     return shared(function, forceinline=True)
 
 
-@functools.cache
-def _source_digest() -> bytes:
-    """A digest of all the code that a kernel can depend on: no kernel imports cli or files."""
-    digest = hashlib.sha256(numba.__version__.encode())
-    for path in sorted(_PACKAGE.rglob("*.py")):
-        if path.relative_to(_PACKAGE).parts[0] not in ("cli", "files"):
-            digest.update(path.read_bytes())
-    return digest.digest()
-
-
 class _Cache(FunctionCache):
     """numba's cache, with one self-contained file for each compiled signature.
 
     numba's own storage watches only the file that defines a kernel, and keeps a shared index that
     simultaneous first runs can leave pointing at the wrong code.
+
+    Once the sources change under a running process, it may hold a mix of old and new modules, so
+    it neither reads nor writes the cache.
     """
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        if not sources.are_unchanged():
+            return None
         try:
             stored = self._path(sig, target_context.codegen()).read_bytes()
         except OSError:
@@ -70,6 +65,8 @@ class _Cache(FunctionCache):
         return self._impl.rebuild(target_context, pickle.loads(payload))
 
     def save_overload(self, sig: Any, data: Any) -> None:
+        if not sources.are_unchanged():
+            return
         path = self._path(sig, data.codegen)
         scratch = path.with_suffix(f".{uuid.uuid4().hex}")
         payload = dumps(self._impl.reduce(data))
@@ -86,4 +83,5 @@ class _Cache(FunctionCache):
 
     @staticmethod
     def _seal(payload: bytes) -> bytes:
-        return hashlib.sha256(_source_digest() + payload).digest()
+        origin = f"{numba.__version__} {sources.DIGEST}"
+        return hashlib.sha256(origin.encode() + payload).digest()

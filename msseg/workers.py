@@ -3,11 +3,14 @@
 import collections
 import contextlib
 import functools
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self, TypeVar
+
+from msseg import cgroups
 
 if TYPE_CHECKING:
     from msseg.arrays import Array
@@ -18,9 +21,12 @@ Result = TypeVar("Result")
 STRIP_VALUES = 131_072  # worth handing to a thread, yet small enough for the CPU's cache
 FETCHED_ROWS = 256  # read or written at a time, where an image may not fit in memory
 
+_allowed_cores = functools.cache(cgroups.cores)  # asked on every call of the API
+
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    present = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(present or 1, _allowed_cores()))
 
 
 def spans(length: int, size: float) -> list[slice]:

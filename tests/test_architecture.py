@@ -21,6 +21,8 @@ PARTS = [
     "lookup",
     "compiling",
     "workers",
+    "cgroups",
+    "sources",
     "settings",
     "extras",
     "arrays",

@@ -5,6 +5,7 @@ import functools
 import threading
 from collections.abc import Iterator
 
+from msseg import cgroups
 from msseg.errors import InputError
 
 PROCESS_BYTES = 250_000_000  # Python, numba and the codecs
@@ -32,7 +33,7 @@ class Budget:
             return max(self._memory - PROCESS_BYTES, self._memory // 4)
         import psutil
 
-        return int(psutil.virtual_memory().available * 0.75)
+        return int(min(psutil.virtual_memory().available, cgroups.free_memory()) * 0.75)
 
     def fits(self, need: int) -> bool:
         return (not self._memory and need < SURELY_FREE) or need <= self.limit

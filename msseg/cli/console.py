@@ -11,8 +11,6 @@ from typing import Any
 
 import click
 
-from msseg.errors import OutputError
-
 STEPS = 1000
 
 
@@ -43,7 +41,9 @@ class Console(logging.Handler):
         root.addHandler(self)
         try:
             with warnings.catch_warnings(), event.install_listener("numba:compile", Compiling()):
-                warnings.filterwarnings("ignore", module="PIL|tifffile|rasterio|pyogrio")
+                warnings.filterwarnings(
+                    "ignore", module="PIL|tifffile|rasterio|pyogrio|distributed"
+                )
                 yield self
         finally:
             root.removeHandler(self)
@@ -77,10 +77,7 @@ class Console(logging.Handler):
         self._print(f"msseg: {message}", err=True)
 
     def record(self, facts: dict[str, Any]) -> None:
-        try:
-            self._print(json.dumps(facts), err=False)
-        except OSError as error:
-            raise OutputError(f"cannot write to standard output: {error.strerror}") from error
+        self._print(json.dumps(facts), err=False)
 
     def _print(self, line: str, err: bool) -> None:
         with self._printing:

@@ -11,6 +11,7 @@ from typing import NoReturn
 
 import click
 
+from msseg.cli import streams
 from msseg.cli.commands import msseg
 from msseg.errors import MssegError, SettingError
 
@@ -18,11 +19,14 @@ from msseg.errors import MssegError, SettingError
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     try:
-        return int(msseg.main(arguments, "msseg", standalone_mode=False) or 0)
+        status = int(msseg.main(arguments, "msseg", standalone_mode=False) or 0)
+        if status == 0:
+            sys.stdout.flush()  # It is no success until the last bytes are out.
+        return status
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return 2
-    except SystemExit as end:  # shell completion, or a closed pipe
+    except SystemExit as end:  # shell completion
         return int(end.code or 0)
     except click.UsageError as error:
         message, status = error.format_message(), 2
@@ -35,6 +39,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
+    streams.install()
     # Our threads do the work. OpenBLAS would start one per core, and let them spin.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     gc.set_threshold(200_000)  # Collections would take a fifth of the time of importing numba.
@@ -49,9 +54,9 @@ def main() -> NoReturn:
     worker.start()
     while worker.is_alive():
         worker.join(0.1)
-    with contextlib.suppress(OSError):
-        sys.stdout.flush()
-    os._exit(statuses[0] if statuses else 1)  # skips taking numba's modules apart
+    sys.stderr.flush()
+    status = statuses[0] if statuses else 1
+    os._exit(status or int(streams.lost_messages()))  # skips taking numba's modules apart
 
 
 def _stop(number: int, _: object) -> None:

@@ -2,7 +2,7 @@
 
 A vector has `variant.lanes` floats. Arithmetic and `<` work lane by lane, and a number beside a
 vector stands for that number in every lane. Nothing is reassociated, so every CPU computes the
-same bits.
+same bits, except an x86 without FMA: see `fma`.
 """
 
 import operator
@@ -12,6 +12,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import lower_builtin, models, register_model, type_callable
 
@@ -89,13 +90,24 @@ _define(operator.and_, ir.IRBuilder.and_)
 _define(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), types.boolean)
 
 
+def _may_lack_fma() -> bool:
+    triple, _, features = cpu_target.target_context.codegen().magic_tuple()
+    is_x86 = triple.startswith(("x86", "i386", "i686"))
+    flags = features.split(",")
+    return is_x86 and ("+fma" not in flags or "-avx" in flags)  # FMA needs AVX's registers
+
+
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, rounded once."""
+    """a * b + c, rounded once, or twice on an x86 without FMA."""
     vector = _first_vector((a, b, c))
+    # Without the instruction, llvm.fma calls the C library for each lane, which is 50 times slower.
+    # llvm.fmuladd multiplies and adds instead.
+    instruction = "fmuladd" if _may_lack_fma() else "fma"
 
     def operation(builder: Any, *values: Any) -> Any:
-        kind, name = values[0].type, f"llvm.fma.v{vector.lanes}f{vector.element.bitwidth}"
+        kind = values[0].type
+        name = f"llvm.{instruction}.v{vector.lanes}f{vector.element.bitwidth}"
         function = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(kind, [kind] * 3), name
         )
