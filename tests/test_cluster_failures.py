@@ -49,7 +49,7 @@ def test_no_workers(at_first, cluster, crew, monkeypatch, caplog):
 
 SCHEDULER = """
 import distributed, time
-cluster = distributed.LocalCluster(0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+cluster = distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
 print(cluster.scheduler_address, flush=True)
 time.sleep(100)
 """
