@@ -67,7 +67,7 @@ class ClusterCrew:
         pieces: Sequence[Piece],
         report: Callable[[float], None],
     ) -> list[Result]:
-        from cloudpickle import dumps
+        from cloudpickle import dumps  # type: ignore[import-untyped]
         from distributed import as_completed
 
         runner = _checked_runner(dumps(lambda piece: task(piece, Workers())))
