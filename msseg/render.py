@@ -3,6 +3,7 @@
 import numpy as np
 
 from msseg.arrays import Array, Mask
+from msseg.features.profiles import to_srgb
 from msseg.features.space import Space, rounded
 
 OUTLINE = (255, 235, 0)
@@ -20,6 +21,8 @@ def to_display(pixels: Array, space: Space, valid: Mask | None = None) -> Array:
         with np.errstate(invalid="ignore", over="ignore"):
             levels = np.nan_to_num((pixels[..., shown] - low) * (255 / (high - low)), copy=False)
         display = rounded(levels, np.dtype(np.uint8))
+    if space.profile:
+        display = to_srgb(display, space.profile)
     if valid is not None:
         display[~valid] = PAPER
     return display

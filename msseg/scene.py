@@ -21,6 +21,7 @@ class Scene:
     valid: Mask | None = None  # None if all are
     measured: bool = False  # known to hold measurements rather than a picture
     dead_bands: tuple[int, ...] = ()  # from 0; they have no valid pixel anywhere, and are left out
+    profile: bytes | None = None  # the ICC profile of RGB pixels that are not sRGB
 
     @property
     def live_bands(self) -> tuple[int, ...]:
@@ -91,7 +92,9 @@ def valid_pixels(
         conditions.append(functools.reduce(np.logical_and, map(np.isfinite, bands)))
     if nodata is not None:
         combine = np.logical_or if _is_marker(nodata) else np.logical_and
-        conditions.append(~functools.reduce(combine, (_equals(band, nodata) for band in bands)))
+        conditions.append(
+            ~functools.reduce(combine, (equals_nodata(band, nodata) for band in bands))
+        )
     valid = functools.reduce(np.logical_and, conditions) if conditions else None
     return None if valid is None or valid.all() else valid
 
@@ -110,7 +113,7 @@ def find_dead_bands(
             return ()
         is_value = np.isfinite(part)
         if nodata is not None and has_marker:
-            is_value &= ~_equals(part, nodata)
+            is_value &= ~equals_nodata(part, nodata)
         is_alive = is_alive | is_value.any(axis=0).any(axis=0)
         if is_alive.all():
             return ()
@@ -129,7 +132,7 @@ def _is_marker(nodata: float) -> bool:
     return nodata < 0 or nodata > 255
 
 
-def _equals(values: Array, nodata: float) -> Mask:
+def equals_nodata(values: Array, nodata: float) -> Mask:
     with np.errstate(over="ignore"):
         # The largest float is often written with too few digits.
         is_vast = 1e38 < abs(nodata) < np.inf

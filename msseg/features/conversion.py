@@ -6,7 +6,8 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.compiling import kernel
-from msseg.features.luv import decode_srgb, encode_srgb, light_to_luv, luv_to_light
+from msseg.features.luv import decode, encode, light_to_luv, luv_to_light, mix
+from msseg.features.profiles import Encoding
 
 RUN = 256  # pixels, whose float64 values stay in the nearest cache
 FAR = 1e18  # the feature of an invalid pixel: no window reaches it
@@ -18,6 +19,7 @@ class Scale(NamedTuple):
     origin: Array  # for each band
     gain: Array  # what a value is multiplied by once its origin is subtracted
     is_luv: bool
+    encoding: Encoding
 
 
 @kernel
@@ -29,7 +31,7 @@ def to_features(pixels: Array, valid: Array, scale: Scale, runs: Array, features
     if uses_table:
         for level in range(RUN):
             table[level] = (pixels.dtype.type(level) - scale.origin[0]) * scale.gain[0]
-        decode_srgb(table, RUN)
+        decode(scale.encoding.curve, table, RUN)
     for row in range(rows):
         for start in range(0, columns, RUN):
             length = min(RUN, columns - start)
@@ -45,8 +47,9 @@ def to_features(pixels: Array, valid: Array, scale: Scale, runs: Array, features
                         max((pixels[row, first + i, band] - origin) * gain, -CEILING), CEILING
                     )
                 if scale.is_luv:
-                    decode_srgb(run, length)
+                    decode(scale.encoding.curve, run, length)
             if scale.is_luv:
+                mix(scale.encoding.to_srgb, runs, length)
                 light_to_luv(runs, bands, length)
             for band in range(bands):
                 for i in range(count):
@@ -83,10 +86,11 @@ def to_pixels(
                     lost |= abs(features[row, band, first + i]) > np.float32(ASTRONOMICAL)
             if scale.is_luv:
                 luv_to_light(runs, bands, length)
+                mix(scale.encoding.from_srgb, runs, length)
             for band in range(bands):
                 run, origin, span = runs[band], scale.origin[band], 1 / scale.gain[band]
                 if scale.is_luv:
-                    encode_srgb(run, length)
+                    encode(scale.encoding.curve, run, length)
                 for i in range(count):
                     run[i] = run[i] * span + origin
                 # A mean of sRGB colours can fall just outside sRGB. Pixels outside may stay there.

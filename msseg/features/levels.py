@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,6 +26,13 @@ def choose_space(
 ) -> Space:
     """`rows_of` gives rows of an image of `size`, which need not be in memory."""
     first = rows_of(slice(0, 1))
+    profile = None if first.dead_bands else first.profile
+    return replace(_space(size, rows_of, first, settings), profile=profile)
+
+
+def _space(
+    size: tuple[int, ...], rows_of: Callable[[slice], Scene], first: Scene, settings: Settings
+) -> Space:
     dtype, used = first.pixels.dtype, first.live_bands
     name = _name(first, settings)
     if settings.range is not None:

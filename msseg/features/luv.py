@@ -78,15 +78,43 @@ def _times(matrix: tuple[tuple[float, ...], ...], a: float, b: float, c: float) 
 
 
 @shared
-def decode_srgb(run: Array, count: int) -> None:
+def decode(curve: Array, run: Array, count: int) -> None:
+    """Levels to light, by a profile's curve or, if that is empty, by sRGB's."""
+    if not curve.size:
+        for i in range(count):
+            run[i] = _decode(run[i])
+        return
+    pieces = curve.size - 1
     for i in range(count):
-        run[i] = _decode(run[i])
+        place = run[i] * pieces
+        knot = int(min(place, pieces - 1)) if place > 0 else 0
+        run[i] = curve[knot] + (place - knot) * (curve[knot + 1] - curve[knot])
 
 
 @shared
-def encode_srgb(run: Array, count: int) -> None:
+def encode(curve: Array, run: Array, count: int) -> None:
+    if not curve.size:
+        for i in range(count):
+            run[i] = _encode(run[i])
+        return
+    pieces = curve.size - 1  # a power of two, so halving steps find the piece
+    knot = 0
     for i in range(count):
-        run[i] = _encode(run[i])
+        if not curve[knot] <= run[i] < curve[knot + 1]:
+            knot, step = 0, pieces >> 1
+            while step:
+                knot += step * (curve[knot + step] <= run[i])
+                step >>= 1
+        run[i] = (knot + (run[i] - curve[knot]) / (curve[knot + 1] - curve[knot])) / pieces
+
+
+@shared
+def mix(matrix: Array, runs: Array, count: int) -> None:
+    """Change the primaries of light. An empty matrix leaves them."""
+    for i in range(count if matrix.size else 0):
+        red, green, blue = runs[0, i], runs[1, i], runs[2, i]
+        for row in range(3):
+            runs[row, i] = matrix[row, 0] * red + matrix[row, 1] * green + matrix[row, 2] * blue
 
 
 @shared

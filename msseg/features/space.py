@@ -8,6 +8,7 @@ import numpy as np
 
 from msseg.arrays import Array, Mask
 from msseg.features import conversion
+from msseg.features.profiles import SRGB, encoding_of
 
 ALL_VALID = np.empty((0, 0), bool)
 
@@ -22,6 +23,7 @@ class Space:
     bands: tuple[int, ...] | None = None  # those of the image that are used, from 0; None for all
     shown: Array | None = None  # (bands, 2): black and white in previews, if not `low` and `high`
     gamut: tuple[float, float] = (0.0, math.inf)  # in luv, values between these stay between them
+    profile: bytes | None = None  # the ICC profile of RGB that is not sRGB
 
     @functools.cached_property
     def scale(self) -> conversion.Scale:
@@ -29,10 +31,11 @@ class Space:
         if self.name == "raw":
             # float32 would lose the detail of data that lie far from zero.
             origin = np.where(abs(self.low) > 100 * span, self.low, 0.0)
-            return conversion.Scale(origin, np.ones_like(span), False)
-        return conversion.Scale(
-            self.low, (1 if self.name == "luv" else 100) / span, self.name == "luv"
-        )
+            return conversion.Scale(origin, np.ones_like(span), False, SRGB)
+        if self.name == "bands":
+            return conversion.Scale(self.low, 100 / span, False, SRGB)
+        encoding = encoding_of(self.profile) if self.profile else SRGB
+        return conversion.Scale(self.low, 1 / span, True, encoding)
 
     @property
     def levels(self) -> Array:

@@ -22,6 +22,7 @@ JPEG = Format("JPEG", ("uint8",), (1, 3), False, 65_500, is_preview=True)
 WEBP = Format("WebP", ("uint8",), (1, 3), longest_side=16_383)
 BMP = Format("BMP", ("uint8",), (1, 3), False)
 PPM = Format("PPM", ("uint8",), (1, 3), False)
+PGM = Format("PGM", ("uint8",), (1,), False)
 CSV, TSV, GEOPACKAGE, GEOJSON = Format("CSV"), Format("TSV"), Format("GPKG"), Format("GeoJSON")
 
 LABELS = {".png": PNG, ".tif": TIFF, ".tiff": TIFF, ".npy": NPY}
@@ -31,12 +32,14 @@ IMAGES = LABELS | {
     ".webp": WEBP,
     ".bmp": BMP,
     ".ppm": PPM,
-    ".pgm": PPM,
+    ".pgm": PGM,
 }
 TABLES = {".csv": CSV, ".tsv": TSV}
 POINTS = TABLES | {".npy": NPY}
 POLYGONS = {".gpkg": GEOPACKAGE, ".geojson": GEOJSON, ".json": GEOJSON}
 READABLE = {*IMAGES, ".avif", ".gif", ".jfif", ".jp2", ".mpo", ".pbm", ".pnm", ".vrt"} - {".npy"}
+READABLE |= {".heic", ".heif", ".hif", ".svs", ".scn", ".bif", ".ndpi", ".qptiff", ".btf", ".tf8"}
+HOLD_PROFILES = (TIFF, PNG, JPEG, WEBP)
 
 
 def format_of(option: str, name: str, choices: dict[str, Format]) -> Format:

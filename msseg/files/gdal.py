@@ -1,96 +1,108 @@
-"""Read windows of large TIFFs, and the formats that only GDAL knows, through rasterio."""
+"""Read the formats and the sidecars that only GDAL knows, through rasterio."""
 
 import contextlib
-import functools
 import io
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tifffile
 
 from msseg.arrays import Array
 from msseg.errors import InputError
 from msseg.extras import load_extra
 from msseg.files.magic import decoding, is_unicode
-from msseg.files.samples import Encoding
+from msseg.files.samples import Encoding, interpret
 from msseg.files.source import Metadata, Picture, Reading, Source
-from msseg.files.tiff import interpret, read_metadata
+from msseg.files.tiff_tags import read_tags
 from msseg.files.vrt import local_parts
+from msseg.scene import equals_nodata
 
-# Without sidecar files, a window holds the same values as the whole image that tifffile reads.
-OPTIONS = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_CACHEMAX": 32 * 2**20}
+# GDAL asks for each sidecar by name, instead of listing a folder that may be vast.
+OPTIONS = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE", "GDAL_CACHEMAX": 32 * 2**20}
+NO_SIDECARS = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
 
 
 @contextlib.contextmanager
-def _opened(path: Path, driver: str) -> Iterator[Any]:
-    rasterio = load_extra("rasterio", "geo", "reading in tiles, and JPEG 2000, VRT or LERC,")
+def _opened(path: Path, driver: str, **options: str) -> Iterator[Any]:
+    rasterio = load_extra("rasterio", "geo", "reading JPEG 2000, VRT, LERC or a vast strip")
     if not is_unicode(path):
         raise InputError("GDAL cannot open a path that is not valid UTF-8: rename it")
     warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
     with (
         decoding(),
-        rasterio.Env(**OPTIONS),
+        rasterio.Env(**OPTIONS | options),
         rasterio.open(path, driver=driver, sharing=False) as dataset,
     ):
         yield dataset
 
 
-def windows_of(path: Path, driver: str, metadata: Metadata) -> Source:
-    """The stored samples. Each window opens the file anew, so any thread or machine may ask."""
+def windows_of(path: Path, driver: str, metadata: Metadata, gaps: tuple[Any, ...] = ()) -> Source:
+    """The stored samples. Each window opens the file anew, so any thread or machine may ask.
+
+    `gaps` has each band's nodata, if the bands differ in it.
+    """
     path = path.resolve()
-    with _opened(path, driver) as dataset:
+    with _opened(path, driver, **NO_SIDECARS) as dataset:
         height, width = dataset.shape
         has_mask = [flag.name for flag in dataset.mask_flag_enums[0]] == ["per_dataset"]
 
     def window(rows: slice, columns: slice) -> Picture:
-        top, bottom, step = rows.indices(height)
-        left, right, _ = columns.indices(width)
-        runs, chunks = [(top, bottom)], [(left, right)]
-        if step > 1:  # In chunks, the blocks that several rows share stay in GDAL's cache.
-            runs = [(row, row + 1) for row in range(top, bottom, step)]
-            chunks = [(start, min(start + 4096, right)) for start in range(left, right, 4096)]
-
-        def gather(read: Callable[..., Array]) -> Array:
-            return _joined(
-                [_joined([read(window=(run, chunk)) for run in runs], -2) for chunk in chunks], -1
-            )
-
-        with _opened(path, driver) as dataset:
-            mask = gather(functools.partial(dataset.read_masks, 1)) > 0 if has_mask else None
-            return Picture(gather(dataset.read).transpose(1, 2, 0), None, mask)
+        area = rows.indices(height)[:2], columns.indices(width)[:2]
+        with _opened(path, driver, **NO_SIDECARS) as dataset:
+            mask = dataset.read_masks(1, window=area) > 0 if has_mask else None
+            if len(set(dataset.dtypes)) == 1 and not gaps:
+                return Picture(dataset.read(window=area).transpose(1, 2, 0), None, mask)
+            bands = [dataset.read(number, window=area) for number in dataset.indexes]
+        return _combined(bands, gaps, mask)
 
     return Source((height, width), window, metadata)
 
 
-def _joined(pieces: list[Array], axis: int) -> Array:
-    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis)
+def _combined(bands: list[Array], gaps: tuple[Any, ...], mask: Array | None) -> Picture:
+    """In a type that holds them all. A band's own nodata becomes NaN, or else a gap in the mask."""
+    pixels = np.dstack(bands)
+    if gaps and mask is None and pixels.dtype.kind != "f":
+        mask = np.ones(pixels.shape[:2], bool)
+    for number, nodata in enumerate(gaps):
+        if nodata is not None and pixels.dtype.kind == "f":
+            pixels[equals_nodata(bands[number], nodata), number] = np.nan
+        elif nodata is not None and mask is not None:
+            mask &= ~equals_nodata(bands[number], nodata)
+    return Picture(pixels, None, mask)
 
 
 def read_gdal(path: Path, driver: str, reading: Reading) -> Source:
     reading.page_index(1)
     if driver == "VRT":
         local_parts(path)
-    with _opened(path.resolve(), driver) as dataset:
-        shape, dtype = (*dataset.shape, dataset.count), np.dtype(dataset.dtypes[0])
-        if len(set(dataset.dtypes)) > 1:
-            raise InputError(
-                f"the bands differ in type: {', '.join(dict.fromkeys(dataset.dtypes))}"
-            )
+    with _opened(path.absolute(), driver) as dataset:
+        shape, dtype = (*dataset.shape, dataset.count), np.result_type(*dataset.dtypes)
         by_windows = reading.admit(shape, dtype, True)
-        encoding, metadata = _describe(dataset)
-    source = interpret(windows_of(path, driver, reading.amend(metadata)), encoding)
+        encoding, metadata = _describe(dataset, reading.values_only)
+        gaps = dataset.nodatavals
+    if len(set(map(str, gaps))) == 1 or reading.nodata is not None:
+        gaps = ()
+    else:
+        metadata = replace(metadata, nodata=np.nan if dtype.kind == "f" else None)
+    source = interpret(windows_of(path, driver, reading.amend(metadata), gaps), encoding)
     return source if by_windows else source.loaded()
 
 
-def _describe(dataset: Any) -> tuple[Encoding, Metadata]:
+def describe(path: Path, driver: str) -> Metadata:
+    with _opened(path.absolute(), driver) as dataset:
+        return _describe(dataset, values_only=True)[1]
+
+
+def _describe(dataset: Any, values_only: bool) -> tuple[Encoding, Metadata]:
     """GDAL describes the data in a GeoTIFF of one pixel, which we read like any other."""
     import rasterio
+    import tifffile
 
-    profile = {"count": dataset.count, "dtype": dataset.dtypes[0], "nodata": dataset.nodata}
+    dtype = np.result_type(*dataset.dtypes)
+    profile = {"count": dataset.count, "dtype": dtype, "nodata": dataset.nodata}
     if not dataset.transform.is_identity:
         profile |= {"crs": dataset.crs, "transform": dataset.transform}
     elif dataset.gcps[0]:
@@ -98,10 +110,11 @@ def _describe(dataset: Any) -> tuple[Encoding, Metadata]:
     with rasterio.MemoryFile() as memory:
         with memory.open(driver="GTiff", width=1, height=1, **profile) as tiny:
             tiny.scales, tiny.offsets = dataset.scales, dataset.offsets
-            if dataset.colorinterp[0].name == "palette":
+            tiny.descriptions = dataset.descriptions
+            if dataset.colorinterp[0].name == "palette" and not values_only:
                 tiny.write_colormap(1, dataset.colormap(1))
         with tifffile.TiffFile(io.BytesIO(memory.read())) as tiff:
             page = tiff.pages.first
-            encoding, metadata = Encoding.of(page), read_metadata(tiff, page, "YXS")
+            encoding, metadata = Encoding.of(page), read_tags(page)
     names = [meaning.name for meaning in dataset.colorinterp]
     return replace(encoding, alpha=names.index("alpha") if "alpha" in names else None), metadata

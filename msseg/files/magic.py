@@ -16,6 +16,9 @@ NPY_MAGIC = b"\x93NUMPY"
 IMAGE_MAGIC = re.compile(
     rb"\x89PNG|\xff\xd8|GIF8|RIFF|BM....\0|P[1-6fF]\s+[\d#]|....ftyp", re.DOTALL
 )
+HEIC_MAGIC = re.compile(rb"....ftyp(he[iv]|(mif1|msf1)(?!.{0,40}avi[fs]))", re.DOTALL)
+CONTAINERS = {b"CDF\1": "netCDF", b"CDF\2": "netCDF", b"CDF\5": "netCDF"}
+CONTAINERS |= {b"\x89HDF": "HDF5 or netCDF-4", b"\x0e\x03\x13\x01": "HDF4"}
 GDAL_DRIVERS = {
     b"\0\0\0\x0cjP  ": "JP2OpenJPEG",
     b"\xffO\xffQ": "JP2OpenJPEG",
@@ -26,6 +29,7 @@ GDAL_DRIVERS = {
 def holds_points(file: BinaryIO) -> bool:
     """Whether a file is a table or a flat array, rather than an image."""
     start = file.read(256)
+    refuse_containers(start)
     is_image = bool(start.startswith(TIFF_MAGIC) or IMAGE_MAGIC.match(start) or gdal_driver(start))
     if start.startswith(NPY_MAGIC):
         file.seek(8)
@@ -34,6 +38,14 @@ def holds_points(file: BinaryIO) -> bool:
     if start.startswith((b"PK\3\4", b"\xd0\xcf")):
         raise InputError("this is a workbook or an archive: save the table as CSV")
     return not is_image
+
+
+def refuse_containers(start: bytes) -> None:
+    if name := CONTAINERS.get(start[:4]):
+        raise InputError(
+            f"{name} holds many arrays, and is not read: save one as a TIFF, with gdal_translate "
+            "or Fiji, or pass its array to msseg in Python"
+        )
 
 
 def gdal_driver(start: bytes) -> str | None:
@@ -53,6 +65,8 @@ def decoding() -> Iterator[None]:
     except Exception as error:
         if isinstance(error, OSError) and error.strerror and error.filename:
             raise InputError(error.strerror.lower()) from error
+        if isinstance(error, NotImplementedError):
+            raise InputError(f"this form of the file is not supported ({error})") from error
         root = error.__cause__ or error
         cause = (
             ""

@@ -10,7 +10,7 @@ from msseg.errors import OutputError
 from msseg.extras import load_extra
 from msseg.features.space import Space
 from msseg.files import products
-from msseg.files.formats import CSV, GEOJSON, PNG, TIFF, Format
+from msseg.files.formats import CSV, GEOJSON, PGM, PNG, TIFF, Format
 from msseg.files.source import Source
 from msseg.files.staging import writing
 from msseg.files.tables import write_table
@@ -46,6 +46,11 @@ def settle(kind: str, form: Format | None, source: Source) -> Format:
         return form or GEOJSON
     form = form or (TIFF if source.metadata.is_tiff else PNG)
     require_room(source.size, form)
+    is_coloured = kind == "overlay" or (
+        kind != "boundaries" and source.corner().pixels.shape[2] > 1
+    )
+    if form == PGM and is_coloured:
+        raise OutputError("PGM holds only grey: use .ppm or .png")
     if kind == "filtered" and not form.is_preview and (lost := misfit(source, form)):
         raise OutputError(f"{form.name} cannot hold {lost}: use .tif, or .jpg for a preview")
     return form

@@ -1,34 +1,72 @@
 """Read the everyday formats: with Pillow, and beneath it where Pillow would lose bits."""
 
+import struct
 from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import AvifImagePlugin, ExifTags, Image
+from PIL import AvifImagePlugin, ExifTags, Image, PngImagePlugin
 
 from msseg.arrays import Array
 from msseg.features.space import rounded
-from msseg.files.colour import to_srgb
+from msseg.files.colour import rgb_profile, to_grey_or_rgb
 from msseg.files.source import INCH, Metadata, Picture, Reading, Source
+from msseg.files.wholeness import require_whole_jpeg, require_whole_png
 
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF")
 
+LARGEST_CHUNK = 2**26  # bytes of a PNG's profile or text; a printer's profile has a few million
 
-def read_pillow(file: BinaryIO, reading: Reading) -> Source:
+
+def read_pillow(file: BinaryIO, reading: Reading, formats: tuple[str, ...] = FORMATS) -> Source:
     Image.MAX_IMAGE_PIXELS = None  # Pillow's limit is below today's cameras; `admit` has ours.
+    PngImagePlugin.MAX_TEXT_CHUNK = LARGEST_CHUNK
     AvifImagePlugin.DEFAULT_MAX_THREADS = reading.threads
-    with Image.open(file, formats=FORMATS) as image:
+    with Image.open(file, formats=formats) as image:
         reading.admit((image.height, image.width, len(image.getbands())), np.dtype("u1"), False)
         # A phone's further MPO frames are previews and depth maps.
         is_single = image.format == "MPO" and reading.page is None
         page = reading.page_index(1 if is_single else getattr(image, "n_frames", 1))
         image.seek(page)
-        picture = _decode(image, file, page)
-        picture = replace(picture, pixels=to_srgb(picture.pixels, image.info.get("icc_profile")))
+        is_indexed = image.mode == "P"
+        if is_indexed and reading.values_only:
+            picture = Picture.split(np.asarray(image), False)
+        else:
+            picture = _decode(image, file, page)
+        if page == 0:
+            _require_whole(image, file)
+        profile = None if reading.values_only else image.info.get("icc_profile")
+        picture = replace(picture, pixels=to_grey_or_rgb(picture.pixels, profile))
         across, down = (float(dots) for dots in image.info.get("dpi", (0, 0)))
-        resolution = (across, down, INCH) if 1 < min(across, down) < 1e9 else None
+        metadata = Metadata(
+            resolution=(across, down, INCH) if 1 < min(across, down) < 1e9 else None,
+            profile=rgb_profile(profile, picture.pixels.shape[2]),
+        )
+        metadata = reading.amend(metadata)
+        if is_indexed and reading.nodata is None and metadata.nodata is not None:
+            picture = replace(picture, mask=np.asarray(image) != metadata.nodata)
+            metadata = replace(metadata, nodata=None)
+        return Source.of(picture, metadata, reading.orientation(_orientation(image)))
+
+
+def _orientation(image: Any) -> int:
+    try:
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-    return Source.of(picture, reading.amend(Metadata(resolution=resolution)), orientation)
+    except (SyntaxError, ValueError, OSError, struct.error):  # Viewers ignore bad EXIF data too.
+        return 1
+    return orientation if isinstance(orientation, int) else 1
+
+
+def _require_whole(image: Any, file: BinaryIO) -> None:
+    if image.format in ("JPEG", "MPO"):
+        file.seek(0)
+        require_whole_jpeg(file.read())
+    elif image.format == "PNG":
+        # Pillow leaves missing rows at 0, so only such an image needs a second look.
+        end = np.asarray(image.crop((0, max(image.height - 2, 0), image.width, image.height)))
+        if image.info.get("interlace") or not end[-1].any():
+            file.seek(0)
+            require_whole_png(file.read())
 
 
 def _decode(image: Any, file: BinaryIO, page: int) -> Picture:

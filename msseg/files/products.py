@@ -113,4 +113,7 @@ def boundary_image(source: Source, levels_of: Callable[[slice], Array], form: Fo
 
 
 def _placement(source: Source) -> Metadata:
-    return Metadata(resolution=source.metadata.resolution, geotags=source.metadata.geotags)
+    metadata = source.metadata
+    return Metadata(
+        resolution=metadata.resolution, geotags=metadata.geotags, dialect=metadata.dialect
+    )

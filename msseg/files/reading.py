@@ -9,8 +9,16 @@ from typing import BinaryIO
 import numpy as np
 
 from msseg.errors import InputError
-from msseg.files.magic import NPY_MAGIC, TIFF_MAGIC, decoding, gdal_driver
-from msseg.files.source import Metadata, Picture, Reading, Source
+from msseg.files.magic import (
+    HEIC_MAGIC,
+    NPY_MAGIC,
+    TIFF_MAGIC,
+    decoding,
+    gdal_driver,
+    refuse_containers,
+)
+from msseg.files.sidecars import mask_beside, metadata_beside
+from msseg.files.source import Held, Metadata, Picture, Reading, Source
 from msseg.scene import as_pixels
 
 
@@ -24,19 +32,50 @@ def open_file(name: str) -> BinaryIO:
 
 def read_image(name: str, reading: Reading, opened: BinaryIO | None = None) -> Source:
     with decoding(), opened or open_file(name) as file:
-        source = _decode(file, None if isinstance(file, io.BytesIO) else Path(name), reading)
+        path = None if isinstance(file, io.BytesIO) else Path(name)
+        source = _decode(file, path, reading)
+    if path and (beside := mask_beside(path)):
+        source = _with_validity(source, str(beside), reading)
     return (source.with_bands(reading.bands) if reading.bands else source).without_dead_bands()
 
 
 def with_mask(source: Source, name: str, reading: Reading) -> Source:
+    mask = _read_mask(source, name, reading)
+    if source.metadata.geotags and mask.metadata.geotags not in ((), source.metadata.geotags):
+        from msseg.files.grids import same_grid
+
+        if not same_grid(source.metadata, mask.metadata, source.size):
+            raise InputError(
+                f"the mask {name} lies on another grid than the image: warp it with gdalwarp"
+            )
+    return replace(source, user_mask=mask)
+
+
+def _read_mask(source: Source, name: str, reading: Reading) -> Source:
     try:
-        mask = read_image(name, reading)
+        mask = read_image(name, replace(reading, values_only=True))
     except InputError as error:
         raise InputError(f"the mask {name}: {error}") from error
     if mask.size != source.size:
         sizes = [f"{columns} × {rows}" for rows, columns in (mask.size, source.size)]
         raise InputError(f"the mask {name} is {sizes[0]} pixels, but the image is {sizes[1]}")
-    return replace(source, user_mask=mask)
+    return mask
+
+
+def _with_validity(source: Source, name: str, reading: Reading) -> Source:
+    """GDAL's mask in a file of its own, with one band for all or one for each."""
+    # It is small beside its image, and is held as that is: whole, or read by windows.
+    is_held = isinstance(source.window, Held)
+    mask = _read_mask(
+        source, name, Reading(threads=reading.threads, admit=lambda *a: a[2] and not is_held)
+    )
+
+    def window(rows: slice, columns: slice) -> Picture:
+        picture = source.window(rows, columns)
+        valid = np.asarray(mask.window(rows, columns).samples.all(axis=2))
+        return replace(picture, mask=valid if picture.mask is None else valid & picture.mask)
+
+    return replace(source, window=window)
 
 
 def _decode(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
@@ -44,6 +83,13 @@ def _decode(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
     file.seek(0)
     if not start:
         raise InputError("the file is empty")
+    refuse_containers(start)
+    if path:
+        reading = replace(reading, sidecar=metadata_beside(path, start))
+    if HEIC_MAGIC.match(start):
+        from msseg.files.heic import read_heic
+
+        return read_heic(file, reading)
     if start.startswith(TIFF_MAGIC):
         from msseg.files.tiff import read_tiff
 
@@ -71,6 +117,4 @@ def _decode(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
     try:
         return read_pillow(file, reading)
     except UnidentifiedImageError:
-        if start[4:10] == b"ftyphe":
-            raise InputError("HEIC is not supported: export it as JPEG, PNG or TIFF") from None
         raise InputError("not an image in a known format, or its header is damaged") from None

@@ -9,11 +9,13 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from msseg.arrays import ALL, Array
 from msseg.errors import InputError
 from msseg.features.space import rounded
-from msseg.files.colour import to_srgb
+from msseg.files.colour import rgb_profile, to_grey_or_rgb
 from msseg.files.source import Picture, Source, opaque
+from msseg.files.tiff_windows import is_ycbcr_jpeg2000
 
 _DIRECT = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
 _THROUGH_PILLOW = {PHOTOMETRIC.YCBCR: "YCbCr", PHOTOMETRIC.CIELAB: "LAB"}
+_CONVERTING_CODECS = (COMPRESSION.JPEG, COMPRESSION.APERIO_JP2000_YCBC)  # from YCbCr to RGB
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 
@@ -27,13 +29,18 @@ class Encoding:
     profile: bytes | None
 
     @classmethod
-    def of(cls, page: Any) -> Self:
+    def of(cls, page: Any, shows_values: bool = False) -> Self:
+        """`shows_values` says that a palette or an inversion is only a way to show the samples."""
         model = PHOTOMETRIC(page.photometric)
-        if model == PHOTOMETRIC.YCBCR and page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
-            model = PHOTOMETRIC.RGB  # the decoder converts
+        if model == PHOTOMETRIC.YCBCR and page.compression in _CONVERTING_CODECS:
+            model = PHOTOMETRIC.RGB
+        if is_ycbcr_jpeg2000(page):
+            model = PHOTOMETRIC.YCBCR
         colours = np.shape(page.colormap)[1:]
         if page.is_geotiff and page.samplesperpixel == 1 and colours == (2**page.bitspersample,):
             model = PHOTOMETRIC.PALETTE  # GDAL may add a palette and leave the model grey
+        if shows_values and model in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE):
+            model = PHOTOMETRIC.MINISBLACK
         known = (*_DIRECT, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
         if model not in known and not (model in _THROUGH_PILLOW and page.bitspersample == 8):
             raise InputError(f"the TIFF colour model {model.name} is not supported: save it as RGB")
@@ -41,11 +48,13 @@ class Encoding:
         alpha, kind = next((extra for extra in extras if extra[1] in _ALPHAS), (None, None))
         palette = _palette(page.colormap) if model == PHOTOMETRIC.PALETTE else None
         premultiplied = kind == EXTRASAMPLE.ASSOCALPHA
-        return cls(model, page.bitspersample, alpha, premultiplied, palette, page.iccprofile)
+        profile = None if shows_values and model != PHOTOMETRIC.RGB else page.iccprofile
+        return cls(model, page.bitspersample, alpha, premultiplied, palette, profile)
 
     @property
     def keeps_values(self) -> bool:
-        return self.model in _DIRECT and self.bits >= 8 and not self.profile
+        is_converted = self.profile and self.model != PHOTOMETRIC.RGB
+        return self.model in _DIRECT and self.bits >= 8 and not is_converted
 
     @property
     def suits_gdal(self) -> bool:
@@ -100,7 +109,23 @@ class Encoding:
             if self.bits < 8:
                 pixels = rounded(pixels * (255 / (2**self.bits - 1)), pixels.dtype)
         is_cmyk = self.model == PHOTOMETRIC.SEPARATED and pixels.shape[2] == 4
-        return to_srgb(pixels, self.profile) if is_cmyk or pixels.shape[2] in (1, 3) else pixels
+        return to_grey_or_rgb(pixels, self.profile) if is_cmyk or pixels.shape[2] == 1 else pixels
+
+
+def interpret(stored: Source, encoding: Encoding) -> Source:
+    """The image that the stored samples stand for."""
+    encoding = encoding.without_false_alpha(stored)
+    nodata = stored.metadata.nodata
+    source = Source(
+        stored.size, lambda rows, columns: encoding.decode(stored.window(rows, columns), nodata)
+    )
+    bands = source.corner().pixels.shape[2] if encoding.profile else 0
+    metadata = replace(
+        stored.metadata,
+        nodata=nodata if encoding.keeps_values else None,
+        profile=rgb_profile(encoding.profile, bands),
+    )
+    return replace(source, metadata=metadata)
 
 
 def _palette(colormap: Array) -> Array:

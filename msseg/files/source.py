@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,17 +12,29 @@ from msseg.scene import Scene, as_pixels, find_dead_bands, valid_pixels
 from msseg.workers import FETCHED_ROWS, spans
 
 Tag = tuple[int, int, int, Any]  # a TIFF tag's code, type, count and value
+Resolution = tuple[float, float, int]  # pixels per unit across and down; the unit
 INCH, CENTIMETRE = 2, 3  # TIFF's resolution units
+IMAGEJ, OME = "ImageJ", "OME"  # the ways in which a microscope's TIFF describes itself
+
+
+class BandItem(NamedTuple):
+    """A band's name, scale or offset, as GDAL keeps them."""
+
+    band: int  # from 0
+    role: str
+    text: str  # escaped for XML
 
 
 @dataclass(frozen=True)
 class Metadata:
     nodata: float | None = None
-    resolution: tuple[float, float, int] | None = None  # pixels per unit across and down; the unit
+    resolution: Resolution | None = None
     geotags: tuple[Tag, ...] = ()
-    band_items: tuple[
-        Any, ...
-    ] = ()  # GDAL's names, scales and offsets: (band from 0, role, XML text)
+    profile: bytes | None = None  # the ICC profile of RGB pixels that are not sRGB
+    band_items: tuple[BandItem, ...] = ()
+    colour_tables: tuple[Array, ...] = ()  # in which ImageJ shows each channel
+    dialect: str | None = None  # IMAGEJ or OME
+    has_channels: bool = False  # The bands are a microscope's channels, stored as pages.
     band_numbers: tuple[int, ...] | None = None  # in the file, if only some were chosen
     measured: bool = False  # known to hold measurements rather than a picture
     dead_bands: tuple[int, ...] = ()  # see `Scene`
@@ -56,6 +68,16 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class Held:
+    """The windows of a picture in memory."""
+
+    picture: Picture
+
+    def __call__(self, rows: slice, columns: slice) -> Picture:
+        return self.picture.map(lambda array: array[rows, columns])
+
+
+@dataclass(frozen=True)
 class Source:
     """An image that hands out windows of itself, from memory, from a file or by computing them."""
 
@@ -71,7 +93,7 @@ class Source:
             across, down, unit = metadata.resolution
             metadata = replace(metadata, resolution=(down, across, unit))
         size = upright.pixels.shape[0], upright.pixels.shape[1]
-        return cls(size, lambda *area: upright.map(lambda array: array[area]), metadata)
+        return cls(size, Held(upright), metadata)
 
     def loaded(self, orientation: int = 1) -> "Source":
         """The same image, held in memory."""
@@ -95,7 +117,7 @@ class Source:
         mask = np.logical_and.reduce(masks) if masks else None
         pixels, dead = as_pixels(picture.pixels), self.metadata.dead_bands
         valid = valid_pixels(pixels, mask, self.metadata.nodata, dead)
-        return Scene(pixels, valid, self.metadata.measured, dead)
+        return Scene(pixels, valid, self.metadata.measured, dead, self.metadata.profile)
 
     def without_dead_bands(self) -> "Source":
         """A band that has no valid pixel stays in the outputs, but takes no part in the work."""
@@ -117,14 +139,20 @@ class Source:
                 picture = Picture(picture.samples, None, picture.mask)
             return replace(picture, pixels=picture.pixels[..., [n - 1 for n in numbers]])
 
-        described = self.metadata.band_items
+        old, tables = self.metadata, self.metadata.colour_tables
         items = tuple(
-            (new, *item)
-            for new, n in enumerate(numbers)
-            for old, *item in described
-            if old == n - 1
+            item._replace(band=band)
+            for band, number in enumerate(numbers)
+            for item in old.band_items
+            if item.band == number - 1
         )
-        metadata = replace(self.metadata, band_numbers=numbers, band_items=items)
+        metadata = replace(
+            old,
+            band_numbers=numbers,
+            band_items=items,
+            colour_tables=tuple(tables[n - 1] for n in numbers if n <= len(tables)),
+            profile=old.profile if numbers == (1, 2, 3) else None,
+        )
         return replace(self, window=window, metadata=metadata)
 
 
@@ -139,9 +167,24 @@ class Reading:
     # Told the shape and type in the header, and whether the file can be read by windows.
     # It answers whether it should be, or raises to refuse the file.
     admit: Callable[[tuple[int, int, int], np.dtype, bool], bool] = lambda *_: False
+    values_only: bool = False  # as for a mask: the stored values, whatever colours show them
+    sidecar: Metadata | None = None  # what GDAL finds with the files beside the image
 
     def amend(self, metadata: Metadata) -> Metadata:
+        """A sidecar overrides the file, and the user overrides both."""
+        if beside := self.sidecar:
+            metadata = replace(
+                metadata,
+                geotags=beside.geotags or metadata.geotags,
+                band_items=beside.band_items or metadata.band_items,
+                measured=beside.measured or metadata.measured,
+                nodata=metadata.nodata if beside.nodata is None else beside.nodata,
+            )
         return metadata if self.nodata is None else replace(metadata, nodata=self.nodata)
+
+    def orientation(self, stored: int) -> int:
+        """A world file places the pixels as they are stored."""
+        return 1 if self.sidecar and self.sidecar.geotags else stored
 
     def page_index(self, count: int) -> int:
         if self.page is None and count > 1:

@@ -1,87 +1,152 @@
-"""Write a tiled, compressed and georeferenced TIFF."""
+"""Write a compressed TIFF that opens in a GIS if it is a map, and otherwise in ImageJ."""
 
+import hashlib
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from xml.sax.saxutils import unescape
 
+import imagecodecs
 import numpy as np
 import tifffile
 
 from msseg.arrays import ALL, Array
 from msseg.features.space import limits
-from msseg.files.source import Metadata, Source, Tag
-from msseg.files.tiff import GDAL_METADATA, GDAL_NODATA
-from msseg.workers import FETCHED_ROWS, spans
+from msseg.files.source import CENTIMETRE, IMAGEJ, OME, Metadata, Source, Tag
+from msseg.files.tiff_tags import GDAL_METADATA, GDAL_NODATA
+from msseg.workers import FETCHED_ROWS, Workers, spans
 
 TILE = FETCHED_ROWS
+STRIP_ROWS = 32
+CLASSIC_BYTES = 3.5e9  # Deflate can enlarge data a little, and a classic TIFF ends at 4 GiB.
+IMAGEJ_PIXELS = 2**31 - 1  # in a Java array
 
 
 def write_tiff(path: Path, source: Source, threads: int) -> None:
-    """One row of tiles at a time, so that the image never needs to be in memory whole."""
+    """A few rows at a time, so that the image never needs to be in memory whole."""
     corner, metadata, (rows, columns) = source.corner(), source.metadata, source.size
     bands, samples, dtype = corner.pixels.shape[2], corner.samples.shape[2], corner.pixels.dtype
     dtype = np.dtype(np.uint8) if dtype.kind == "b" else dtype
+    is_big = rows * columns * samples * dtype.itemsize > CLASSIC_BYTES
+    # ImageJ reads no tiles, while a GIS needs them to show a part of a scene quickly.
+    is_tiled = bool(metadata.geotags) or is_big or rows * columns > IMAGEJ_PIXELS
+    has_predictor = dtype.kind in "ui" and dtype.itemsize <= 2
+    is_paged = metadata.has_channels and samples == bands > 1
     colours = 3 if bands == 3 and not metadata.measured else 1
-    tags = _geotiff_tags(metadata, dtype)
-    packed_masks = []
+    dialect = _dialect(path, metadata, dtype, is_paged or samples == 1)
+    packed_masks: list[Array] = []
 
-    def tiles() -> Iterator[Array]:
-        for strip in spans(rows, TILE):
-            picture = source.window(strip, ALL)
-            if picture.mask is not None:
-                packed_masks.append(np.packbits(picture.mask, axis=1))
-            yield from _cut(picture.samples.astype(dtype, copy=False))
+    def compress(part: Array) -> bytes:
+        if is_tiled:
+            part = np.pad(part, [(0, TILE - part.shape[0]), (0, TILE - part.shape[1]), (0, 0)])
+        if part.dtype == bool:
+            part = np.packbits(part, axis=1)
+        elif has_predictor:
+            part = imagecodecs.delta_encode(np.ascontiguousarray(part), axis=1)
+        return bytes(imagecodecs.deflate_encode(part.tobytes(), level=1))
 
-    def mask_tiles() -> Iterator[Array]:
+    def compressed(strip: Array) -> list[bytes]:
+        if is_tiled:
+            parts = [strip[:, some] for some in spans(columns, TILE)]
+        else:
+            parts = [strip[some] for some in spans(len(strip), STRIP_ROWS)]
+        return Workers(threads).map(compress, parts)
+
+    def image_parts() -> Iterator[bytes]:
+        for page, chosen in enumerate(spans(samples, 1 if is_paged else samples)):
+            for strip in spans(rows, TILE):
+                picture = source.window(strip, ALL)
+                if picture.mask is not None and page == 0:
+                    packed_masks.append(np.packbits(picture.mask, axis=1))
+                yield from compressed(picture.samples[..., chosen].astype(dtype, copy=False))
+
+    def mask_parts() -> Iterator[bytes]:
         for packed in packed_masks:
-            yield from _cut(np.unpackbits(packed, axis=1, count=columns).view(bool))
+            yield from compressed(
+                np.unpackbits(packed, axis=1, count=columns).view(bool)[..., None]
+            )
 
-    shared: dict[str, Any] = {
-        "tile": (TILE, TILE),
-        "compression": "zlib",
-        "compressionargs": {"level": 1},
-        "metadata": None,
-        "maxworkers": threads,
-        "buffersize": 2**24,
-    }
-    is_big = rows * columns * samples * dtype.itemsize > 3.5e9
-    with tifffile.TiffWriter(path, bigtiff=is_big) as writer:
+    layout: dict[str, Any] = {"tile": (TILE, TILE)} if is_tiled else {"rowsperstrip": STRIP_ROWS}
+    layout["compression"] = "zlib"
+    options = _description(dialect, metadata, bands, is_paged, path.name)
+    if is_paged:
+        options |= {"shape": (bands, rows, columns)}
+    elif samples > 1:
+        options |= {"shape": (rows, columns, samples), "planarconfig": "contig"}
+        options |= {"extrasamples": [0] * (bands - colours) + [2] * (samples - bands)}
+    else:
+        options |= {"shape": (rows, columns)}
+    is_imagej = dialect == IMAGEJ and not is_big
+    with tifffile.TiffWriter(path, bigtiff=is_big, imagej=is_imagej, ome=dialect == OME) as writer:
         writer.write(
-            tiles(),
-            shape=(rows, columns, samples) if samples > 1 else (rows, columns),
+            image_parts(),
             dtype=dtype,
             photometric="rgb" if colours == 3 else "minisblack",
-            planarconfig="contig" if samples > 1 else None,
-            extrasamples=[0] * (bands - colours) + [2] * (samples - bands),
-            predictor=dtype.kind in "ui" and dtype.itemsize <= 2,
-            resolution=metadata.resolution[:2] if metadata.resolution else None,
-            resolutionunit=metadata.resolution[2] if metadata.resolution else None,
-            extratags=[(*tag, True) for tag in tags],
+            predictor=has_predictor,
+            iccprofile=metadata.profile,
+            extratags=[(*tag, True) for tag in _geotiff_tags(metadata, dtype)],
             software="msseg",
-            **shared,
+            **options,
+            **layout,
         )
         if packed_masks:
             writer.write(
-                mask_tiles(),
+                mask_parts(),
                 shape=source.size,
                 dtype=bool,
                 photometric="mask",
                 subfiletype=4,
-                **shared,
+                metadata=None,
+                **layout,
             )
+
+
+def _dialect(path: Path, metadata: Metadata, dtype: np.dtype, is_grey: bool) -> str | None:
+    """Channels are pages, which need a description that says so."""
+    if path.name.lower().endswith((".ome.tif", ".ome.tiff")) or metadata.dialect == OME:
+        return OME if dtype.char in "bBhHiIfd" else None
+    if metadata.geotags or not is_grey or not (metadata.dialect or metadata.has_channels):
+        return None
+    return IMAGEJ if dtype.char in "BHf" else None
+
+
+def _description(
+    dialect: str | None, metadata: Metadata, bands: int, is_paged: bool, name: str
+) -> dict[str, Any]:
+    """tifffile's options for the pixel size, and for the channels' names and colours."""
+    across, down, unit = metadata.resolution or (1, 1, 1)
+    options: dict[str, Any] = {"resolution": (across, down), "resolutionunit": unit}
+    fields: dict[str, Any] = {"axes": "CYX"} if is_paged else {}
+    named = {i.band: unescape(i.text) for i in metadata.band_items if i.role == "description"}
+    names = [named.get(band, "") for band in range(bands)]
+    if dialect == OME:
+        # tifffile would draw a new identifier each time, and outputs would never be the same.
+        digest = hashlib.sha256(repr((name, metadata.resolution, names)).encode()).digest()
+        fields["UUID"] = str(uuid.UUID(bytes=digest[:16], version=4))
+        if unit == CENTIMETRE:
+            fields["PhysicalSizeX"] = float(f"{1e4 / across:.12g}")
+            fields["PhysicalSizeY"] = float(f"{1e4 / down:.12g}")
+        if named and (is_paged or bands == 1):
+            fields["Channel"] = {"Name": names}
+    elif dialect == IMAGEJ:
+        if named:
+            fields["Labels"] = names
+        if is_paged:
+            fields["mode"] = "composite"
+        if is_paged and len(metadata.colour_tables) == bands:
+            fields["LUTs"] = list(metadata.colour_tables)
+    return options | {"metadata": fields if dialect or is_paged else None}
 
 
 def _geotiff_tags(metadata: Metadata, dtype: np.dtype) -> list[Tag]:
     tags, nodata, (lowest, highest) = list(metadata.geotags), metadata.nodata, limits(dtype)
     if nodata is not None and (dtype.kind == "f" or lowest <= nodata <= highest):
         tags.append((GDAL_NODATA, 2, 0, f"{nodata:.17g}"))
-    if items := "".join(
+    items = "".join(
         f'<Item name="{role.upper()}" sample="{band}" role="{role}">{text}</Item>'
         for band, role, text in metadata.band_items
-    ):
+    )
+    if items and not metadata.has_channels:
         tags.append((GDAL_METADATA, 2, 0, f"<GDALMetadata>{items}</GDALMetadata>".encode()))
     return tags
-
-
-def _cut(strip: Array) -> Iterator[Array]:
-    return (strip[:, columns] for columns in spans(strip.shape[1], TILE))

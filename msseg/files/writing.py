@@ -2,6 +2,7 @@
 
 import io
 import struct
+import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 
 from msseg.arrays import ALL, Array
 from msseg.errors import OutputError
-from msseg.files.formats import JPEG, NPY, PNG, TIFF, WEBP, Format
+from msseg.files.formats import HOLD_PROFILES, JPEG, NPY, PNG, TIFF, WEBP, Format
+from msseg.files.npy import save_npy
 from msseg.files.source import Metadata, Picture, Source, opaque
 
 
@@ -24,6 +26,8 @@ def misfit(source: Source, form: Format) -> str | None:
         return f"{dtype.name} values"
     if not form.has_alpha and (corner.alpha is not None or _has_gaps(corner, source.metadata)):
         return "transparency or nodata"
+    if source.metadata.profile and form not in (NPY, *HOLD_PROFILES):
+        return "a colour profile"
     return None
 
 
@@ -50,23 +54,25 @@ def write_image(path: Path, form: Format, source: Source, threads: int) -> None:
             )
     samples = picture.samples
     samples = np.ascontiguousarray(samples[..., 0] if samples.shape[2] == 1 else samples)
-    with path.open("wb") as file:
-        if form == NPY:
-            np.save(file, samples)
-        else:
-            file.write(_encode(samples, form, source.metadata.dpi))
+    if form == NPY:
+        save_npy(path, samples)
+    else:
+        path.write_bytes(_encode(samples, form, source.metadata))
 
 
 def _has_gaps(picture: Picture, metadata: Metadata) -> bool:
     return picture.mask is not None or metadata.nodata is not None
 
 
-def _encode(samples: Array, form: Format, dpi: tuple[float, float] | None) -> bytes:
+def _encode(samples: Array, form: Format, metadata: Metadata) -> bytes:
     if form == PNG:
-        return _encode_png(samples, dpi)
+        return _encode_png(samples, metadata)
     import imageio.v3 as iio
 
+    dpi = metadata.dpi
     options: dict[str, Any] = {"dpi": dpi} if dpi and max(dpi) < 2**16 else {}
+    if metadata.profile:
+        options["icc_profile"] = metadata.profile
     if form == JPEG:
         options |= {"quality": 95, "subsampling": 0}
     elif form == WEBP:
@@ -78,15 +84,21 @@ def _encode(samples: Array, form: Format, dpi: tuple[float, float] | None) -> by
     return data
 
 
-def _encode_png(samples: Array, dpi: tuple[float, float] | None) -> bytes:
-    """Pillow writes no 16-bit colour, and imagecodecs no resolution."""
+def _encode_png(samples: Array, metadata: Metadata) -> bytes:
+    """Pillow writes no 16-bit colour, and imagecodecs no resolution or profile."""
     import imagecodecs
 
     data = bytes(imagecodecs.png_encode(samples, level=2, filter=imagecodecs.PNG.FILTER.UP))
-    if not dpi or max(dpi) / 0.0254 >= 2**31:
+    chunks = {}
+    if (dpi := metadata.dpi) and max(dpi) / 0.0254 < 2**31:
+        chunks[b"pHYs"] = struct.pack(">IIB", *(round(dots / 0.0254) for dots in dpi), 1)
+    if metadata.profile:
+        chunks[b"iCCP"] = b"ICC profile\0\0" + zlib.compress(metadata.profile)
+    if not chunks:
         return data
     from PIL.PngImagePlugin import putchunk
 
-    chunk, header_end = io.BytesIO(), 33
-    putchunk(chunk, b"pHYs", struct.pack(">IIB", *(round(dots / 0.0254) for dots in dpi), 1))
-    return data[:header_end] + chunk.getvalue() + data[header_end:]
+    file, header_end = io.BytesIO(), 33
+    for name, content in chunks.items():
+        putchunk(file, name, content)
+    return data[:header_end] + file.getvalue() + data[header_end:]

@@ -60,7 +60,11 @@ FORMS = {
     "keyed PNG": (pillow(RGB, "PNG", transparency=(225, 225, 235)), RGB, True),
     "palette PNG": (pillow(INDICES, "PNG", palette=True, transparency=3), RGB, True),
     "1-bit PNG": (pillow(HOLE, "PNG"), 255 - ALPHA, False),
-    "ICC PNG": (pillow(np.uint8(LIGHT * 255 + 0.5), "PNG", icc_profile=LINEAR), RGB, False),
+    "ICC PNG": (
+        pillow(np.uint8(LIGHT * 255 + 0.5), "PNG", icc_profile=LINEAR),
+        np.uint8(LIGHT * 255 + 0.5),
+        False,
+    ),
     "10-bit AVIF": (
         raw(imagecodecs.avif_encode(np.uint16(RGB) * 4, 100, bitspersample=10)),
         np.uint16(np.rint(RGB * (4 * 65535 / 1023))),
@@ -102,7 +106,7 @@ FORMS = {
     "CMYK TIFF": (tiff(CMYK, photometric="separated"), RGB, False),
     "16-bit ICC TIFF": (
         tiff(np.uint16(LIGHT * 65535 + 0.5), iccprofile=LINEAR),
-        np.uint16(RGB) * 257,
+        np.uint16(LIGHT * 65535 + 0.5),
         False,
     ),
     "premultiplied TIFF": (
@@ -136,9 +140,7 @@ def test_each_form_is_read_and_kept(name, cli):
     valid, labels = ~(HOLE & has_hole), np.load("labels.npy")
     assert same_partition(labels, HOLE if "1-bit" in name else TRUTH)
     np.testing.assert_array_equal(labels > 0, valid)
-    tolerance = (
-        40 if "16-bit ICC" in name else 2 * any(word in name for word in ("JPEG", "ICC", "premul"))
-    )
+    tolerance = 2 * any(word in name for word in ("JPEG", "premul"))
     for file in "form", "filtered.tif":
         scene = read_image(file, Reading()).scene()
         assert (scene.pixels.dtype, scene.valid_count) == (pixels.dtype, valid.sum())
