@@ -13,7 +13,7 @@ import tifffile
 
 from msseg.arrays import ALL, Array
 from msseg.features.space import limits
-from msseg.files.source import CENTIMETRE, IMAGEJ, OME, Metadata, Source, Tag
+from msseg.files.source import CENTIMETRE, IMAGEJ, INCH, OME, Metadata, Source, Tag
 from msseg.files.tiff_tags import GDAL_METADATA, GDAL_NODATA
 from msseg.workers import FETCHED_ROWS, Workers, spans
 
@@ -31,7 +31,8 @@ def write_tiff(path: Path, source: Source, threads: int) -> None:
     is_big = rows * columns * samples * dtype.itemsize > CLASSIC_BYTES
     # ImageJ reads no tiles, while a GIS needs them to show a part of a scene quickly.
     is_tiled = bool(metadata.geotags) or is_big or rows * columns > IMAGEJ_PIXELS
-    has_predictor = dtype.kind in "ui" and dtype.itemsize <= 2
+    # ImageJ ignores the predictor of Deflate data, and would show wrong values.
+    has_predictor = is_tiled and dtype.kind in "ui" and dtype.itemsize <= 2
     is_paged = metadata.has_channels and samples == bands > 1
     colours = 3 if bands == 3 and not metadata.measured else 1
     dialect = _dialect(path, metadata, dtype, is_paged or samples == 1)
@@ -130,6 +131,8 @@ def _description(
         if named and (is_paged or bands == 1):
             fields["Channel"] = {"Name": names}
     elif dialect == IMAGEJ:
+        if unit in (CENTIMETRE, INCH):
+            fields["unit"] = "cm" if unit == CENTIMETRE else "inch"
         if named:
             fields["Labels"] = names
         if is_paged:

@@ -44,6 +44,7 @@ def test_imagej_channels_stay_channels(tiling, cli):
         assert result.series[0].axes == "CYX"
         assert result.pages.first.get_resolution("micrometer") == pytest.approx((4, 2))
         np.testing.assert_array_equal(result.asarray(), stack[[1, 0, 2]])
+        assert (result.imagej_metadata["unit"], result.pages.first.predictor) == ("cm", 1)
         assert result.imagej_metadata["Labels"] == ["<b>&", "a", "c"]
         np.testing.assert_array_equal(result.imagej_metadata["LUTs"], [GREEN, RED, RED])
 
