@@ -25,7 +25,7 @@ from msseg.settings import Settings
 from msseg.tree import cost, growing
 from msseg.workers import Workers
 
-HIDDEN_UNITS, ROUNDS, PAIRS_PER_IMAGE = 64, 4, 600
+HIDDEN_UNITS, ROUNDS, PAIRS_PER_IMAGE = 64, 5, 600
 STEPS, BATCH, RATE, DECAY = 12_000, 2048, 0.01, 3e-4
 VIEWS = (
     bsds.View(),

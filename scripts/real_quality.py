@@ -14,7 +14,7 @@ import msseg
 from msseg.arrays import Array
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-LEVELS = np.arange(0.2, 0.75, 0.05).round(2)
+LEVELS = np.arange(0.25, 0.61, 0.025).round(3)
 VIEWS = {
     "as given": bsds.View(),
     "in grey": bsds.View(is_grey=True),
