@@ -1,5 +1,6 @@
 """Run the jobs of a request, several at a time, and report on each."""
 
+import collections
 import contextlib
 import dataclasses
 import time
@@ -9,13 +10,16 @@ from typing import Any
 
 from msseg.cli.budget import Budget
 from msseg.cli.console import Console, counted
-from msseg.cli.request import Job, Request, plan_jobs
+from msseg.cli.request import Batch, Job, Request, plan_batch
 from msseg.errors import MssegError
 from msseg.workers import Workers
 
+SHOWN_EXTENSIONS = 5
+
 
 def run_batch(request: Request) -> int:
-    jobs = plan_jobs(request)
+    batch = plan_batch(request)
+    jobs = batch.jobs
     from msseg.cli.job import run_job
 
     budget, failures = Budget(request.memory), 0
@@ -56,6 +60,7 @@ def run_batch(request: Request) -> int:
                 console.say(f"{facts['input']}: {_summary(facts)}")
             if request.as_json:
                 console.record(facts)
+        _note_passed_over(batch, console)
         if failures and len(jobs) > 1:
             console.say(f"msseg: {failures} of {len(jobs)} inputs failed")
     return int(failures > 0)
@@ -69,6 +74,20 @@ def _lanes(count: int) -> Iterator[ThreadPoolExecutor]:
         yield lanes
     finally:
         lanes.shutdown(cancel_futures=True)
+
+
+def _note_passed_over(batch: Batch, console: Console) -> None:
+    if batch.not_images:
+        extensions = collections.Counter(path.suffix.lower() or "none" for path in batch.not_images)
+        shown = [extension for extension, _ in extensions.most_common(SHOWN_EXTENSIONS)]
+        if len(extensions) > SHOWN_EXTENSIONS:
+            shown.append("and others")
+        files = counted(len(batch.not_images), "file")
+        console.note(f"passed over {files} without an image's extension ({', '.join(shown)})")
+    if batch.earlier_outputs:
+        console.note(
+            f"passed over {counted(batch.earlier_outputs, 'file')} that this command writes"
+        )
 
 
 def _summary(facts: dict[str, Any]) -> str:

@@ -1,16 +1,18 @@
 """What the user asked for, as one job for each input. Everything is checked before any work."""
 
-import contextlib
+import collections
 import os
 import re
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msseg.errors import InputError, SettingError
+from msseg.errors import SettingError
 from msseg.files import formats
+from msseg.files.folders import list_folder
 from msseg.files.formats import Format
+from msseg.files.identity import identity, is_taken
+from msseg.files.protection import protect_inputs
 from msseg.settings import Cut, Settings
 
 # For each kind of output: its option, and the formats that it may have.
@@ -62,55 +64,99 @@ class Job:
     outputs: tuple[Output, ...]
 
 
+@dataclass(frozen=True)
+class Batch:
+    jobs: list[Job]
+    not_images: list[Path]  # the files in the input folders that were passed over
+    earlier_outputs: int  # how many images in those folders are outputs of these jobs
+
+
 def plan_jobs(request: Request) -> list[Job]:
+    return plan_batch(request).jobs
+
+
+def plan_batch(request: Request) -> Batch:
     if request.overwrite and request.skip_existing:
         raise SettingError("--overwrite and --skip-existing contradict each other")
     if (request.tile or request.scheduler) and request.settings.solver != "ms":
         raise SettingError(
             f"{request.settings.solver} needs the whole image: tiles take --solver ms"
         )
-    jobs = [
-        _job(request, name, folder)
-        for given in request.inputs
-        for name, folder in _find(given, request.recursive)
-    ]
-    jobs = list(dict.fromkeys(jobs))
+    found, others = _find(request)
+    earlier = _earlier_outputs(found, request.skip_existing)
+    jobs = [job for job in found if job not in earlier]
+    read = [name for job in jobs for name in (job.input, job.mask) if name]
+    if read.count("-") > 1:
+        raise SettingError("standard input can be read only once")
+    read = [name for name in read if name != "-"]
+    written = [name for job in jobs for name in _output_files(job)]
+    protect_inputs(read, written, request.overwrite)
     _require_distinct(jobs, request.as_json)
     if request.skip_existing:
-        return [
+        jobs = [
             replace(job, outputs=tuple(o for o in job.outputs if not _exists(o))) for job in jobs
         ]
-    for output in (output for job in jobs for output in job.outputs):
-        if _exists(output) and not request.overwrite:
-            raise SettingError(f"{output.name} exists: add --overwrite to replace it")
-    return jobs
+    elif not request.overwrite and (taken := next(filter(is_taken, written), None)):
+        raise SettingError(f"{taken} exists: add --overwrite to replace it")
+    used = set(map(identity, read + written)) if others else set()
+    return Batch(jobs, [path for path in others if identity(path) not in used], len(earlier))
 
 
-def _find(given: str, recursive: bool) -> Iterator[tuple[str, str]]:
-    """The inputs, each with its folder relative to the one that the user named."""
-    if given == "-" or not os.path.isdir(given):
-        yield given, ""
-        return
+def _find(request: Request) -> tuple[dict[Job, str | None], list[Path]]:
+    """The jobs, and the files in the input folders that are not images.
 
-    def refuse(error: OSError) -> None:
-        raise SettingError(f"cannot list {error.filename}: {error.strerror}")
+    Each job comes with its subfolder of the folder that the user named, or None if they named
+    the file itself.
+    """
+    found: dict[Job, str | None] = {}
+    passed_over = []
+    for given in request.inputs:
+        if given == "-" or not os.path.isdir(given):
+            found[_job(request, given, ".")] = None
+            continue
+        images, others = list_folder(given, request.recursive)
+        if not images:
+            among = f", only files such as {others[0].name}" if others else ""
+            hint = "" if request.recursive else " (--recursive looks deeper)"
+            raise SettingError(f"no images in {given}{among}{hint}")
+        for path in images:
+            subfolder = os.path.relpath(path.parent, given)
+            found.setdefault(_job(request, str(path), subfolder), subfolder)
+        passed_over += others
+    return found, list(dict.fromkeys(passed_over))
 
-    found = False
-    for folder, subfolders, names in os.walk(given, onerror=refuse):
-        subfolders[:] = sorted(name for name in subfolders if recursive and name[0] != ".")
-        for name in sorted(names):
-            if name[0] != "." and Path(name).suffix.lower() in formats.READABLE:
-                found = True
-                yield str(Path(folder, name)), os.path.relpath(folder, given)
-    if not found:
-        raise SettingError(
-            f"no images in {given}" + " (--recursive looks deeper)" * (not recursive)
-        )
+
+def _earlier_outputs(found: dict[Job, str | None], skip_existing: bool) -> set[Job]:
+    """The jobs whose input was found in a folder, but is what another job writes."""
+    writers: dict[Hashable, list[Job]] = collections.defaultdict(list)
+    for job in found:
+        for name in _output_files(job):
+            writers[identity(name)].append(job)
+    earlier = set()
+    for job, subfolder in found.items():
+        key = identity(job.input)
+        sources = [other.input for other in writers.get(key, []) if identity(other.input) != key]
+        if subfolder is None or not sources:
+            continue
+        # With -o {stem}.png, an a.png beside a.jpg may be an output or an original. It counts as
+        # an output only if it will not be replaced, or lies in a subfolder apart from its source.
+        is_its_own_output = job in writers[key]
+        is_apart = subfolder != "." and identity(Path(job.input).parent) not in {
+            identity(Path(source).parent) for source in sources
+        }
+        if not is_its_own_output or skip_existing or is_apart:
+            earlier.add(job)
+    # If files are only each other's outputs, none came first, and all are inputs.
+    return earlier if len(earlier) < len(found) else set()
+
+
+def _output_files(job: Job) -> list[str]:
+    return [output.name for output in job.outputs if output.name != "-"]
 
 
 def _job(request: Request, name: str, folder: str) -> Job:
     path = Path("stdin" if name == "-" else name)
-    fields = {"stem": path.stem, "ext": path.suffix[1:], "dir": folder or "."}
+    fields = {"stem": path.stem, "ext": path.suffix[1:], "dir": folder}
     outputs = []
     for kind, template in request.templates.items():
         option, choices = KINDS[kind]
@@ -137,30 +183,13 @@ def _fill(template: str, fields: dict[str, str]) -> str:
     return str(Path(re.sub(r"\{(\w+)\}", field, template)))
 
 
-def _identity(name: str) -> object:
-    """The same for all names of a file: through links, and where the disk ignores case."""
-    try:
-        status = os.stat(name)
-    except OSError:
-        # Whether a disk that is yet to be written ignores case cannot be known.
-        return unicodedata.normalize("NFC", os.path.realpath(name)).casefold()
-    return status.st_dev, status.st_ino
-
-
 def _require_distinct(jobs: list[Job], as_json: bool) -> None:
-    read = [name for job in jobs for name in (job.input, job.mask) if name]
-    if read.count("-") > 1:
-        raise SettingError("standard input can be read only once")
-    read += [part for name in read if name.lower().endswith(".vrt") for part in _vrt_parts(name)]
-    inputs = {_identity(name) for name in read if name != "-"}
-    writers: dict[object, tuple[Job, Output]] = {}
+    writers: dict[Hashable, tuple[Job, Output]] = {}
     for job in jobs:
         for output in job.outputs:
             if output.name == "-" and as_json:
                 raise SettingError("--json and an output cannot both go to standard output")
-            key = "-" if output.name == "-" else _identity(output.name)
-            if key in inputs:
-                raise SettingError(f"{output.name} is an input, and inputs are never overwritten")
+            key = "-" if output.name == "-" else identity(output.name)
             other, rival = writers.setdefault(key, (job, output))
             if other is not job:
                 raise SettingError(
@@ -172,19 +201,5 @@ def _require_distinct(jobs: list[Job], as_json: bool) -> None:
                 raise SettingError(f"two outputs would both be written to {output.name}{hint}")
 
 
-def _vrt_parts(name: str) -> list[str]:
-    from msseg.files.magic import decoding
-    from msseg.files.vrt import local_parts
-
-    # A bad VRT is reported when its turn comes.
-    with contextlib.suppress(InputError), decoding():
-        return [str(part) for part in local_parts(Path(name))]
-    return []
-
-
 def _exists(output: Output) -> bool:
-    if output.name == "-" or not os.path.exists(output.name):
-        return False
-    if not os.path.isfile(output.name):
-        raise SettingError(f"{output.name} exists, and is not a plain file")
-    return True
+    return output.name != "-" and is_taken(output.name)

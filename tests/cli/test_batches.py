@@ -71,3 +71,44 @@ def test_pipes(cli, monkeypatch):
 def test_only_plain_files_are_replaced(refused):
     Path("out.png").mkdir()
     refused("filter in.png -f -o out.png", "not a plain file", 2)
+
+
+def test_a_folder_run_counts_what_it_passes_over(folder, cli):
+    for name in "c.CR2", "d.cr2", "a.pgw", "gone.tif.aux.xml", "gone.tif.ovr", "gone.tfw":
+        Path("photos", name).write_text("1\n0\n0\n-1\n0\n0\n")
+    for _ in range(2):  # The second run finds its own tables there.
+        outcome = cli("segment photos -f --table photos/{stem}.csv")
+        assert "passed over 3 files without an image's extension (.cr2, .txt)" in outcome.err
+
+
+@pytest.mark.parametrize("again", ["--skip-existing", "--overwrite"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-o photos/{stem}_filtered.png",
+        "-r -o photos/{dir}/{stem}_filtered.png",
+        "-r -o photos/out/{dir}/{stem}.png",
+        "-r -o photos/out/{stem}.png",
+    ],
+)
+def test_a_rerun_does_not_take_its_outputs_for_inputs(options, again, folder, cli):
+    Path("photos/deep/a.png").rename("photos/deep/c.png")
+    first = cli(f"filter photos {options} --json")
+    before = names("photos")
+    second = cli(f"filter photos {options} {again} --json")
+    assert [facts["input"] for facts in second.records] == [f["input"] for f in first.records]
+    assert f"passed over {len(first.records)} files that this command writes" in second.err
+    assert names("photos") == before
+
+
+def test_what_may_be_an_original_is_not_replaced(cli, refused):
+    Path("photos").mkdir()
+    shutil.copy("in.png", "photos/a.png")
+    iio.imwrite("photos/a.jpg", RGB)
+    refused("filter photos -f -o photos/{stem}.png", "never overwritten", 2)
+    assert "a.jpg: skipped" in cli("filter photos --skip-existing -o photos/{stem}.png").err
+
+
+def test_a_file_that_is_named_is_always_an_input(folder, refused):
+    shutil.copy("in.png", "photos/a_x.png")
+    refused("filter photos photos/a_x.png -f -o photos/{stem}_x.png", "never overwritten", 2)

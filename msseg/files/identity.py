@@ -1,0 +1,62 @@
+"""Tell which file a name stands for, so that no output replaces an input."""
+
+import contextlib
+import os
+import unicodedata
+from collections.abc import Hashable, Iterable
+from pathlib import Path
+
+from msseg.errors import InputError, SettingError
+
+
+def resolved(name: str | Path) -> Path:
+    """The file that writing to `name` would replace, even by a detour such as `absent/../a.png`."""
+    return Path(os.path.realpath(name))  # Path.resolve can raise an error on a loop of links
+
+
+def identity(name: str | Path) -> Hashable:
+    """The same for all names of a file, whether it exists yet or not."""
+    return _identity(resolved(name))
+
+
+def _identity(path: Path) -> Hashable:
+    with contextlib.suppress(OSError):
+        status = path.stat()
+        if status.st_ino:  # Some network and cloud drives give every file the number 0.
+            return status.st_dev, status.st_ino
+    if path == path.parent:
+        return path
+    # Only the name is left to go by. The disk may ignore case, so we do too.
+    return _identity(path.parent), unicodedata.normalize("NFC", path.name).casefold()
+
+
+def is_taken(output: str) -> bool:
+    """Whether an output exists. Anything but a plain file in its place is refused."""
+    path = resolved(output)
+    if not os.path.lexists(path):
+        return False
+    if not os.path.isfile(path):
+        raise SettingError(f"{output} exists, and is not a plain file")
+    return True
+
+
+def with_parts(inputs: Iterable[str]) -> list[str]:
+    """The inputs, and the files that any VRTs among them are made of."""
+    names = list(inputs)
+    for name in [name for name in names if _may_be_vrt(name)]:
+        from msseg.files.magic import decoding
+        from msseg.files.vrt import local_parts
+
+        # A bad VRT is reported when its turn comes.
+        with contextlib.suppress(InputError), decoding():
+            names += [str(part) for part in local_parts(Path(name))]
+    return names
+
+
+def _may_be_vrt(name: str) -> bool:
+    """Readers go by a file's content, so a VRT can have any name. A pipe must stay unread."""
+    with contextlib.suppress(OSError):
+        if os.path.isfile(name):
+            with Path(name).open("rb") as file:
+                return b"<VRTDataset" in file.read(256)
+    return False

@@ -1,0 +1,78 @@
+"""Which sidecars a file has: what GDAL and SQLite keep beside it, and read as part of it."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from msseg.files import formats
+from msseg.files.identity import resolved
+
+# These follow the whole name, as in labels.tif.ovr: overviews, metadata, masks and journals.
+IMAGE_ENDINGS = (".ovr", ".aux.xml", ".msk", ".msk.ovr", ".ovr.aux.xml", ".msk.aux.xml")
+GEOPACKAGE_ENDINGS = ("-wal", "-shm", "-journal", ".aux.xml")
+
+
+def _world_suffixes(image_suffix: str) -> tuple[str, ...]:
+    """GDAL looks for the world file of a.png under the names a.pgw, a.pngw and a.wld."""
+    suffix = image_suffix.lower()
+    return (f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld") if suffix else (".wld",)
+
+
+_ALL_ENDINGS = (
+    *IMAGE_ENDINGS,
+    *GEOPACKAGE_ENDINGS,
+    *(ending for suffix in formats.READABLE for ending in _world_suffixes(suffix)),
+    ".prj",
+)
+
+
+def is_sidecar(name: str) -> bool:
+    return name.lower().endswith(_ALL_ENDINGS)
+
+
+def sidecars_of(name: str) -> list[Path]:
+    """The sidecars that a file has."""
+    return [found for path in _places(name) for found in _attached(path) + _world_files(path)]
+
+
+def stale_sidecars(outputs: Collection[str]) -> list[Path]:
+    """The sidecars that would describe old content, once these outputs are written."""
+    written = [path for name in outputs for path in _places(name)]
+    stale = []
+    for path in written:
+        suffix = path.suffix.lower()
+        if suffix in formats.READABLE or formats.POLYGONS.get(suffix) == formats.GEOPACKAGE:
+            stale += _attached(path)
+        # A world file without its image was most likely put there for the new one.
+        if suffix in formats.READABLE and os.path.exists(path):
+            stale += [world for world in _world_files(path) if not _is_shared(world, written)]
+    return list(dict.fromkeys(stale))
+
+
+def _places(name: str) -> list[Path]:
+    """A link has sidecars of its own, besides those of the file that it points to."""
+    path = Path(name)
+    return list(dict.fromkeys([resolved(path.parent) / path.name, resolved(path)]))
+
+
+def _attached(path: Path) -> list[Path]:
+    is_package = formats.POLYGONS.get(path.suffix.lower()) == formats.GEOPACKAGE
+    return _existing(str(path), GEOPACKAGE_ENDINGS if is_package else IMAGE_ENDINGS)
+
+
+def _world_files(image: Path) -> list[Path]:
+    return _existing(str(image.parent / image.stem), _world_suffixes(image.suffix))
+
+
+def _is_shared(world: Path, written: list[Path]) -> bool:
+    """Whether the world file also places an image that stays, as a.wld does a.png and a.jpg."""
+    suffixes = [s for s in formats.READABLE if world.suffix.lower() in _world_suffixes(s)]
+    replaced = {str(path).casefold() for path in written}
+    images = _existing(str(world.parent / world.stem), suffixes)
+    return any(str(image).casefold() not in replaced for image in images)
+
+
+def _existing(start: str, endings: Collection[str]) -> list[Path]:
+    """GDAL tries each ending in both cases."""
+    names = (start + cased for ending in endings for cased in (ending, ending.upper()))
+    return [Path(name) for name in names if os.path.isfile(name)]
