@@ -1,101 +1,49 @@
 """Write one polygon for each region, tracing a strip of rows at a time."""
 
 import collections
-import io
 import itertools
-import shutil
-import uuid
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pyogrio.raw
 import rasterio.features
 import shapely
-import tifffile
-from pyogrio.util import vsi_path
 
 from msseg.arrays import Array
-from msseg.errors import OutputError
 from msseg.files.formats import GEOJSON, Format
-from msseg.files.magic import is_unicode
+from msseg.files.layers import write_geojson, write_geopackage
+from msseg.files.placement import placer, read_georeferencing
 from msseg.files.source import Metadata
-from msseg.files.staging import Stage
 from msseg.regions.label_map import LabelMap
 from msseg.regions.statistics import BOTTOM, TOP, Statistics
 from msseg.workers import spans
 
 STRIP_PIXELS = 2_200_000
-OLDER_GEOPACKAGE = {"VERSION": "1.2"}  # which older GDAL reads without a warning
 
 
 def write_polygons(
     path: Path, form: Format, regions: LabelMap, statistics: Statistics, metadata: Metadata
 ) -> None:
-    # pyogrio takes some characters in a path for an archive or a URL, and would write elsewhere.
-    with Stage(overwrite=False) as stage:
-        is_plain = is_unicode(path.parent) and vsi_path(str(path.parent / "x")) == str(
-            path.parent / "x"
-        )
-        folder = path.parent if is_plain else stage.scratch("-")
-        plain = folder / f"{uuid.uuid4().hex}.{form.name.lower()}"
-        try:
-            _write(plain, form, regions, statistics, metadata)
-        except RuntimeError as error:
-            hint = "; GeoJSON cannot hold every CRS, but .gpkg can" * (form == GEOJSON)
-            raise OutputError(f"cannot write {path.name}: {error}{hint}") from error
-        shutil.move(plain, path)
-
-
-def _write(
-    path: Path, form: Format, regions: LabelMap, statistics: Statistics, metadata: Metadata
-) -> None:
     warnings.filterwarnings("ignore", "'crs' was not provided")
     warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
-    crs, transform = _georeferencing(metadata)
-    matrix = np.reshape(transform[:6], (2, 3)).T
+    crs, transform, control_points = read_georeferencing(metadata)
     # GeoJSON can name a CRS only by its code. Without one, it must hold longitudes and latitudes.
-    options = {}
+    in_degrees = False
     if form == GEOJSON and crs:
         if code := crs.to_epsg(90):
             crs = rasterio.CRS.from_epsg(code)
         else:
-            options["RFC7946"] = "YES"
-    for labels, outlines in _outlines(regions, statistics.shape):
-        table = statistics.table(metadata.band_numbers, labels)
-        placed = shapely.transform(
-            outlines, lambda xy: xy[:, :1] * matrix[0] + xy[:, 1:] * matrix[1] + matrix[2]
+            in_degrees = True
+    with placer(transform, control_points, will_be_reprojected=in_degrees) as place:
+        pieces = (
+            (place(outlines), statistics.table(metadata.band_numbers, labels))
+            for labels, outlines in _outlines(regions, statistics.shape)
         )
-        pyogrio.raw.write(
-            str(path),
-            shapely.to_wkb(shapely.orient_polygons(placed)),
-            list(table.values()),
-            list(table),
-            layer="regions",
-            driver=form.name,
-            geometry_type="Polygon",
-            crs=crs.to_wkt() if crs else None,
-            append=path.exists(),
-            layer_options=options,
-            dataset_options={} if form == GEOJSON else OLDER_GEOPACKAGE,
-        )
-
-
-def _georeferencing(metadata: Metadata) -> tuple[Any, Any]:
-    """GDAL reads the GeoTIFF tags from a file of one pixel. With none, a pixel is the unit."""
-    file = io.BytesIO()
-    tifffile.imwrite(
-        file, np.zeros((1, 1), np.uint8), extratags=[(*tag, True) for tag in metadata.geotags]
-    )
-    with rasterio.MemoryFile(file.getvalue()) as memory, memory.open() as dataset:
-        points, crs = dataset.gcps
-        return (
-            (crs, rasterio.transform.from_gcps(points))
-            if points
-            else (dataset.crs, dataset.transform)
-        )
+        if form == GEOJSON:
+            write_geojson(path, pieces, crs, in_degrees)
+        else:
+            write_geopackage(path, pieces, crs)
 
 
 def _outlines(regions: LabelMap, shapes: Array) -> Iterator[tuple[Array, Array]]:
