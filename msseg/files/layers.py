@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import shutil
 import sqlite3
 import uuid
@@ -70,6 +71,9 @@ def write_geopackage(path: Path, pieces: Iterable[Piece], crs: Any) -> None:
 
 def _write_piece(target: str | io.BytesIO, piece: Piece, crs: Any, **options: Any) -> None:
     polygons, table = piece
+    # Outside the thread that imported pyogrio, GDAL would print each error besides raising it.
+    if not pyogrio.get_gdal_config_option("CPL_LOG"):
+        pyogrio.set_gdal_config_options({"CPL_LOG": os.devnull})
     pyogrio.raw.write(
         target,
         shapely.to_wkb(polygons),

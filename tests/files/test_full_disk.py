@@ -3,6 +3,8 @@
 import contextlib
 import io
 import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
 import imageio.v3 as iio
@@ -17,12 +19,8 @@ resource = pytest.importorskip("resource")
 
 COMMANDS = [
     "filter grey.png -o out.pgm",
-    *(
-        f"filter in.png -o out{suffix}"
-        for suffix in formats.IMAGES
-        if suffix not in (".pgm", ".npy")
-    ),
-    *(f"segment in.png --labels out{suffix}" for suffix in (".png", ".tif")),
+    *(f"filter in.png -o out{suffix}" for suffix in formats.IMAGES if suffix != ".pgm"),
+    *(f"segment in.png --labels out{suffix}" for suffix in formats.LABELS),
     *(f"segment in.png --table out{suffix}" for suffix in formats.TABLES),
     "segment in.png --polygons out.geojson",
     "segment in.png --polygons out.gpkg",
@@ -85,6 +83,17 @@ def test_a_geopackage_is_whole_or_absent_at_every_page(strip_pixels, cli, monkey
     Path("out.gpkg").unlink()
     for limit in range(page - 1, size, page):
         assert_fails_cleanly(line, limit)
+
+
+def test_gdal_adds_no_lines_of_its_own(cli):
+    """With two outputs, GDAL runs in a worker thread, and prints past Python's stderr."""
+    line = "segment in.png --quiet --threads 2 --labels out.png --polygons out.gpkg"
+    cli(line)
+    command = [sys.executable, "-m", "msseg", *line.split(), "--overwrite"]
+    with size_limit(30_000):
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 1
+    assert len(result.stderr.splitlines()) == 1
 
 
 @pytest.mark.parametrize("limit", [0, 4000, 8127])
