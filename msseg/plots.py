@@ -1,5 +1,6 @@
 """Figures of how the solvers converge."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -42,4 +43,7 @@ def plot_convergence(
             title = f"{solver}: round {number}"
             axes = figure.add_subplot(grid[row, column], title=title, sharex=final, sharey=final)
             axes.scatter(*positions.T, s=3, rasterized=True)
-    figure.savefig(path, format=extension, dpi=100)
+    # The PDF writer hides a full disk behind an error of its own, so it draws into memory.
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format=extension, dpi=100)
+    path.write_bytes(drawn.getvalue())

@@ -25,6 +25,7 @@ PARTS = [
     "sources",
     "settings",
     "extras",
+    "npy",
     "arrays",
     "errors",
 ]

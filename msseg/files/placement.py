@@ -2,35 +2,20 @@
 
 import contextlib
 import functools
-import io
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import rasterio.transform
 import shapely
-import tifffile
 
 from msseg.arrays import Array
 from msseg.errors import InputError
-from msseg.files.source import Metadata
 
 # Control points that an affine map misses by less than this many pixels need no spline.
 AFFINE_TOLERANCE = 0.01
 
 Placer = Callable[[Array], Array]
-
-
-def read_georeferencing(metadata: Metadata) -> tuple[Any, Any, list[Any]]:
-    """The CRS, the affine transform and the control points. With none, a pixel is the unit."""
-    file = io.BytesIO()
-    # GDAL reads the GeoTIFF tags from a file of one pixel.
-    tifffile.imwrite(
-        file, np.zeros((1, 1), np.uint8), extratags=[(*tag, True) for tag in metadata.geotags]
-    )
-    with rasterio.MemoryFile(file.getvalue()) as memory, memory.open() as dataset:
-        points, points_crs = dataset.gcps
-        return points_crs if points else dataset.crs, dataset.transform, points
 
 
 @contextlib.contextmanager

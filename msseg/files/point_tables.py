@@ -12,6 +12,7 @@ from msseg.errors import InputError
 from msseg.files.formats import NPY, Format
 from msseg.files.magic import NPY_MAGIC, decoding
 from msseg.files.sheets import Sheet, is_numeric, numbered_columns, read_sheet, write_sheet
+from msseg.npy import save_npy
 from msseg.points.sample import Sample, to_points, to_sample
 
 IDENTIFIER = re.compile(r"(?i:|(.*[ _.])?id|label(_\d+)?|unnamed: 0)|.*[a-z]I[Dd]")
@@ -51,13 +52,12 @@ class PointTable:
     def write(self, path: Path, form: Format | None, labels: Array) -> None:
         content = self.content
         if form == NPY:
-            with path.open("wb") as file:
-                np.save(
-                    file,
-                    np.column_stack(
-                        [self.sample.points if isinstance(content, Sheet) else content, labels]
-                    ),
-                )
+            save_npy(
+                path,
+                np.column_stack(
+                    [self.sample.points if isinstance(content, Sheet) else content, labels]
+                ),
+            )
             return
         if not isinstance(content, Sheet):
             content = Sheet(numbered_columns(content.shape[1]), content.astype(str).tolist(), [])

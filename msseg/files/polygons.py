@@ -12,8 +12,9 @@ import shapely
 
 from msseg.arrays import Array
 from msseg.files.formats import GEOJSON, Format
+from msseg.files.grids import read_georeferencing
 from msseg.files.layers import write_geojson, write_geopackage
-from msseg.files.placement import placer, read_georeferencing
+from msseg.files.placement import placer
 from msseg.files.source import Metadata
 from msseg.regions.label_map import LabelMap
 from msseg.regions.statistics import BOTTOM, TOP, Statistics

@@ -32,7 +32,7 @@ def is_sidecar(name: str) -> bool:
 
 def sidecars_of(name: str) -> list[Path]:
     """The sidecars that a file has."""
-    return [found for path in _places(name) for found in _attached(path) + _world_files(path)]
+    return [found for path in _places(name) for found in _attached(path) + world_files(path)]
 
 
 def stale_sidecars(outputs: Collection[str]) -> list[Path]:
@@ -45,7 +45,7 @@ def stale_sidecars(outputs: Collection[str]) -> list[Path]:
             stale += _attached(path)
         # A world file without its image was most likely put there for the new one.
         if suffix in formats.READABLE and os.path.exists(path):
-            stale += [world for world in _world_files(path) if not _is_shared(world, written)]
+            stale += [world for world in world_files(path) if not _is_shared(world, written)]
     return list(dict.fromkeys(stale))
 
 
@@ -57,22 +57,22 @@ def _places(name: str) -> list[Path]:
 
 def _attached(path: Path) -> list[Path]:
     is_package = formats.POLYGONS.get(path.suffix.lower()) == formats.GEOPACKAGE
-    return _existing(str(path), GEOPACKAGE_ENDINGS if is_package else IMAGE_ENDINGS)
+    return existing(str(path), GEOPACKAGE_ENDINGS if is_package else IMAGE_ENDINGS)
 
 
-def _world_files(image: Path) -> list[Path]:
-    return _existing(str(image.parent / image.stem), _world_suffixes(image.suffix))
+def world_files(image: Path) -> list[Path]:
+    return existing(str(image.parent / image.stem), _world_suffixes(image.suffix))
 
 
 def _is_shared(world: Path, written: list[Path]) -> bool:
     """Whether the world file also places an image that stays, as a.wld does a.png and a.jpg."""
     suffixes = [s for s in formats.READABLE if world.suffix.lower() in _world_suffixes(s)]
     replaced = {str(path).casefold() for path in written}
-    images = _existing(str(world.parent / world.stem), suffixes)
+    images = existing(str(world.parent / world.stem), suffixes)
     return any(str(image).casefold() not in replaced for image in images)
 
 
-def _existing(start: str, endings: Collection[str]) -> list[Path]:
+def existing(start: str, endings: Collection[str]) -> list[Path]:
     """GDAL tries each ending in both cases."""
     names = (start + cased for ending in endings for cased in (ending, ending.upper()))
     return [Path(name) for name in names if os.path.isfile(name)]

@@ -1,11 +1,11 @@
 """The files beside an image that a GIS reads with it: world files, .aux.xml and .msk."""
 
 import logging
-import os
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from msseg.files.sidecar_names import existing, world_files
 from msseg.files.source import Metadata
 
 DRIVERS = {
@@ -20,22 +20,15 @@ DRIVERS = {
 }
 
 
-def _existing(*names: Path) -> list[Path]:
-    spellings = (name.with_suffix(case(name.suffix)) for name in names for case in (str, str.upper))
-    return [name for name in spellings if os.path.isfile(name)]
-
-
 def mask_beside(path: Path) -> Path | None:
-    return next(iter(_existing(Path(f"{path}.msk"))), None)
+    return next(iter(existing(str(path), [".msk"])), None)
 
 
 def metadata_beside(path: Path, start: bytes) -> Metadata | None:
     """What GDAL finds with the sidecars, if there are any. `start` is the image's first bytes."""
     driver = next((name for magic, name in DRIVERS.items() if start.startswith(magic)), None)
-    extension = path.suffix[1:].lower()
-    worlds = f".{extension[:1]}{extension[-1:]}w", f".{extension}w", ".wld"
-    notes = _existing(Path(f"{path}.aux.xml"))
-    found = _existing(*map(path.with_suffix, worlds)) + notes
+    notes = existing(str(path), [".aux.xml"])
+    found = world_files(path) + notes
     if not (driver and found):
         return None
     if not find_spec("rasterio"):

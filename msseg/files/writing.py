@@ -12,8 +12,8 @@ import numpy as np
 from msseg.arrays import ALL, Array
 from msseg.errors import OutputError
 from msseg.files.formats import HOLD_PROFILES, JPEG, NPY, PNG, TIFF, WEBP, Format
-from msseg.files.npy import save_npy
 from msseg.files.source import Metadata, Picture, Source, opaque
+from msseg.npy import save_npy
 
 
 def misfit(source: Source, form: Format) -> str | None:

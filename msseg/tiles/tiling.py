@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from msseg.arrays import Array
+from msseg.npy import save_npy
 from msseg.workers import spans
 
 Area = tuple[slice, slice]
@@ -38,7 +39,7 @@ class Tiling:
     def save(self, area: Area, values: Array) -> None:
         # A cluster may run a task twice, or lose it midway.
         draft = self.folder / f"{uuid.uuid4().hex}.npy"
-        np.save(draft, values)
+        save_npy(draft, values)
         draft.replace(self._path(area[0].start, area[1].start))
 
     def rows(

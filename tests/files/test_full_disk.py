@@ -13,7 +13,8 @@ import pytest
 
 from msseg.cli import run
 from msseg.files import formats, polygons
-from msseg.files.npy import save_npy
+from msseg.npy import save_npy
+from msseg.tiles.tiling import Tiling
 
 resource = pytest.importorskip("resource")
 
@@ -24,10 +25,10 @@ COMMANDS = [
     *(f"segment in.png --table out{suffix}" for suffix in formats.TABLES),
     "segment in.png --polygons out.geojson",
     "segment in.png --polygons out.gpkg",
-    *(f"cluster points.csv --bandwidth 3 -o out{suffix}" for suffix in formats.TABLES),
+    *(f"cluster points.csv --bandwidth 3 -o out{suffix}" for suffix in formats.POINTS),
     "cluster in.png -o out.png",
     "sweep in.png --hs 4 --hr 8 -o out.png",
-    *(f"compare points.csv --bandwidth 3 --plot out{suffix}" for suffix in (".png", ".svg")),
+    *(f"compare points.csv --bandwidth 3 --plot out{suffix}" for suffix in formats.PLOTS),
 ]
 
 
@@ -68,6 +69,24 @@ def test_every_writer(line, cli):
     size = output.stat().st_size
     output.unlink()
     for limit in 0, size // 2, size - 8:
+        assert_fails_cleanly(line, limit)
+
+
+def test_the_scratch_files_of_a_tiled_run(cli, monkeypatch):
+    """The output is smaller than a tile's scratch file, so only those meet the limit."""
+    sizes = []
+    save = Tiling.save
+
+    def measured_save(tiling, area, values):
+        save(tiling, area, values)
+        sizes.extend(path.stat().st_size for path in tiling.folder.glob("tile-*.npy"))
+
+    line = "segment in.png --tile 40 --table out.csv"
+    with monkeypatch.context() as patch:
+        patch.setattr(Tiling, "save", measured_save)
+        cli(f"{line} --threads 1")
+    Path("out.csv").unlink()
+    for limit in 0, max(sizes) // 2, max(sizes) - 8:
         assert_fails_cleanly(line, limit)
 
 
