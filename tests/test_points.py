@@ -145,3 +145,13 @@ def test_a_small_tight_cluster_stays_unless_too_small():
     points = np.vstack([random.normal(0, 1, (5000, 2)), random.normal((8, 0), 0.1, (20, 2))])
     assert np.bincount(MeanShift(2).fit_predict(points)).tolist() == [5000, 20]
     assert not MeanShift(1, min_size=10).fit_predict([[0], [5], [9]]).any()
+
+
+def test_values_under_a_mask_are_never_used():
+    points = np.ma.masked_equal([[0, 0], [1, 1], [-9999, 1]], -9999)
+    model = MeanShift(2).fit(points[:2])
+    for call in MeanShift().fit, estimate_bandwidth, model.predict, model.score_samples:
+        with pytest.raises(ValueError, match="point 3 is masked"):
+            call(points)
+    with pytest.raises(ValueError, match="weight 3 is masked"):
+        MeanShift().fit(points.data, sample_weight=points[:, 0])

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
+from msseg.arrays import Array
 from msseg.points.sample import Sample, to_sample, without_repeats
 from msseg.settings import require_between, require_count
 from msseg.workers import spans
@@ -33,13 +34,19 @@ def estimate_bandwidth(
     return bandwidth_of(without_repeats(to_sample(points, sample_weight))[0], quantile, n_samples)
 
 
+def drawn(sample: Sample, limit: int | None) -> tuple[Array, Array]:
+    """At most `limit` of the points, the same each time, and their shares of the weight."""
+    shares = sample.weights / sample.weights.sum()
+    if not limit or len(shares) <= limit:
+        return sample.points, shares
+    draws = np.random.default_rng(0).choice(len(shares), limit, p=shares)
+    chosen, counts = np.unique(draws, return_counts=True)
+    return sample.points[chosen], counts / limit
+
+
 def bandwidth_of(sample: Sample, quantile: float = 0.3, n_samples: int | None = 1000) -> float:
     """`sample` has no repeats."""
-    points, shares = sample.points, sample.weights / sample.weights.sum()
-    if n_samples and len(points) > n_samples:
-        draws = np.random.default_rng(0).choice(len(points), n_samples, p=shares)
-        chosen, counts = np.unique(draws, return_counts=True)
-        points, shares = points[chosen], counts / n_samples
+    points, shares = drawn(sample, n_samples)
     radius, gap = 0.0, np.inf
     for piece in spans(len(points), 2**20 / len(points)):
         distances = cdist(points[piece], points)

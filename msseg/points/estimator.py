@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from msseg.arrays import Array
 from msseg.points.clustering import Clustering, cluster_points, nearest
 from msseg.points.density import log_density
-from msseg.points.sample import to_points, to_sample
+from msseg.points.sample import refuse_masked, to_points, to_sample
 from msseg.workers import Workers
 
 _BASES: tuple[Any, ...] = ()
@@ -75,6 +75,7 @@ class MeanShift(*_BASES):  # type: ignore[misc]
         """A weight of n counts as n copies of a point."""
         names = inspect.signature(MeanShift).parameters
         self._settings = Clustering(**{name: getattr(self, name) for name in names})
+        refuse_masked(X)
         sample = to_sample(validate_data(self, X) if _BASES else X, sample_weight)
         workers = Workers.of(self.threads)
         self._clusters = found = cluster_points(sample, self._settings, workers)
@@ -107,4 +108,5 @@ class MeanShift(*_BASES):  # type: ignore[misc]
     def _new_points(self, X: ArrayLike) -> Array:
         if _BASES:
             check_is_fitted(self)
+        refuse_masked(X)
         return to_points(validate_data(self, X, reset=False) if _BASES else X)

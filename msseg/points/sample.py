@@ -17,7 +17,15 @@ class Sample:
     weights: Array
 
 
+def refuse_masked(values: object, name: str = "point") -> None:
+    """Converting a masked array would bring out the values under its mask."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        row = np.atleast_1d(np.ma.getmaskarray(values)).nonzero()[0][0]
+        raise InputError(f"{name} {row + 1} is masked: leave such rows out, or fill them")
+
+
 def to_points(points: ArrayLike) -> Array:
+    refuse_masked(points)
     array = np.asarray(points)
     if array.ndim != 2 or not array.size or array.dtype.kind not in "buif":
         raise InputError(
@@ -33,6 +41,7 @@ def to_points(points: ArrayLike) -> Array:
 
 def to_sample(points: ArrayLike, weights: ArrayLike | None = None) -> Sample:
     points = to_points(points)
+    refuse_masked(weights, "weight")
     weights = np.asarray(1.0 if weights is None else weights, np.float64)
     if weights.shape not in ((), (len(points),)):
         raise InputError(f"{len(points)} points need as many weights, not {weights.shape}")
