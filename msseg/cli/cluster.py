@@ -19,6 +19,7 @@ from msseg.files.staging import Stage, writing
 from msseg.points.bandwidth import bandwidth_of
 from msseg.points.clustering import Clustering, Clusters, cluster_points
 from msseg.points.colours import colour_sample
+from msseg.points.spread import table_bandwidth
 from msseg.settings import MANY_POINTS, Settings
 from msseg.workers import Workers
 
@@ -48,6 +49,9 @@ def run_cluster(given: dict[str, Any]) -> int:
         more: dict[str, list[str]] = {}
         draft = stage.draft(output.name)
         if isinstance(data, PointTable):
+            if settings.bandwidth is None:
+                estimate = settings.narrowing * table_bandwidth(data.sample)
+                settings = replace(settings, bandwidth=estimate)
             clusters = cluster_points(data.sample, settings, workers)
             with writing(output.name):
                 data.write(draft, output.format, clusters.labels)

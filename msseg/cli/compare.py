@@ -14,15 +14,14 @@ from msseg import pipeline, plots
 from msseg.arrays import Array
 from msseg.cli.console import Console, aligned
 from msseg.cli.options import take
-from msseg.cli.single import naming, only_job, read_image_or_points
-from msseg.errors import SettingError
+from msseg.cli.single import naming, only_job, read_image_or_points, refuse_options
 from msseg.files.source import Source
 from msseg.files.staging import Stage, writing
 from msseg.points.agreement import adjusted_rand_index
-from msseg.points.bandwidth import estimate_bandwidth
 from msseg.points.clustering import Clustering, cluster_points, search
 from msseg.points.frame import Frame
 from msseg.points.sample import Sample
+from msseg.points.spread import table_bandwidth
 from msseg.scene import Scene
 from msseg.settings import SOLVERS, Solving
 from msseg.workers import Workers
@@ -53,17 +52,15 @@ def run_compare(given: dict[str, Any]) -> int:
         data = read_image_or_points(job, request, given, workers.count)
         run: Callable[[str, bool], Trial]
         if isinstance(data, Source):
-            if clustering.bandwidth:
-                raise SettingError("--bandwidth is for points: an image takes --hs and --hr")
+            refuse_options(("bandwidth",), "is for points: an image takes --hs and --hr")
             scene = data.scene()
             plan = pipeline.make_plan(data.size, scene.part, request.settings)
             used = {"hs": plan.hs, "hr": plan.hr}
             run = functools.partial(_on_image, scene, plan, workers)
         else:
+            refuse_options(("min_size",), "is for images, but the input holds points")
             sample = data.sample
-            estimate = clustering.bandwidth or clustering.narrowing * estimate_bandwidth(
-                sample.points, sample_weight=sample.weights
-            )
+            estimate = clustering.bandwidth or clustering.narrowing * table_bandwidth(sample)
             clustering, used = replace(clustering, bandwidth=estimate), {"bandwidth": estimate}
             run = functools.partial(_on_points, sample, clustering, workers)
 

@@ -66,6 +66,13 @@ def _size(text: str) -> int:
     return int(float(match[1]) * (1024 if match[3] else 1000) ** (1 + "KMGT".index(match[2])))
 
 
+def _delimiter(text: str) -> str:
+    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(character) != 1 or character in '"\r\n':
+        raise ValueError(text)
+    return character
+
+
 COUNT = parsed(count, "a whole number, 1 or more")
 FILE = click.Path(readable=False, allow_dash=True)
 
@@ -186,7 +193,7 @@ points = group(
         type=float,
         metavar="RADIUS",
         help="The window's radius, in the points' units. Larger gives fewer clusters.  "
-        "[default: estimated]",
+        "[default: from the spread of the clusters]",
     ),
     click.option(
         "--columns",
@@ -196,6 +203,23 @@ points = group(
         "but identifiers]",
     ),
     click.option("--weights", metavar="NAME", help="The column that holds each point's weight."),
+    click.option(
+        "--delimiter",
+        type=parsed(_delimiter, "one character, tab or space"),
+        metavar="CHARACTER",
+        help="What separates a table's cells, such as ';', tab or space.  [default: detected]",
+    ),
+    click.option(
+        "--decimal",
+        type=click.Choice([".", ","]),
+        help="The decimal mark of a table's numbers.  [default: detected]",
+    ),
+    click.option(
+        "--header/--no-header",
+        default=None,
+        show_default=False,
+        help="Whether a table's first row, below any titles, holds names.  [default: detected]",
+    ),
 )
 
 scaling = group(

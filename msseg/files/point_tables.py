@@ -8,14 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.errors import InputError
+from msseg.errors import InputError, SettingError
 from msseg.files.formats import NPY, Format
+from msseg.files.headers import is_numeric, numbered_columns
 from msseg.files.magic import NPY_MAGIC, decoding
-from msseg.files.sheets import Sheet, is_numeric, numbered_columns, read_sheet, write_sheet
+from msseg.files.sheets import Layout, Sheet, read_sheet, write_sheet
 from msseg.npy import save_npy
 from msseg.points.sample import Sample, to_points, to_sample
 
-IDENTIFIER = re.compile(r"(?i:|(.*[ _.])?id|label(_\d+)?|unnamed: 0)|.*[a-z]I[Dd]")
+# Names such as tree_id, CustomerID and OBJECTID_1, but not grid, humid or LIPID.
+IDENTIFIER = re.compile(
+    r"(?i:|(.*[ _.])?(object|feature|point|row|geo|[fogu]|[gu]u)?id(_\d*)?|label(_\d+)?|unnamed: 0)"
+    r"|.*[a-z]I[Dd]"
+)
 COUNTER = re.compile(r"#|no\.?|index|row", re.IGNORECASE)
 DATE, CODE = re.compile(r"\d{1,4}\.\d\d?\.\d{1,4}"), re.compile(r"0\d+")
 UNITS = re.compile(r"[%$€£¥()']|(?<=\d)\s[^\d\s]{1,3}$")
@@ -38,35 +43,29 @@ class PointTable:
     @property
     def label_name(self) -> str:
         """`label`, unless the table has such a column already."""
-        taken = (
-            {name.strip().lower() for name in self.content.header}
-            if isinstance(self.content, Sheet)
-            else set()
-        )
-        return next(
-            name
-            for name in ("label", *(f"label_{n + 2}" for n in range(len(taken))))
-            if name not in taken
-        )
+        header = self.content.header if isinstance(self.content, Sheet) else []
+        taken = {name.strip().lower() for name in header}
+        names = "label", *(f"label_{n + 2}" for n in range(len(taken)))
+        return next(name for name in names if name not in taken)
 
     def write(self, path: Path, form: Format | None, labels: Array) -> None:
         content = self.content
         if form == NPY:
-            save_npy(
-                path,
-                np.column_stack(
-                    [self.sample.points if isinstance(content, Sheet) else content, labels]
-                ),
-            )
+            numbers = self.sample.points if isinstance(content, Sheet) else content
+            save_npy(path, np.column_stack([numbers, labels]))
             return
         if not isinstance(content, Sheet):
             content = Sheet(numbered_columns(content.shape[1]), content.astype(str).tolist(), [])
         write_sheet(path, form, content, self.label_name, labels.tolist())
 
 
-def read_points(data: bytes, columns: tuple[str, ...] | None, weights: str | None) -> PointTable:
+def read_points(
+    data: bytes, columns: tuple[str, ...] | None, weights: str | None, layout: Layout
+) -> PointTable:
     content: Sheet | Array
     if data.startswith(NPY_MAGIC):
+        if layout != Layout():
+            raise SettingError("--delimiter, --decimal and --header are for text, not .npy files")
         with decoding():
             array = np.load(io.BytesIO(data))
         content = array[:, None] if array.ndim == 1 else array
@@ -74,22 +73,19 @@ def read_points(data: bytes, columns: tuple[str, ...] | None, weights: str | Non
         header = numbered_columns(content.shape[1])
         usable = list(range(len(header)))
     else:
-        content = read_sheet(data)
+        content = read_sheet(data, layout)
         header, usable = [name.strip() for name in content.header], _measures(content)
 
     weight = [] if weights is None else [_find(header, weights)]
-    chosen = (
-        [_find(header, name) for name in columns]
-        if columns
-        else [i for i in usable if i not in weight]
-    )
+    chosen = [_find(header, name) for name in columns or ()]
+    chosen = chosen or [i for i in usable if i not in weight]
     if not chosen:
         raise InputError("no column holds measurements: name some with --columns")
-    values = (
-        _parse(content, chosen + weight)
-        if isinstance(content, Sheet)
-        else content[:, chosen + weight]
-    )
+    if isinstance(content, Sheet):
+        values = _parse(content, chosen + weight, layout.decimal)
+        _refuse_summaries(content, values)
+    else:
+        values = content[:, chosen + weight]
     sample = to_sample(values[:, : len(chosen)], values[:, -1] if weight else None)
     return PointTable(sample, [header[i] for i in chosen], content)
 
@@ -124,56 +120,38 @@ def _measures(sheet: Sheet) -> list[int]:
     return measures
 
 
-def _parse(sheet: Sheet, columns: list[int]) -> Array:
+def _parse(sheet: Sheet, columns: list[int], decimal: str | None) -> Array:
     cells = [row[i].strip().replace("−", "-") for row in sheet.rows for i in columns]
 
     def refuse(place: int, why: str) -> InputError:
         line, name = sheet.lines[place // len(columns)], sheet.header[columns[place % len(columns)]]
         return InputError(f"line {line}, column {name.strip()}: {cells[place]!r} {why}")
 
-    misfits = {}
-    for mark, style in STYLES.items():
-        fits = (style.fullmatch(cell) and is_numeric(cell) for cell in cells)
-        misfits[mark] = next((place for place, fit in enumerate(fits) if not fit), None)
-    marks = [mark for mark, place in misfits.items() if place is None]
-    if not marks:
-        place = max(place or 0 for place in misfits.values())
-        if is_numeric(cells[place]):
-            raise refuse(place, "does not use the decimal mark of the cells before it")
-        raise refuse(place, "is not a number: correct it, or choose other --columns")
-    if len(marks) == 2:
-        # Semicolons go with decimal commas, and all other delimiters with decimal points.
-        odd = "." if sheet.delimiter == ";" else ","
-        if (
-            doubt := next((place for place, cell in enumerate(cells) if odd in cell), None)
-        ) is not None:
-            raise refuse(
-                doubt, "may have a decimal mark or a thousands separator: save plain numbers"
-            )
-        marks = ["," if odd == "." else "."]
-    plain = str.maketrans(dict.fromkeys(".,'’ \xa0\u202f") | {marks[0]: "."})
-    values = np.array([cell.translate(plain) for cell in cells], np.float64).reshape(
-        -1, len(columns)
-    )
-    _refuse_summaries(sheet, values)
-    return values
+    marks = [decimal] if decimal else list(STYLES)
+    for place, cell in enumerate(cells):
+        if not is_numeric(cell):
+            raise refuse(place, "is not a number: correct it, or choose other --columns")
+        marks = [mark for mark in marks if STYLES[mark].fullmatch(cell)]
+        if not marks:
+            raise refuse(place, "does not fit the decimal mark: check --decimal and --delimiter")
+    # Where both marks fit, semicolons go with decimal commas, and other delimiters with points.
+    mark = marks[-1] if sheet.delimiter == ";" else marks[0]
+    for other in set(marks) - {mark}:
+        for place, cell in enumerate(cells):
+            if other in cell:
+                raise refuse(place, "may have decimals or thousands: give --decimal")
+    plain = str.maketrans(dict.fromkeys(".,'’ \xa0\u202f") | {mark: "."})
+    return np.array([cell.translate(plain) for cell in cells], np.float64).reshape(-1, len(columns))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _refuse_summaries(sheet: Sheet, values: Array) -> None:
     """A row that is called a total or a mean, unless its numbers show it to be a category."""
     texts = [i for i, cell in enumerate(sheet.rows[-1]) if not is_numeric(cell)]
-    with np.errstate(over="ignore", invalid="ignore"):
-        sums = values.sum(axis=0)
-        for place, row in enumerate(sheet.rows):
-            if word := next(filter(None, (SUMMARY.match(row[i].strip()) for i in texts)), None):
-                rest = sums - values[place]
-                expected = (
-                    rest / max(len(values) - 1, 1)
-                    if word[2].lower() in ("mean", "average")
-                    else rest
-                )
-                is_last_total = row is sheet.rows[-1] and word[2].lower().startswith("total")
-                if word[1] or is_last_total or np.allclose(values[place], expected, 0.01):
-                    raise InputError(
-                        f"line {sheet.lines[place]} is a summary, not a point: delete it"
-                    )
+    sums, means = values.sum(axis=0), values.mean(axis=0)
+    for line, row, point in zip(sheet.lines, sheet.rows, values, strict=True):
+        for word in filter(None, (SUMMARY.match(row[i].strip()) for i in texts)):
+            expected = means if word[2].lower() in ("mean", "average") else sums - point
+            is_last_total = row is sheet.rows[-1] and word[2].lower().startswith("total")
+            if word[1] or is_last_total or np.allclose(point, expected, 0.01):
+                raise InputError(f"line {line} is a summary, not a point: delete it")

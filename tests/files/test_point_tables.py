@@ -6,6 +6,7 @@ import pytest
 
 from msseg.errors import InputError
 from msseg.files.point_tables import read_points
+from msseg.files.sheets import Layout
 
 POINTS = [[1.5, -2], [1000.25, 4], [3, 5.5]]
 
@@ -31,11 +32,11 @@ POINTS = [[1.5, -2], [1000.25, 4], [3, 5.5]]
     ],
 )
 def test_tables_as_people_save_them(text):
-    assert read_points(text.encode(), None, None).sample.points.tolist() == POINTS
+    assert read_points(text.encode(), None, None, Layout()).sample.points.tolist() == POINTS
 
 
 def test_one_column_of_decimal_commas():
-    assert read_points(b"height\n1,5\n2,25\n3\n", None, None).sample.points.tolist() == [
+    assert read_points(b"height\n1,5\n2,25\n3\n", None, None, Layout()).sample.points.tolist() == [
         [1.5],
         [2.25],
         [3],
@@ -64,7 +65,7 @@ def test_one_column_of_decimal_commas():
 )
 def test_doubts_are_named(data, words):
     with pytest.raises(InputError, match=words):
-        read_points(data, None, None)
+        read_points(data, None, None, Layout())
 
 
 def test_copied_cells_stay_text(cli):
@@ -84,3 +85,75 @@ def test_columns_and_weights(cli, refused):
     assert (facts["modes"], facts["sizes"]) == ([[0.75]], [4])
     assert np.load("out.npy").tolist() == [[0, 50, 1, 0], [1, -50, 3, 0]]
     refused("cluster in.npy -o x.csv --columns z", "no column z")
+
+
+@pytest.mark.parametrize(
+    ("text", "layout", "points"),
+    [
+        ("1900,2010\n1.5,2\n3,4", Layout(header=True), [[1.5, 2], [3, 4]]),
+        ("1900,2010\n1.5,2", Layout(header=False), [[1900, 2010], [1.5, 2]]),
+        ("Survey\nid,2019\n7,1.5\n8,2", Layout(header=True), [[1.5], [2]]),
+        ("x;y\n1.234;2\n3;4", Layout(decimal="."), [[1.234, 2], [3, 4]]),
+        ("x;y\n1.234;2\n3;4", Layout(decimal=","), [[1234, 2], [3, 4]]),
+        ("1,5\n2,25", Layout(decimal=","), [[1.5], [2.25]]),
+        ("1,5 2,5\n3,5 4,5", Layout(decimal=","), [[1.5, 2.5], [3.5, 4.5]]),
+        ("Survey\n1,5\n2,7", Layout(delimiter=","), [[1, 5], [2, 7]]),
+        ("x:y\n1:2\n3:4", Layout(delimiter=":"), [[1, 2], [3, 4]]),
+        ("Survey,\n1.5,2\n3,4", Layout(), [[1.5, 2], [3, 4]]),
+        ("1,5;2,5\n3,5;4,5", Layout(), [[1.5, 2.5], [3.5, 4.5]]),
+        ("  x    y\n1.5   -2\n 30    4\n", Layout(), [[1.5, -2], [30, 4]]),
+        ("name|x\nO'Neil, J|1\nD'Arcy, K|2", Layout(), [[1], [2]]),
+        ("Tree survey\nheight\n1.5\n2", Layout(), [[1.5], [2]]),
+        ("name,x\nred oak,1\nfield elm,2", Layout(), [[1], [2]]),
+        ("x\r1\r2", Layout(), [[1], [2]]),
+    ],
+)
+def test_layouts(text, layout, points):
+    assert read_points(text.encode(), None, None, layout).sample.points.tolist() == points
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("NA,2\n3,4\n5,6", "line 1, column column_1"),
+        ("NA,NA\n3,4\n5,6", "line 1, column column_1"),
+        ("ash,NA,NA\nelm,3,4\noak,5,6", "line 1, column column_2"),
+        ("NA\n3\n5", "line 1, column column_1"),
+        ("1900,2010\n1.5,2\n3,4", "--header or --no-header"),
+        ("1900,2010\n1950,1980\n1920,2001", "--header or --no-header"),
+        ("400,500,600\n0.1,0.2,0.3\n0.2,0.3,0.1", "--header or --no-header"),
+        ("Ann,1950,1980\nBob,1920,2001", "--header or --no-header"),
+        ("about 1,2\n3,4\n5,6", "--header or --no-header"),
+        ("height\n1,5\n2,25", "--decimal or --delimiter"),
+        ("x;y\n1.234;2\n3;4", "--decimal"),
+        ("x:y\n1:2\n3:4", "--delimiter"),
+    ],
+)
+def test_a_doubtful_row_is_never_dropped_or_guessed(text, words, refused):
+    Path("in.csv").write_text(text)
+    refused("cluster in.csv -o out.csv", words)
+
+
+def test_dropped_titles_are_reported(cli):
+    Path("in.csv").write_text("ash,,\nelm,3,4\noak,5,6")
+    assert "above line 2" in cli("cluster in.csv -o out.csv").err
+
+
+@pytest.mark.parametrize("command", ["cluster in.csv -o out.csv", "compare in.csv"])
+def test_layout_options(command, cli, refused):
+    Path("in.csv").write_text("1900:2010\n1,500:2\n1,600:2\n")
+    refused(f"{command} --delimiter ::", "one character", 2)
+    cli(f"{command} --delimiter : --decimal , --header")
+
+
+@pytest.mark.parametrize(
+    "name", ["OBJECTID", "OBJECTID_1", "FID", "ogc_fid", "OID_", "gid", "GEOID"]
+)
+def test_identifiers_are_not_measurements(name):
+    text = f"{name},grid,LIPID\n7,1,2\n3,3,4\n"
+    assert read_points(text.encode(), None, None, Layout()).names == ["grid", "LIPID"]
+
+
+def test_one_column_is_written_with_commas(cli):
+    Path("in.csv").write_text("x\n1\n2\n")
+    assert cli("cluster in.csv -o - --bandwidth 5").out == "x,label\n1,0\n2,0\n"
