@@ -7,7 +7,14 @@ from msseg import sources  # noqa: F401  (takes the digest of the code as it is 
 from msseg.errors import MssegError
 
 if TYPE_CHECKING:
-    from msseg.api import Modes, filter_image, find_modes, merge_tree, region_table, segment_image
+    from msseg.api.arrays import (
+        Modes,
+        filter_image,
+        find_modes,
+        merge_tree,
+        region_table,
+        segment_image,
+    )
     from msseg.points.bandwidth import estimate_bandwidth
     from msseg.points.estimator import MeanShift
     from msseg.tree.merge_tree import MergeTree
@@ -32,7 +39,7 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `msseg --help` need not wait for numba.
     if name not in __all__:
         raise AttributeError(f"module 'msseg' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES.get(name, "msseg.api")), name)
+    return getattr(importlib.import_module(_HOMES.get(name, "msseg.api.arrays")), name)
 
 
 def __dir__() -> list[str]:

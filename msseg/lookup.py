@@ -3,7 +3,7 @@
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import kernel
+from msseg.jit.compiling import kernel
 from msseg.workers import Workers, spans
 
 

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
-_WITHOUT_KERNELS = ("cli", "files")  # No kernel imports these.
+_WITHOUT_KERNELS = ("api", "cli", "files")  # No kernel imports these.
 
 
 def _computing_modules() -> list[Path]:

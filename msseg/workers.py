@@ -5,10 +5,10 @@ import contextlib
 import functools
 import math
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Protocol, Self, TypeVar
 
 from msseg import cgroups
 
@@ -48,6 +48,17 @@ def _pool(helpers: int) -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits no threads
+
+
+class Streams(Protocol):
+    """Whatever can run a job on many pieces: this machine's threads, or a cluster.
+
+    On a cluster, the job, the pieces and the results are pickled.
+    """
+
+    def stream(
+        self, job: Callable[[Piece], Result], pieces: Iterable[Piece]
+    ) -> Iterator[Result]: ...
 
 
 @dataclass(frozen=True)
@@ -94,6 +105,23 @@ class Workers:
                 helper.result()
         return [results[number] for number in range(len(pieces))]
 
+    def stream(self, job: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
+        """The results in order. Only a few are computed ahead, so memory stays flat."""
+        if self.count == 1:
+            yield from map(job, pieces)
+            return
+        ahead: collections.deque[tuple[Piece, Future[Result]]] = collections.deque()
+        try:
+            for piece in pieces:
+                ahead.append((piece, _pool(self.count - 1).submit(job, piece)))
+                if len(ahead) > 2 * self.count:
+                    yield _first_result(job, ahead)
+            while ahead:
+                yield _first_result(job, ahead)
+        finally:
+            for _, future in ahead:
+                future.cancel()
+
     def sort(self, keys: "Array") -> None:
         """In place: split at medians until each thread has a part, then sort the parts."""
 
@@ -105,6 +133,18 @@ class Workers:
         while len(parts) < self.count and len(parts[0]) > STRIP_VALUES:
             parts = [half for pair in self.map(halves, parts) for half in pair]
         self.map(lambda part: part.sort(), parts)
+
+
+def _first_result(
+    job: Callable[[Piece], Result], ahead: collections.deque[tuple[Piece, Future[Result]]]
+) -> Result:
+    """Rather than wait, the calling thread takes on the pieces that no helper has begun."""
+    for place in range(len(ahead)):
+        piece, future = ahead[place]
+        if not ahead[0][1].done() and future.cancel():
+            ahead[place] = piece, Future()
+            ahead[place][1].set_result(job(piece))
+    return ahead.popleft()[1].result()
 
 
 def _take(waiting: collections.deque[tuple[int, Piece]]) -> tuple[int, Piece] | None:

@@ -17,8 +17,8 @@ import click
 import numpy as np
 from scipy.special import expit, xlogy
 
-from msseg import pipeline
 from msseg.arrays import ALL, Array
+from msseg.engine import pipeline
 from msseg.regions.label_map import LabelMap
 from msseg.scene import to_scene
 from msseg.settings import Settings

@@ -1,4 +1,5 @@
 import ast
+import re
 
 from scenes import ROOT
 
@@ -6,20 +7,20 @@ from scenes import ROOT
 PARTS = [
     "__main__",
     "cli",
+    "api",
     "files",
     "plots",
     "render",
-    "tiles",
-    "api",
+    "engine",
     "points",
-    "pipeline",
     "tree",
     "regions",
     "solvers",
     "features",
     "scene",
     "lookup",
-    "compiling",
+    "jit",
+    "grid",
     "workers",
     "cgroups",
     "sources",
@@ -42,3 +43,9 @@ def test_imports_go_one_way():
             ):
                 for name in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
                     assert name == "__version__" or PARTS.index(name) >= PARTS.index(part), path
+
+
+def test_only_one_package_knows_the_compiler():
+    for path in (ROOT / "msseg").rglob("*.py"):
+        if path.parent.name != "jit":
+            assert not re.search(r"(import|from) (numba|llvmlite)", path.read_text("utf-8")), path

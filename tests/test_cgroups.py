@@ -3,7 +3,7 @@ import math
 import pytest
 
 from msseg import cgroups, workers
-from msseg.cli.budget import Budget
+from msseg.engine.budget import Budget
 
 VERSION_2 = "30 20 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n"
 

@@ -8,7 +8,8 @@ import tifffile
 from scenes import RGB
 
 from msseg import MssegError, __version__
-from msseg.tiles import cluster_watch, crews
+from msseg.engine import cluster_watch
+from msseg.engine import executors as crews
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 

@@ -62,8 +62,8 @@ def test_an_upgrade_during_a_run_leaves_nothing_in_the_cache(imported_before, st
 # Prints the bit of a square that only a fused multiply-add keeps.
 FMA_PROBE = """
 import numba, numpy as np
-from msseg.solvers.variant import Variant
-from msseg.solvers.vectors import fma, lane, splat
+from msseg.jit.variant import Variant
+from msseg.jit.vectors import fma, lane, splat
 square_plus = numba.njit(lambda variant, x, y: lane(fma(splat(variant, x), x, y), 0))
 print(square_plus(Variant(0, 2, 3, 8), 1 + 2**-12, -1 - 2**-11) * 2**24)
 """

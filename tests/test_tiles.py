@@ -12,9 +12,10 @@ import tifffile
 from geotiffs import assert_tiles_change_nothing, save, spiral_and_ring
 from scenes import RGB, photograph, texture
 
-from msseg.cli import budget
+from msseg.engine import blocks as tasks
+from msseg.engine import budget
+from msseg.engine import executors as crews
 from msseg.settings import GROUPINGS
-from msseg.tiles import crews, tasks
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from msseg.cli.budget import Budget
+from msseg.api.request import Batch, Job, Request, plan_batch
 from msseg.cli.console import Console, counted
-from msseg.cli.request import Batch, Job, Request, plan_batch
+from msseg.engine.budget import Budget
 from msseg.errors import MssegError
 from msseg.workers import Workers
 
@@ -20,7 +20,7 @@ SHOWN_EXTENSIONS = 5
 def run_batch(request: Request) -> int:
     batch = plan_batch(request)
     jobs = batch.jobs
-    from msseg.cli.job import run_job
+    from msseg.api.job import run_job
 
     budget, failures = Budget(request.memory), 0
     workers = Workers.of(request.settings.threads)

@@ -6,16 +6,17 @@ from typing import Any
 
 import click
 
-from msseg import pipeline, render
+from msseg import render
 from msseg.cli.console import Console, aligned, counted
 from msseg.cli.options import take
 from msseg.cli.single import naming, only_job, read_image_or_points
+from msseg.engine import pipeline
 from msseg.errors import InputError
 from msseg.files import formats
-from msseg.files.outputs import Target, settle, write_filtered
-from msseg.files.point_tables import PointTable
+from msseg.files.safety.staging import Stage, writing
 from msseg.files.source import Source
-from msseg.files.staging import Stage, writing
+from msseg.files.tables.points import PointTable
+from msseg.files.write.outputs import Target, settle, write_filtered
 from msseg.points.bandwidth import bandwidth_of
 from msseg.points.clustering import Clustering, Clusters, cluster_points
 from msseg.points.colours import colour_sample

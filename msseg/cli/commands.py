@@ -246,8 +246,8 @@ def compare(**given: Any) -> int:
 
 
 def _run_batch(given: dict[str, Any], templates: dict[str, str]) -> int:
+    from msseg.api.request import Request
     from msseg.cli.batch import run_batch
-    from msseg.cli.request import Request
 
     settings = take(Settings, given)
     return run_batch(take(Request, given, settings=settings, templates=templates, can_tile=True))

@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 import click
 import numpy as np
 
-from msseg import pipeline, plots
+from msseg import plots
 from msseg.arrays import Array
 from msseg.cli.console import Console, aligned
 from msseg.cli.options import take
 from msseg.cli.single import naming, only_job, read_image_or_points, refuse_options
+from msseg.engine import pipeline
+from msseg.files.safety.staging import Stage, writing
 from msseg.files.source import Source
-from msseg.files.staging import Stage, writing
 from msseg.points.agreement import adjusted_rand_index
 from msseg.points.clustering import Clustering, cluster_points, search
 from msseg.points.frame import Frame

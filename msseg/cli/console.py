@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 STEPS = 1000
+COMPILING = "compiling for this machine; later runs skip this"
 
 
 class Console(logging.Handler):
@@ -28,19 +29,14 @@ class Console(logging.Handler):
 
     @contextlib.contextmanager
     def attached(self) -> Iterator["Console"]:
-        from numba.core import event
-
-        class Compiling(event.Listener):
-            on_start = on_end = lambda *_: self.note(
-                "compiling for this machine; later runs skip this"
-            )
+        from msseg.jit.compiling import on_compiling
 
         # Decoders remark on every odd tag. What matters to the result raises an error.
         root = logging.getLogger()
         logging.getLogger("msseg").setLevel(logging.INFO)
         root.addHandler(self)
         try:
-            with warnings.catch_warnings(), event.install_listener("numba:compile", Compiling()):
+            with warnings.catch_warnings(), on_compiling(lambda: self.note(COMPILING)):
                 warnings.filterwarnings(
                     "ignore", module="PIL|tifffile|rasterio|pyogrio|distributed"
                 )

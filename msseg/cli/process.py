@@ -61,7 +61,7 @@ def main() -> NoReturn:
 
 def _stop(number: int, _: object) -> None:
     signal.signal(number, signal.SIG_IGN)
-    from msseg.files.staging import abandon_all
+    from msseg.files.safety.staging import abandon_all
 
     abandon_all()
     with contextlib.suppress(OSError):

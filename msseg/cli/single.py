@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from msseg.cli.budget import Budget
+from msseg.api.opening import opened
+from msseg.api.request import Job, Request, plan_jobs
 from msseg.cli.console import printable
-from msseg.cli.opening import opened
 from msseg.cli.options import take
-from msseg.cli.request import Job, Request, plan_jobs
+from msseg.engine.budget import Budget
 from msseg.errors import InputError, SettingError
 from msseg.files import formats
 from msseg.files.magic import NPY_MAGIC, decoding, holds_points
-from msseg.files.reading import open_file
+from msseg.files.read.images import open_file
 from msseg.files.source import Source
 from msseg.settings import Settings
 
 if TYPE_CHECKING:
-    from msseg.files.point_tables import PointTable
+    from msseg.files.tables.points import PointTable
 
 IMAGE_OPTIONS = "hs", "hr", "grouping", "space", "range", "bands", "nodata", "mask", "page"
 TABLE_OPTIONS = "columns", "weights", "delimiter", "decimal", "header"
@@ -55,8 +55,8 @@ def refuse_options(names: tuple[str, ...], reason: str) -> None:
 def read_image_or_points(
     job: Job, request: Request, given: dict[str, Any], threads: int
 ) -> "Source | PointTable":
-    from msseg.files.point_tables import read_points
-    from msseg.files.sheets import Layout
+    from msseg.files.tables.points import read_points
+    from msseg.files.tables.sheets import Layout
 
     with decoding(), open_file(job.input) as file:
         is_array = file.read(len(NPY_MAGIC)) == NPY_MAGIC

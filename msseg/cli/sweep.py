@@ -6,17 +6,18 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image
 
-from msseg import pipeline, render
+from msseg import render
+from msseg.api.opening import opened
 from msseg.arrays import ALL, Array
-from msseg.cli.budget import Budget
 from msseg.cli.console import Console, counted
-from msseg.cli.opening import opened
 from msseg.cli.single import naming, only_job
+from msseg.engine import pipeline
+from msseg.engine.budget import Budget
 from msseg.errors import InputError, SettingError
 from msseg.files.formats import PNG
+from msseg.files.safety.staging import Stage, writing
 from msseg.files.source import Metadata, Picture, Source
-from msseg.files.staging import Stage, writing
-from msseg.files.writing import require_room, write_image
+from msseg.files.write.images import require_room, write_image
 from msseg.regions.label_map import LabelMap
 from msseg.regions.statistics import measure
 from msseg.scene import Scene

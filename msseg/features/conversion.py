@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import kernel
 from msseg.features.luv import decode, encode, light_to_luv, luv_to_light, mix
 from msseg.features.profiles import Encoding
+from msseg.jit.compiling import kernel
 
 RUN = 256  # pixels, whose float64 values stay in the nearest cache
 FAR = 1e18  # the feature of an invalid pixel: no window reaches it

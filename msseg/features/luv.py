@@ -7,7 +7,7 @@ built from products, which vectorise and give the same bits everywhere; a C libr
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import inlined, shared
+from msseg.jit.compiling import inlined, shared
 
 XYZ_FROM_RGB = np.array(
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from msseg.files import formats
-from msseg.files.identity import resolved
+from msseg.files.safety.identity import resolved
 
 # These follow the whole name, as in labels.tif.ovr: overviews, metadata, masks and journals.
 IMAGE_ENDINGS = (".ovr", ".aux.xml", ".msk", ".msk.ovr", ".ovr.aux.xml", ".msk.aux.xml")

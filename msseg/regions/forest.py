@@ -3,7 +3,7 @@
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import inlined, kernel
+from msseg.jit.compiling import inlined, kernel
 
 
 @inlined

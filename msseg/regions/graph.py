@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import inlined, kernel
+from msseg.jit.compiling import inlined, kernel
 from msseg.regions.labelling import Regions
 from msseg.regions.links import squared_step
 from msseg.workers import Workers, strips

@@ -3,7 +3,7 @@
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import inlined, kernel
+from msseg.jit.compiling import inlined, kernel
 from msseg.regions.forest import find, number_sets
 from msseg.regions.graph import HR, SOFT_LENGTH, SOFT_STEPS, RegionGraph
 from msseg.regions.specks import SPECK_SIZE, join_if_small

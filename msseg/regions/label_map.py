@@ -22,6 +22,9 @@ class LabelMap:
         labels = regions.labels
         return cls((labels.shape[0], labels.shape[1]), regions.count, labels.__getitem__)
 
+    def window(self, rows: slice, columns: slice) -> Array:
+        return self.rows(rows)[:, columns]
+
     def renumbered(self, numbers: Array) -> "LabelMap":
         return LabelMap(self.size, int(numbers.max()), lambda rows: numbers.take(self.rows(rows)))
 

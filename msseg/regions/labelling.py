@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import kernel
+from msseg.jit.compiling import kernel
 from msseg.lookup import look_up
 from msseg.regions.forest import number_sets, unite
 from msseg.regions.links import LEFT, UP, VALID

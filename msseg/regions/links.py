@@ -3,8 +3,8 @@
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import inlined, kernel
 from msseg.features.conversion import FAR
+from msseg.jit.compiling import inlined, kernel
 from msseg.solvers.modes import PixelModes
 from msseg.workers import Workers, strips
 

@@ -8,7 +8,7 @@ within SPECK_SIZE steps of it, so a tile can decide it alone.
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import inlined, kernel
+from msseg.jit.compiling import inlined, kernel
 from msseg.regions.forest import find
 from msseg.regions.labelling import Regions, merge_sets
 from msseg.regions.links import LEFT, UP, squared_step

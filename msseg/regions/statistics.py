@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import kernel
+from msseg.jit.compiling import kernel
 from msseg.regions.label_map import LabelMap
 from msseg.workers import spans, strips
 
@@ -24,6 +24,11 @@ class Statistics:
     @property
     def area(self) -> Array:
         return self.shape[:, AREA]
+
+    @property
+    def boxes(self) -> Array:
+        """(labels, 2, axes): each region's least index along each axis, and one past its last."""
+        return self.shape[:, TOP:].reshape(-1, 2, 2)
 
     @property
     def means(self) -> Array:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from msseg.arrays import Array, padded_length
-from msseg.compiling import inlined, kernel
+from msseg.jit.compiling import inlined, kernel
 from msseg.workers import Workers, spans
 
 PIECE_POINTS = 32_768

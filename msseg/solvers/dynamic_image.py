@@ -3,9 +3,9 @@
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import kernel
 from msseg.features.conversion import FAR
 from msseg.features.planes import Planes
+from msseg.jit.compiling import kernel
 from msseg.settings import Solving
 from msseg.solvers.cloud import Cloud
 from msseg.solvers.dynamic import settle

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import kernel
+from msseg.jit.compiling import kernel
+from msseg.jit.variant import Variant
+from msseg.jit.vectors import fma, lane_bits, load, lowest_bit, vector_per_dimension
 from msseg.solvers.cloud import Cloud
 from msseg.solvers.shifts import MERGE_DISTANCE, Geometry
 from msseg.solvers.step import Window, squared_distances
-from msseg.solvers.variant import Variant
-from msseg.solvers.vectors import fma, lane_bits, load, lowest_bit, vector_per_dimension
 from msseg.workers import Workers
 
 

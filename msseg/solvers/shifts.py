@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import inlined, kernel
+from msseg.jit.compiling import inlined, kernel
+from msseg.jit.variant import Variant, native_lanes
+from msseg.jit.vectors import lane, load, splat, vector_per_dimension
 from msseg.settings import KERNELS, Solving
 from msseg.solvers.cloud import Cloud, Grid, column_of, strip_of
 from msseg.solvers.step import Window, add_neighbour
-from msseg.solvers.variant import Variant, native_lanes
-from msseg.solvers.vectors import lane, load, splat, vector_per_dimension
 from msseg.workers import Workers, spans
 
 MERGE_DISTANCE = 0.07  # in bandwidths; at 0.1, some photographs end over 0.25 ΔE from dms

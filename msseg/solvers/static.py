@@ -10,14 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import Array, aligned_zeros
-from msseg.compiling import inlined, kernel
 from msseg.features.conversion import FAR
 from msseg.features.planes import Planes
-from msseg.settings import KERNELS, Solving
-from msseg.solvers.modes import PixelModes
-from msseg.solvers.step import Window, add_neighbour, squared_distances
-from msseg.solvers.variant import Variant, native_lanes
-from msseg.solvers.vectors import (
+from msseg.jit.compiling import inlined, kernel
+from msseg.jit.variant import Variant, native_lanes
+from msseg.jit.vectors import (
     fma,
     lane_bits,
     load,
@@ -30,6 +27,9 @@ from msseg.solvers.vectors import (
     vector_per_dimension,
     where,
 )
+from msseg.settings import KERNELS, Solving
+from msseg.solvers.modes import PixelModes
+from msseg.solvers.step import Window, add_neighbour, squared_distances
 from msseg.workers import Workers
 
 BLOCK = 16  # pixels summed side by side on every CPU, in one vector or two

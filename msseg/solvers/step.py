@@ -5,10 +5,10 @@ Every solver, window shape and band count goes through `add_neighbour`.
 
 from typing import Any, NamedTuple
 
-from msseg.compiling import inlined
+from msseg.jit.compiling import inlined
+from msseg.jit.variant import Variant
+from msseg.jit.vectors import Vector, fma, splat, where
 from msseg.settings import KERNELS
-from msseg.solvers.variant import Variant
-from msseg.solvers.vectors import Vector, fma, splat, where
 
 BIWEIGHT, GAUSSIAN = KERNELS.index("biweight"), KERNELS.index("gaussian")
 TRIWEIGHT = len(KERNELS)  # its weights are the biweight's density

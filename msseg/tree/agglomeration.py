@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import kernel, shared
+from msseg.jit.compiling import kernel, shared
 from msseg.tree.cost import AREA, SIGNED, Model, Sums, merge_cost
 from msseg.tree.graph import NONE, Graph, attach, end_towards, forget_edge, index_edge
 from msseg.tree.heap import Heap, set_cost

@@ -3,9 +3,9 @@
 import numpy as np
 
 from msseg.arrays import LINE, Array, padded_length
-from msseg.compiling import inlined, kernel
-from msseg.solvers.variant import Variant
-from msseg.solvers.vectors import Vector, fma, load, store
+from msseg.jit.compiling import inlined, kernel
+from msseg.jit.variant import Variant
+from msseg.jit.vectors import Vector, fma, load, store
 
 
 class Canvas:

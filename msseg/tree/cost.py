@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import inlined, shared
+from msseg.jit.compiling import inlined, shared
 from msseg.tree.cues import CELL_VALUES, EDGE_CUES, HISTOGRAMS
 
 WEIGHTS = Path(__file__).with_name("weights.npy")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import inlined, shared
+from msseg.jit.compiling import inlined, shared
 
 
 class Heap(NamedTuple):

@@ -5,8 +5,8 @@ import functools
 import numpy as np
 
 from msseg.arrays import ALL, Array
-from msseg.compiling import inlined, kernel
 from msseg.errors import InputError
+from msseg.jit.compiling import inlined, kernel
 from msseg.regions.forest import numbers_after
 from msseg.regions.label_map import LabelMap
 from msseg.settings import Cut

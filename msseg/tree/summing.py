@@ -3,7 +3,7 @@
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import kernel, shared
+from msseg.jit.compiling import kernel, shared
 from msseg.regions.label_map import LabelMap
 from msseg.tree import cost
 from msseg.tree.cost import (

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.compiling import kernel
 from msseg.features.space import Space
+from msseg.jit.compiling import kernel
 from msseg.regions.label_map import LabelMap
 from msseg.workers import strips
 

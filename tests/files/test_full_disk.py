@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 
 from msseg.cli import run
-from msseg.files import formats, polygons
+from msseg.engine.store import Tiling
+from msseg.files import formats
+from msseg.files.vectors import polygons
 from msseg.npy import save_npy
-from msseg.tiles.tiling import Tiling
 
 resource = pytest.importorskip("resource")
 

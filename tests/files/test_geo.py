@@ -13,7 +13,7 @@ from geotiffs import OUTPUTS, TRANSFORM, assert_tiles_change_nothing, save, spir
 from rasterio.control import GroundControlPoint
 from scenes import HOLE, RGB, TRUTH
 
-from msseg.files import polygons
+from msseg.files.vectors import polygons
 
 
 @pytest.mark.parametrize("tiling", ["", "--tile 40"])

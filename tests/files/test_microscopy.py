@@ -8,9 +8,9 @@ from geotiffs import assert_tiles_change_nothing
 from PIL import Image
 from scenes import GREY, RGB, TRUTH, photograph, same_partition, texture
 
-from msseg.files import tiff_writing
-from msseg.files.reading import read_image
+from msseg.files.read.images import read_image
 from msseg.files.source import Reading
+from msseg.files.write import tiff as tiff_writing
 
 RAMP = np.arange(256, dtype=np.uint8)
 GREEN, RED = np.array([0 * RAMP, RAMP, 0 * RAMP]), np.array([RAMP, 0 * RAMP, 0 * RAMP])

@@ -16,7 +16,7 @@ from scenes import GREY, HOLE, RGB, TRUTH, photograph, same_partition
 
 from msseg.features.profiles import to_srgb
 from msseg.features.space import Space
-from msseg.files.reading import read_image
+from msseg.files.read.images import read_image
 from msseg.files.source import Reading
 
 ADOBE = imagecodecs.cms_profile("adobergb")

@@ -12,7 +12,7 @@ from geotiffs import save
 from rasterio.control import GroundControlPoint
 from scenes import RGB
 
-from msseg.files import polygons
+from msseg.files.vectors import polygons
 
 RADIUS = 6_371_000
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from msseg.errors import InputError
-from msseg.files.point_tables import read_points
-from msseg.files.sheets import Layout
+from msseg.files.tables.points import read_points
+from msseg.files.tables.sheets import Layout
 
 POINTS = [[1.5, -2], [1000.25, 4], [3, 5.5]]
 

@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image
 from scenes import GREY, HOLE, RGB, TRUTH, same_partition, texture
 
-from msseg.files.reading import read_image
+from msseg.files.read.images import read_image
 from msseg.files.source import Reading
 
 DEEP = RGB.astype(np.uint16) * 200 + 7

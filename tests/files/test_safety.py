@@ -11,8 +11,8 @@ from geotiffs import save
 from scenes import RGB
 
 from msseg.errors import OutputError
-from msseg.files.identity import identity
-from msseg.files.staging import Stage
+from msseg.files.safety.identity import identity
+from msseg.files.safety.staging import Stage
 
 
 def make(*names):

@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image
 from scenes import GREY, HOLE, RGB, TRUTH
 
-from msseg.files import outputs
+from msseg.files.write import outputs
 
 
 def test_many_labels_read_back_exactly(cli, refused):

@@ -1,0 +1,57 @@
+"""Open a job's input and mask within the limits on size and memory, and decide on tiles."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from msseg.api.request import Job, Request
+from msseg.engine.budget import Budget, whole_image_bytes
+from msseg.errors import InputError
+from msseg.files.read.images import read_image, with_mask
+from msseg.files.source import Reading, Source
+from msseg.scene import require_size
+from msseg.settings import MAX_PIXELS, MAX_TILED_PIXELS
+
+AS_TIFF = "save it as an upright, single-image TIFF to have it read in tiles"
+
+
+@contextlib.contextmanager
+def opened(
+    job: Job, request: Request, budget: Budget, threads: int, file: BinaryIO | None = None
+) -> Iterator[tuple[Source, bool]]:
+    """The input, and whether to work in tiles. Memory is set aside until the block ends."""
+    in_tiles = bool(request.tile or request.scheduler)
+    with contextlib.ExitStack() as held:
+
+        def admit(shape: tuple[int, int, int], dtype: np.dtype, has_windows: bool) -> bool:
+            nonlocal in_tiles
+            require_size(*shape, MAX_TILED_PIXELS if has_windows else MAX_PIXELS)
+            need = whole_image_bytes(shape, dtype.itemsize, request.settings.solver)
+            if shape[0] * shape[1] > MAX_PIXELS or not budget.fits(need):
+                in_tiles, decoding_need = True, 4 * int(np.prod(shape)) * dtype.itemsize
+                if not request.can_tile:
+                    raise budget.refusal(shape, need, "cut out a part of it")
+                if request.settings.solver != "ms":
+                    raise budget.refusal(shape, need, "only --solver ms works in tiles")
+                if not has_windows and not budget.fits(2 * decoding_need):
+                    raise budget.refusal(shape, need, AS_TIFF)
+                need = budget.limit
+            held.enter_context(budget.reserved(need))
+            return admit_windows(has_windows)
+
+        def admit_mask(shape: tuple[int, int, int], dtype: np.dtype, has_windows: bool) -> bool:
+            require_size(*shape, MAX_TILED_PIXELS if has_windows and in_tiles else MAX_PIXELS)
+            return admit_windows(has_windows)
+
+        def admit_windows(has_windows: bool) -> bool:
+            if request.scheduler and not has_windows:
+                raise InputError(f"workers cannot read windows of this file: {AS_TIFF}")
+            return in_tiles and has_windows
+
+        reading = Reading(request.page, request.bands, request.settings.nodata, threads, admit)
+        source = read_image(job.input, reading, file)
+        if job.mask is not None:
+            source = with_mask(source, job.mask, Reading(threads=threads, admit=admit_mask))
+        yield source, in_tiles

@@ -1,0 +1,71 @@
+"""Fit a tiled run into its memory."""
+
+from msseg.api.request import Request
+from msseg.engine.blocks import search_margin
+from msseg.engine.budget import Budget, whole_image_bytes
+from msseg.errors import InputError, OutputError
+from msseg.files.formats import TIFF
+from msseg.files.source import Source
+from msseg.files.write.outputs import Target
+from msseg.regions.specks import SPECK_SIZE
+from msseg.settings import DEFAULT_HS
+
+# Wide tiles decode the rows of a striped file fewer times.
+TILES = (1024, 8192), (1024, 4096), (1024, 2048), (1024, 1024), (512, 512), (256, 256)
+TILE_SHARE = 0.7  # the rest is for the codecs' caches, and what freed memory the heap holds on to
+
+
+def choose_tile(
+    source: Source, request: Request, budget: Budget, threads: int
+) -> tuple[tuple[int, int], bool]:
+    """A tile's rows and columns, and whether there is room for one on each thread."""
+    settings, corner = request.settings, source.corner().pixels
+    margin = search_margin(settings.hs or DEFAULT_HS * settings.narrowing, settings.reach)
+    margin += 0 if "filtered" in request.templates else SPECK_SIZE
+
+    def window(tile: tuple[int, int]) -> tuple[int, ...]:
+        sides = (
+            min(side + 2 * margin, whole) for side, whole in zip(tile, source.size, strict=True)
+        )
+        return *sides, corner.shape[2]
+
+    def need(tile: tuple[int, int]) -> int:
+        return int(whole_image_bytes(window(tile), corner.itemsize, "ms") / TILE_SHARE)
+
+    tiles = (
+        [(request.tile, request.tile)]
+        if request.tile
+        else [(4096, 8192)] * (margin > 400) + list(TILES)
+    )
+    roomy = [tile for tile in tiles if min(tile) >= 4 * margin or request.tile]
+    if tile := next((tile for tile in roomy if budget.fits(threads * need(tile))), None):
+        return tile, True
+    if tile := next((tile for tile in tiles if budget.fits(need(tile))), None):
+        return tile, False
+    advice = "a tile with its margins is that large, so lower --tile or --hs"
+    raise budget.refusal(window(tiles[-1]), need(tiles[-1]), advice)
+
+
+def require_streaming(source: Source, targets: list[Target], budget: Budget) -> None:
+    """Only TIFF is written a strip at a time."""
+    corner = source.corner().pixels
+    need = source.size[0] * source.size[1] * (16 + 4 * corner.nbytes)
+    for target in targets:
+        if target.is_image and target.format != TIFF and not budget.fits(need):
+            raise OutputError(f"{target.name} would not fit in memory: name a .tif instead")
+
+
+def require_room_for_regions(
+    count: int, source: Source, targets: list[Target], budget: Budget
+) -> None:
+    bands = source.corner().pixels.shape[2]
+    measured = any(
+        target.kind in ("painted", "table", "polygons") and not target.cut for target in targets
+    )
+    merged = any(target.cut or target.kind == "boundaries" for target in targets)
+    need = count * max(measured * (64 + 26 * bands), merged * (200 + 12 * bands))
+    if not budget.fits(need):
+        raise InputError(
+            f"{count:,} regions need {need / 1e9:.2g} GB more for these outputs: "
+            "raise --memory, --min-size or --hr"
+        )

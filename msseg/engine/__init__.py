@@ -1,0 +1,1 @@
+"""The one pipeline. It works on blocks, and an image in memory is a single block."""

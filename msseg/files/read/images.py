@@ -1,0 +1,120 @@
+"""Open an image file by its content, whatever its name."""
+
+import io
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from msseg.errors import InputError
+from msseg.files.magic import (
+    HEIC_MAGIC,
+    NPY_MAGIC,
+    TIFF_MAGIC,
+    decoding,
+    gdal_driver,
+    refuse_containers,
+)
+from msseg.files.read.sidecars import mask_beside, metadata_beside
+from msseg.files.source import Held, Metadata, Picture, Reading, Source
+from msseg.scene import as_pixels
+
+
+def open_file(name: str) -> BinaryIO:
+    """A seekable file. The name `-` is standard input."""
+    if name == "-":
+        return io.BytesIO(sys.stdin.buffer.read())
+    path = Path(name)
+    return io.BytesIO(path.read_bytes()) if path.is_fifo() else path.open("rb")
+
+
+def read_image(name: str, reading: Reading, opened: BinaryIO | None = None) -> Source:
+    with decoding(), opened or open_file(name) as file:
+        path = None if isinstance(file, io.BytesIO) else Path(name)
+        source = _decode(file, path, reading)
+    if path and (beside := mask_beside(path)):
+        source = _with_validity(source, str(beside), reading)
+    return (source.with_bands(reading.bands) if reading.bands else source).without_dead_bands()
+
+
+def with_mask(source: Source, name: str, reading: Reading) -> Source:
+    mask = _read_mask(source, name, reading)
+    if source.metadata.geotags and mask.metadata.geotags not in ((), source.metadata.geotags):
+        from msseg.files.grids import same_grid
+
+        if not same_grid(source.metadata, mask.metadata, source.size):
+            raise InputError(
+                f"the mask {name} lies on another grid than the image: warp it with gdalwarp"
+            )
+    return replace(source, user_mask=mask)
+
+
+def _read_mask(source: Source, name: str, reading: Reading) -> Source:
+    try:
+        mask = read_image(name, replace(reading, values_only=True))
+    except InputError as error:
+        raise InputError(f"the mask {name}: {error}") from error
+    if mask.size != source.size:
+        sizes = [f"{columns} × {rows}" for rows, columns in (mask.size, source.size)]
+        raise InputError(f"the mask {name} is {sizes[0]} pixels, but the image is {sizes[1]}")
+    return mask
+
+
+def _with_validity(source: Source, name: str, reading: Reading) -> Source:
+    """GDAL's mask in a file of its own, with one band for all or one for each."""
+    # It is small beside its image, and is held as that is: whole, or read by windows.
+    is_held = isinstance(source.window, Held)
+    mask = _read_mask(
+        source, name, Reading(threads=reading.threads, admit=lambda *a: a[2] and not is_held)
+    )
+
+    def window(rows: slice, columns: slice) -> Picture:
+        picture = source.window(rows, columns)
+        valid = np.asarray(mask.window(rows, columns).samples.all(axis=2))
+        return replace(picture, mask=valid if picture.mask is None else valid & picture.mask)
+
+    return replace(source, window=window)
+
+
+def _decode(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
+    start = file.read(256)
+    file.seek(0)
+    if not start:
+        raise InputError("the file is empty")
+    refuse_containers(start)
+    if path:
+        reading = replace(reading, sidecar=metadata_beside(path, start))
+    if HEIC_MAGIC.match(start):
+        from msseg.files.read.heic import read_heic
+
+        return read_heic(file, reading)
+    if start.startswith(TIFF_MAGIC):
+        from msseg.files.read.tiff import read_tiff
+
+        return read_tiff(file, path, reading)
+    if start.startswith(NPY_MAGIC):
+        reading.page_index(1)
+        pixels = as_pixels(np.load(path, "r") if path else np.load(file))
+        if pixels.shape[0] <= 16 < min(pixels.shape[1:]):
+            raise InputError(
+                f"the shape {pixels.shape} seems to have its bands first: put them last"
+            )
+        reading.admit(pixels.shape, pixels.dtype, False)
+        return Source.of(Picture(pixels), reading.amend(Metadata()))
+    if driver := gdal_driver(start):
+        if path is None:
+            raise InputError("JPEG 2000 and VRT cannot be read from a pipe: name the file")
+        from msseg.files.read.gdal import read_gdal
+
+        return read_gdal(path, driver, reading)
+
+    from PIL import UnidentifiedImageError
+
+    from msseg.files.read.pillow import read_pillow
+
+    try:
+        return read_pillow(file, reading)
+    except UnidentifiedImageError:
+        raise InputError("not an image in a known format, or its header is damaged") from None

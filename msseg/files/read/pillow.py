@@ -1,0 +1,120 @@
+"""Read the everyday formats: with Pillow, and beneath it where Pillow would lose bits."""
+
+import struct
+from dataclasses import replace
+from typing import Any, BinaryIO
+
+import numpy as np
+from PIL import AvifImagePlugin, ExifTags, Image, PngImagePlugin
+
+from msseg.arrays import Array
+from msseg.features.space import rounded
+from msseg.files.read.colour import rgb_profile, to_grey_or_rgb
+from msseg.files.read.wholeness import require_whole_jpeg, require_whole_png
+from msseg.files.source import INCH, Metadata, Picture, Reading, Source
+
+FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF")
+
+LARGEST_CHUNK = 2**26  # bytes of a PNG's profile or text; a printer's profile has a few million
+
+
+def read_pillow(file: BinaryIO, reading: Reading, formats: tuple[str, ...] = FORMATS) -> Source:
+    Image.MAX_IMAGE_PIXELS = None  # Pillow's limit is below today's cameras; `admit` has ours.
+    PngImagePlugin.MAX_TEXT_CHUNK = LARGEST_CHUNK
+    AvifImagePlugin.DEFAULT_MAX_THREADS = reading.threads
+    with Image.open(file, formats=formats) as image:
+        reading.admit((image.height, image.width, len(image.getbands())), np.dtype("u1"), False)
+        # A phone's further MPO frames are previews and depth maps.
+        is_single = image.format == "MPO" and reading.page is None
+        page = reading.page_index(1 if is_single else getattr(image, "n_frames", 1))
+        image.seek(page)
+        is_indexed = image.mode == "P"
+        if is_indexed and reading.values_only:
+            picture = Picture.split(np.asarray(image), False)
+        else:
+            picture = _decode(image, file, page)
+        if page == 0:
+            _require_whole(image, file)
+        profile = None if reading.values_only else image.info.get("icc_profile")
+        picture = replace(picture, pixels=to_grey_or_rgb(picture.pixels, profile))
+        across, down = (float(dots) for dots in image.info.get("dpi", (0, 0)))
+        metadata = Metadata(
+            resolution=(across, down, INCH) if 1 < min(across, down) < 1e9 else None,
+            profile=rgb_profile(profile, picture.pixels.shape[2]),
+        )
+        metadata = reading.amend(metadata)
+        if is_indexed and reading.nodata is None and metadata.nodata is not None:
+            picture = replace(picture, mask=np.asarray(image) != metadata.nodata)
+            metadata = replace(metadata, nodata=None)
+        return Source.of(picture, metadata, reading.orientation(_orientation(image)))
+
+
+def _orientation(image: Any) -> int:
+    try:
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, OSError, struct.error):  # Viewers ignore bad EXIF data too.
+        return 1
+    return orientation if isinstance(orientation, int) else 1
+
+
+def _require_whole(image: Any, file: BinaryIO) -> None:
+    if image.format in ("JPEG", "MPO"):
+        file.seek(0)
+        require_whole_jpeg(file.read())
+    elif image.format == "PNG":
+        # Pillow leaves missing rows at 0, so only such an image needs a second look.
+        end = np.asarray(image.crop((0, max(image.height - 2, 0), image.width, image.height)))
+        if image.info.get("interlace") or not end[-1].any():
+            file.seek(0)
+            require_whole_png(file.read())
+
+
+def _decode(image: Any, file: BinaryIO, page: int) -> Picture:
+    tile = image.tile[0] if image.tile else None
+    if tile and tile.codec_name == "ppm" and tile.args[-1] > 255:
+        return Picture(_deep_ppm(file, tile.offset, image))
+    # Pillow cuts 16-bit colour to 8 bits, and misses the transparent level of 2 and 4-bit grey.
+    is_png = image.format == "PNG"
+    if is_png and tile and any(depth in tile.args for depth in (";16", "L;2", "L;4")):
+        import imagecodecs
+
+        image.load()  # which finds a truncated file, and EXIF data that follow the pixels
+        file.seek(0)
+        data = file.read()
+        samples = imagecodecs.apng_decode(data, page) if page else imagecodecs.png_decode(data)
+        return Picture.split(samples, np.atleast_3d(samples).shape[2] in (2, 4))
+
+    if image.format == "AVIF" and (deep := _deep_avif(file, page)):
+        return deep
+
+    image.load()
+    if image.mode in ("I", "F", "CMYK"):
+        samples = np.asarray(image)
+        return Picture.split(samples.astype(np.uint16) if image.mode == "I" else samples, False)
+    palette = np.reshape(image.getpalette() or [0, 0, 1], (-1, 3))
+    is_grey = image.mode in ("1", "L", "LA") or (palette == palette[:, :1]).all()
+    mode = ("L" if is_grey else "RGB") + "A" * image.has_transparency_data
+    samples = np.asarray(image if image.mode == mode else image.convert(mode))
+    return Picture.split(samples, image.has_transparency_data)
+
+
+def _deep_ppm(file: BinaryIO, offset: int, image: Any) -> Array:
+    shape = image.height, image.width, len(image.getbands())
+    file.seek(offset)
+    return np.frombuffer(file.read(), ">u2", np.prod(shape)).astype(np.uint16).reshape(shape)
+
+
+def _deep_avif(file: BinaryIO, page: int) -> Picture | None:
+    """10 or 12 bits, stretched to 16. None for 8, which Pillow keeps whole."""
+    file.seek(0)
+    data = file.read()
+    flags = data[data.index(b"av1C") + 6]
+    if not flags & 0x40:
+        return None
+    import imagecodecs
+
+    white = 4095 if flags & 0x20 else 1023
+    samples = rounded(
+        imagecodecs.avif_decode(data, page) * np.float32(65535 / white), np.dtype("u2")
+    )
+    return Picture.split(samples, np.atleast_3d(samples).shape[2] in (2, 4))

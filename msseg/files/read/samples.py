@@ -1,0 +1,134 @@
+"""What a TIFF's stored samples mean."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from msseg.arrays import ALL, Array
+from msseg.errors import InputError
+from msseg.features.space import rounded
+from msseg.files.read.colour import rgb_profile, to_grey_or_rgb
+from msseg.files.read.tiff_windows import is_ycbcr_jpeg2000
+from msseg.files.source import Picture, Source, opaque
+
+_DIRECT = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
+_THROUGH_PILLOW = {PHOTOMETRIC.YCBCR: "YCbCr", PHOTOMETRIC.CIELAB: "LAB"}
+_CONVERTING_CODECS = (COMPRESSION.JPEG, COMPRESSION.APERIO_JP2000_YCBC)  # from YCbCr to RGB
+_ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    model: PHOTOMETRIC
+    bits: int
+    alpha: int | None  # the alpha sample's index
+    premultiplied: bool
+    palette: Array | None
+    profile: bytes | None
+
+    @classmethod
+    def of(cls, page: Any, shows_values: bool = False) -> Self:
+        """`shows_values` says that a palette or an inversion is only a way to show the samples."""
+        model = PHOTOMETRIC(page.photometric)
+        if model == PHOTOMETRIC.YCBCR and page.compression in _CONVERTING_CODECS:
+            model = PHOTOMETRIC.RGB
+        if is_ycbcr_jpeg2000(page):
+            model = PHOTOMETRIC.YCBCR
+        colours = np.shape(page.colormap)[1:]
+        if page.is_geotiff and page.samplesperpixel == 1 and colours == (2**page.bitspersample,):
+            model = PHOTOMETRIC.PALETTE  # GDAL may add a palette and leave the model grey
+        if shows_values and model in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE):
+            model = PHOTOMETRIC.MINISBLACK
+        known = (*_DIRECT, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
+        if model not in known and not (model in _THROUGH_PILLOW and page.bitspersample == 8):
+            raise InputError(f"the TIFF colour model {model.name} is not supported: save it as RGB")
+        extras = list(enumerate(page.extrasamples, page.samplesperpixel - len(page.extrasamples)))
+        alpha, kind = next((extra for extra in extras if extra[1] in _ALPHAS), (None, None))
+        palette = _palette(page.colormap) if model == PHOTOMETRIC.PALETTE else None
+        premultiplied = kind == EXTRASAMPLE.ASSOCALPHA
+        profile = None if shows_values and model != PHOTOMETRIC.RGB else page.iccprofile
+        return cls(model, page.bitspersample, alpha, premultiplied, palette, profile)
+
+    @property
+    def keeps_values(self) -> bool:
+        is_converted = self.profile and self.model != PHOTOMETRIC.RGB
+        return self.model in _DIRECT and self.bits >= 8 and not is_converted
+
+    @property
+    def suits_gdal(self) -> bool:
+        """Whether GDAL hands over the samples as they are stored."""
+        return self.model in (*_DIRECT, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE)
+
+    def without_false_alpha(self, stored: Source) -> Self:
+        """GDAL and tifffile call the fourth of four bands alpha, even when it is infrared.
+
+        True alpha has very few levels, or else it is often opaque in a map; and in a deep picture
+        it comes near to opaque somewhere.
+        """
+        if self.alpha is None or self.premultiplied:
+            return self
+        rows = np.linspace(0, stored.size[0] - 1, 16).astype(int).tolist()
+        band = np.concatenate([stored.window(slice(r, r + 1), ALL).pixels[0] for r in rows])
+        shown = band[:, self.alpha][band[:, self.alpha] != 0]
+        if len(np.unique(shown)) <= 2:
+            return self
+        full = opaque(shown.dtype)
+        is_data = (
+            (shown == full).mean() < 0.25
+            if stored.metadata.geotags
+            else shown.dtype != np.uint8 and not full / 2 < shown.max() <= full
+        )
+        return replace(self, alpha=None) if is_data else self
+
+    def decode(self, stored: Picture, nodata: float | None) -> Picture:
+        pixels, alpha, mask = stored.pixels, None, stored.mask
+        if self.alpha is not None:
+            pixels, alpha = np.delete(pixels, self.alpha, axis=2), pixels[..., self.alpha]
+        if nodata is not None and not self.keeps_values:
+            mask = (pixels != nodata).any(axis=2) & (mask is None or mask)
+        if alpha is not None and self.premultiplied:
+            cover = np.where(alpha > 0, alpha / opaque(alpha.dtype), 1)
+            pixels = rounded(pixels / cover[..., None], pixels.dtype)
+        return Picture(self._colours(pixels), alpha, mask)
+
+    def _colours(self, pixels: Array) -> Array:
+        if self.palette is not None:
+            pixels = self.palette[pixels[..., 0]]
+        elif self.model in _THROUGH_PILLOW:
+            from PIL import Image
+
+            size, data = (pixels.shape[1], pixels.shape[0]), pixels[..., :3].tobytes()
+            pixels = np.asarray(
+                Image.frombytes(_THROUGH_PILLOW[self.model], size, data).convert("RGB")
+            )
+        elif pixels.dtype.kind == "u":
+            if self.model == PHOTOMETRIC.MINISWHITE:
+                pixels = 2**self.bits - 1 - pixels
+            if self.bits < 8:
+                pixels = rounded(pixels * (255 / (2**self.bits - 1)), pixels.dtype)
+        is_cmyk = self.model == PHOTOMETRIC.SEPARATED and pixels.shape[2] == 4
+        return to_grey_or_rgb(pixels, self.profile) if is_cmyk or pixels.shape[2] == 1 else pixels
+
+
+def interpret(stored: Source, encoding: Encoding) -> Source:
+    """The image that the stored samples stand for."""
+    encoding = encoding.without_false_alpha(stored)
+    nodata = stored.metadata.nodata
+    source = Source(
+        stored.size, lambda rows, columns: encoding.decode(stored.window(rows, columns), nodata)
+    )
+    bands = source.corner().pixels.shape[2] if encoding.profile else 0
+    metadata = replace(
+        stored.metadata,
+        nodata=nodata if encoding.keeps_values else None,
+        profile=rgb_profile(encoding.profile, bands),
+    )
+    return replace(source, metadata=metadata)
+
+
+def _palette(colormap: Array) -> Array:
+    """8-bit colours, or greys. Some writers leave out the standard's scaling to 16 bits."""
+    colours = (colormap.T >> (8 if colormap.max() > 255 else 0)).astype(np.uint8)
+    return colours[:, :1] if (colours == colours[:, :1]).all() else colours

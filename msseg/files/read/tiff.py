@@ -1,0 +1,185 @@
+"""Find the images in a TIFF file, and read one."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION
+
+from msseg.arrays import ALL, Array
+from msseg.errors import InputError
+from msseg.features.space import limits
+from msseg.files.magic import decoding
+from msseg.files.read import gdal
+from msseg.files.read.samples import Encoding, interpret
+from msseg.files.read.tiff_windows import part_size, read_window
+from msseg.files.read.wholeness import CUT_SHORT
+from msseg.files.source import Picture, Reading, Source
+from msseg.files.tiff_tags import read_metadata
+from msseg.workers import Workers
+
+# What a slide scanner stores beside the slide.
+ASSOCIATED_IMAGES = {"thumbnail", "label", "macro", "map", "overview", "probability"}
+SLIDE_KINDS = {"svs", "ndpi", "scn", "bif", "qpi", "philips"}
+LARGEST_PART = 2**24  # pixels in a compressed strip that is decoded for each window
+
+
+@dataclass(frozen=True)
+class _Pages:
+    """The pages of one image, by their places in the file, so that any machine can find them."""
+
+    channels: tuple[int, ...]
+    mask: int | None
+    filler: float
+
+    def read(self, tiff: Any, rows: slice, columns: slice, workers: Workers) -> Picture:
+        def samples(offset: int, filler: float) -> Array:
+            tiff.filehandle.seek(offset)
+            return read_window(tifffile.TiffPage(tiff, 0), rows, columns, filler, workers)
+
+        channels = [samples(offset, self.filler) for offset in self.channels]
+        pixels = channels[0] if len(channels) == 1 else np.concatenate(channels, axis=2)
+        mask = None if self.mask is None else samples(self.mask, 0)[..., 0] > 0
+        return Picture(pixels.astype(np.uint8) if pixels.dtype == bool else pixels, None, mask)
+
+
+def read_tiff(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
+    with tifffile.TiffFile(file) as tiff:
+        planes = [(series, n) for series in _images(tiff) for n in range(_plane_count(series))]
+        if not planes:
+            raise InputError("the file holds no image: it may be cut short")
+        series, plane = planes[reading.page_index(len(planes))]
+        page = series.keyframe
+        if page.compression == COMPRESSION.OJPEG:
+            from msseg.files.read.pillow import read_pillow
+
+            return read_pillow(file, reading, ("TIFF",))  # Only libtiff knows all its variants.
+        _require_whole(tiff, series)
+        lengths = dict(zip(_axes(series), series.shape, strict=True))
+        shape = lengths.get("Y", 1), lengths.get("X", 1), lengths.get("C", 1) * lengths.get("S", 1)
+        metadata = read_metadata(tiff, series)
+        pages = _find_pages(tiff, series, plane, metadata.nodata)
+        encoding = Encoding.of(page, shows_values=reading.values_only or bool(metadata.dialect))
+        metadata = reading.amend(metadata)
+        orientation = reading.orientation(int(page.tags.valueof("Orientation", 1)))
+
+        # GDAL alone keeps the gaps of LERC, and decodes a vast strip a row at a time.
+        is_lerc = page.compression == COMPRESSION.LERC
+        is_vast = not page.is_final and math.prod(part_size(page)) > LARGEST_PART
+        suits_gdal = len(planes) == 1 and series.shape == page.shape and encoding.suits_gdal
+        has_windows = bool(path and pages) and orientation == 1
+        has_windows &= suits_gdal or not (is_lerc or is_vast)
+        by_windows = reading.admit(shape, series.dtype, has_windows)
+        if path and has_windows and (is_lerc or (is_vast and by_windows)):
+            source = interpret(gdal.windows_of(path, "GTiff", metadata), encoding)
+            return source if by_windows else source.loaded()
+        if is_lerc and series.dtype.kind == "f":
+            raise InputError("floats with LERC compression are read only from a plain GeoTIFF file")
+        if path and pages and by_windows:
+            return interpret(Source(shape[:2], _Windows(path.resolve(), pages), metadata), encoding)
+        if pages:
+            stored = pages.read(tiff, ALL, ALL, Workers(reading.threads))
+        else:
+            stored = Picture(_read_plane(series, plane, reading.threads).reshape(shape))
+    return interpret(Source.of(stored, metadata), encoding).loaded(orientation)
+
+
+@dataclass(frozen=True)
+class _Windows:
+    """Each window opens the file anew, so any thread or machine may ask."""
+
+    path: Path
+    pages: _Pages
+
+    def __call__(self, rows: slice, columns: slice) -> Picture:
+        with decoding(), tifffile.TiffFile(self.path) as tiff:
+            return self.pages.read(tiff, rows, columns, Workers())
+
+
+def _images(tiff: Any) -> list[Any]:
+    """Without masks, overviews, and a slide's thumbnail, label and lower resolutions."""
+    images: list[Any] = []
+    everything: list[Any] = []
+    for series in tiff.series:
+        everything += series.levels
+        if series.kind in SLIDE_KINDS and series.name.lower() in ASSOCIATED_IMAGES:
+            continue
+        # tifffile takes any half-size page for a level. That is sure only of slides and tiles.
+        is_pyramid = series.kind in SLIDE_KINDS | {"ome"} or series.keyframe.is_tiled
+        images += [series] if is_pyramid else series.levels
+    kept = [each for each in images if not (each.keyframe.is_mask or each.keyframe.is_reduced)]
+    return kept or everything
+
+
+def _axes(series: Any) -> str:
+    # An array saved from Python with a few bands last becomes a page for each of its rows.
+    if series.axes == "QYX" and series.shape[2] <= 16 < min(series.shape[:2]):
+        return "YXS"
+    return str(series.axes)
+
+
+def _plane_count(series: Any) -> int:
+    pairs = zip(_axes(series), series.shape, strict=True)
+    return math.prod(length for axis, length in pairs if axis not in "YXCS")
+
+
+def _plane_index(series: Any, plane: int) -> tuple[Any, ...]:
+    """The index that picks one plane of a stack."""
+    axes = _axes(series)
+    stack = [i for i, axis in enumerate(axes) if axis not in "YXCS"]
+    place = dict(zip(stack, np.unravel_index(plane, [series.shape[i] for i in stack]), strict=True))
+    return tuple(place.get(i, ALL) for i in range(len(axes)))
+
+
+def _find_pages(tiff: Any, series: Any, plane: int, nodata: float | None) -> _Pages | None:
+    """None unless each channel of the plane is a page of this file."""
+    page, axes = series.keyframe, _axes(series)
+    outer = len(axes) - len(page.shape)
+    is_paged = outer >= 0 and axes[outer:].replace("C", "S") == page.axes and page.imagedepth == 1
+    if not is_paged or len(series) != math.prod(series.shape[:outer]):
+        return None
+    numbers = np.arange(len(series)).reshape(series.shape[:outer])
+    channels = [series[n] for n in numbers[_plane_index(series, plane)[:outer]].ravel().tolist()]
+    # A frame may lack tags that its key frame has, or have no place of its own.
+    if any(each.parent is not tiff or not each.offset or each.is_virtual for each in channels):
+        return None
+    if tiff.is_lsm or tiff.is_ndpi or tiff.is_stk or tiff.is_philips:  # tifffile mends their pages
+        return None
+    size = page.imagelength, page.imagewidth
+    masks = [s for each in tiff.series for s in each.levels if s.keyframe.is_mask]
+    mask = next((each.keyframe.offset for each in masks if each.shape == size), None)
+    lowest, highest = limits(page.dtype)
+    if page.dtype.kind == "f":
+        lowest, highest = float(np.finfo(page.dtype).min), float(np.finfo(page.dtype).max)
+    filler = nodata or 0
+    if math.isfinite(filler) or page.dtype.kind != "f":
+        filler = float(np.clip(np.nan_to_num(filler), lowest, highest))
+    return _Pages(tuple(each.offset for each in channels), mask, filler)
+
+
+def _read_plane(series: Any, plane: int, threads: int) -> Array:
+    """One plane of a stack in any layout, with channels and samples last."""
+    axes, index = _axes(series), _plane_index(series, plane)
+    outer = len(axes) - len(series.keyframe.shape)
+    is_within_pages = all(place == ALL for place in index[outer:])
+    if outer > 0 and is_within_pages and len(series) == math.prod(series.shape[:outer]):
+        pages = np.arange(len(series)).reshape(series.shape[:outer])[index[:outer]]
+        samples = series.asarray(key=pages.ravel().tolist(), maxworkers=threads)
+        samples = samples.reshape(pages.shape + series.keyframe.shape)
+    else:
+        samples = series.asarray(maxworkers=threads).reshape(series.shape)[index]
+    kept = [axis for axis in axes if axis in "YXCS"]
+    samples = np.transpose(samples, [kept.index(axis) for axis in "YXCS" if axis in kept])
+    return samples.astype(np.uint8) if samples.dtype == bool else samples
+
+
+def _require_whole(tiff: Any, series: Any) -> None:
+    """tifffile and GDAL would fill missing parts with zeros."""
+    page = series.keyframe
+    ends = np.add(page.dataoffsets, page.databytecounts)
+    lacks_pages = not series.is_truncated and any(each is None for each in series)
+    if lacks_pages or len(ends) < math.prod(page.chunked) or ends.max() > tiff.filehandle.size:
+        raise InputError(CUT_SHORT)

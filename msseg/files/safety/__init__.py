@@ -1,0 +1,1 @@
+"""No input is overwritten, and outputs appear whole or not at all."""

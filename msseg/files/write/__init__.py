@@ -1,0 +1,1 @@
+"""The outputs of a job, and the writers of images."""

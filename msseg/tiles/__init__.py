@@ -1,1 +1,0 @@
-"""Scenes larger than memory: the same steps on overlapping windows, joined at their seams."""
