@@ -14,7 +14,7 @@ import pytest
 from msseg.cli import run
 from msseg.engine.store import Tiling
 from msseg.files import formats
-from msseg.files.vectors import polygons
+from msseg.files.vectors import batches
 from msseg.npy import save_npy
 
 resource = pytest.importorskip("resource")
@@ -91,9 +91,9 @@ def test_the_scratch_files_of_a_tiled_run(cli, monkeypatch):
         assert_fails_cleanly(line, limit)
 
 
-@pytest.mark.parametrize("strip_pixels", [10**6, 2000])
-def test_a_geopackage_is_whole_or_absent_at_every_page(strip_pixels, cli, monkeypatch):
-    monkeypatch.setattr(polygons, "STRIP_PIXELS", strip_pixels)
+@pytest.mark.parametrize("window_vertices", [10**6, 2000])
+def test_a_geopackage_is_whole_or_absent_at_every_page(window_vertices, cli, monkeypatch):
+    monkeypatch.setattr(batches, "WINDOW_VERTICES", window_vertices)
     np.save("squares.npy", np.uint8((np.indices((64, 64)) // 5).sum(0) % 2 * 200))
     line = "segment squares.npy --min-size 1 --polygons out.gpkg"
     cli(line)

@@ -12,7 +12,7 @@ from geotiffs import save
 from rasterio.control import GroundControlPoint
 from scenes import RGB
 
-from msseg.files.vectors import polygons
+from msseg.files.vectors import batches
 
 RADIUS = 6_371_000
 
@@ -21,9 +21,9 @@ def read(name):
     return shapely.from_wkb(pyogrio.raw.read(name)[2])
 
 
-@pytest.mark.parametrize("strip_pixels", [10**6, 1000])
-def test_geojson_without_an_epsg_code_is_in_degrees(strip_pixels, cli, monkeypatch):
-    monkeypatch.setattr(polygons, "STRIP_PIXELS", strip_pixels)
+@pytest.mark.parametrize("window_vertices", [10**6, 1000])
+def test_geojson_without_an_epsg_code_is_in_degrees(window_vertices, cli, monkeypatch):
+    monkeypatch.setattr(batches, "WINDOW_VERTICES", window_vertices)
     transform = rasterio.Affine(1000, 0, 30_000, 0, -1000, 5_000_000)
     save("scene.tif", RGB, crs=f"+proj=sinu +lon_0=11 +R={RADIUS}", transform=transform)
     cli("segment scene.tif --polygons out.geojson")

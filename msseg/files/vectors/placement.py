@@ -1,9 +1,7 @@
 """Move polygons from an image's pixels to its map coordinates."""
 
-import contextlib
-import functools
-from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import rasterio.transform
@@ -11,33 +9,45 @@ import shapely
 
 from msseg.arrays import Array
 from msseg.errors import InputError
+from msseg.regions.outlines import Outlines, with_every_vertex
 
 # Control points that an affine map misses by less than this many pixels need no spline.
 AFFINE_TOLERANCE = 0.01
 
-Placer = Callable[[Array], Array]
 
+@dataclass(frozen=True)
+class Placement:
+    transform: Any  # affine, or None for a spline through the control points
+    control_points: list[Any]
+    bends: bool  # whether straight sides end up curved
 
-@contextlib.contextmanager
-def placer(transform: Any, points: list[Any], will_be_reprojected: bool) -> Iterator[Placer]:
-    """Gives a function from polygons in pixels to polygons on the map."""
-    if points:
-        transform = _affine_through(points)
-    if transform is not None:
-        to_map = functools.partial(_apply_affine, transform)
-        yield functools.partial(_place, to_map, bends=will_be_reprojected)
-        return
-    # Unlike a polynomial, a thin plate spline passes through every point.
-    with rasterio.Env(), rasterio.transform.GCPTransformer(points, tps=True) as spline:
-        yield functools.partial(_place, functools.partial(_apply_spline, spline), bends=True)
+    @classmethod
+    def of(cls, transform: Any, control_points: list[Any], will_be_reprojected: bool) -> Self:
+        if control_points:
+            transform = _affine_through(control_points)
+        return cls(transform, control_points, bends=will_be_reprojected or transform is None)
 
+    def polygons(self, outlines: Outlines) -> Array:
+        """shapely's polygons on the map, with their shells anticlockwise."""
+        if self.bends:
+            # With a vertex at every pixel corner, neighbours bend alike and leave no slivers.
+            outlines = with_every_vertex(outlines)
+        polygons = shapely.from_ragged_array(
+            shapely.GeometryType.POLYGON,
+            self._to_map(outlines.vertices),
+            (outlines.ring_offsets, outlines.polygon_offsets),
+        )
+        oriented: Array = shapely.orient_polygons(polygons)
+        return oriented
 
-def _place(to_map: Placer, outlines: Array, bends: bool) -> Array:
-    if bends:
-        # With a vertex at every pixel corner, neighbours bend alike and leave no slivers.
-        outlines = shapely.transform(shapely.segmentize(outlines, 1), np.round)
-    placed: Array = shapely.orient_polygons(shapely.transform(outlines, to_map))
-    return placed
+    def _to_map(self, pixels: Array) -> Array:
+        if self.transform is not None:
+            return _apply_affine(self.transform, pixels)
+        # Unlike a polynomial, a thin plate spline passes through every point.
+        # GDAL's spline can be neither pickled nor shared by threads, so each call fits its own.
+        points = self.control_points
+        with rasterio.Env(), rasterio.transform.GCPTransformer(points, tps=True) as spline:
+            return _apply_spline(spline, pixels.astype(np.float64))
 
 
 def _affine_through(points: list[Any]) -> Any:

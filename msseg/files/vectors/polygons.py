@@ -1,26 +1,45 @@
-"""Write one polygon for each region, tracing a strip of rows at a time."""
+"""Write one polygon for each region.
 
-import collections
-import itertools
-import warnings
-from collections.abc import Iterator
+Workers find the corners in each window of the labels. Once a region's corners are all found,
+workers join them, place the polygon on the map and encode it. One thread stores the results.
+"""
+
+import functools
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
-import rasterio.features
-import shapely
 
 from msseg.arrays import Array
 from msseg.files.formats import GEOJSON, Format
 from msseg.files.grids import read_georeferencing
 from msseg.files.source import Metadata
-from msseg.files.vectors.layers import write_geojson, write_geopackage
-from msseg.files.vectors.placement import placer
+from msseg.files.vectors.batches import complete_regions, split_into_batches
+from msseg.files.vectors.geojson import GeoJson
+from msseg.files.vectors.geopackage import GeoPackage
+from msseg.files.vectors.layers import Table
+from msseg.files.vectors.placement import Placement
 from msseg.regions.label_map import LabelMap
-from msseg.regions.statistics import BOTTOM, TOP, Statistics
-from msseg.workers import Streams, spans
+from msseg.regions.outlines import LABEL, first_corners, join_corners
+from msseg.regions.statistics import Statistics
+from msseg.workers import Streams
 
-STRIP_PIXELS = 2_200_000
+Encoded = TypeVar("Encoded")
+Batch = tuple[Array, Table]  # all corners of some regions, and those regions' rows
+
+
+class Layer(Protocol[Encoded]):
+    """A file format, with a CRS."""
+
+    @property
+    def reprojects(self) -> bool: ...
+
+    def encode(self, polygons: Array, table: Table) -> Encoded:
+        """Runs in the workers."""
+
+    def write(self, path: Path, empty_table: Table, batches: Iterable[Encoded]) -> None:
+        """`empty_table` gives the columns' names and types, even if there are no polygons."""
 
 
 def write_polygons(
@@ -31,53 +50,22 @@ def write_polygons(
     metadata: Metadata,
     workers: Streams,
 ) -> None:
-    warnings.filterwarnings("ignore", "'crs' was not provided")
-    warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
     crs, transform, control_points = read_georeferencing(metadata)
-    # GeoJSON can name a CRS only by its code. Without one, it must hold longitudes and latitudes.
-    in_degrees = False
-    if form == GEOJSON and crs:
-        if code := crs.to_epsg(90):
-            crs = rasterio.CRS.from_epsg(code)
-        else:
-            in_degrees = True
-    with placer(transform, control_points, will_be_reprojected=in_degrees) as place:
-        pieces = (
-            (place(outlines), statistics.table(metadata.band_numbers, labels))
-            for labels, outlines in _outlines(regions, statistics.shape)
-        )
-        if form == GEOJSON:
-            write_geojson(path, pieces, crs, in_degrees)
-        else:
-            write_geopackage(path, pieces, crs)
+    layer: Layer[Any]
+    layer = GeoJson.of(crs) if form == GEOJSON else GeoPackage(crs.to_wkt() if crs else None)
+    placement = Placement.of(transform, control_points, will_be_reprojected=layer.reprojects)
+    empty_table = statistics.table(metadata.band_numbers, np.empty(0, np.intp))
+
+    def batches() -> Iterator[Batch]:
+        for complete in complete_regions(regions, statistics.boxes, workers):
+            for corners in split_into_batches(complete, len(empty_table), placement.bends):
+                labels = corners[first_corners(corners), LABEL].astype(np.intp)
+                yield corners, statistics.table(metadata.band_numbers, labels)
+
+    job = functools.partial(_encode_batch, placement, layer)
+    layer.write(path, empty_table, workers.stream(job, batches()))
 
 
-def _outlines(regions: LabelMap, shapes: Array) -> Iterator[tuple[Array, Array]]:
-    """The labels that end in each strip, rising, and their polygons in pixels."""
-    waiting = collections.defaultdict(list)
-    for rows in spans(regions.size[0], STRIP_PIXELS / regions.size[1]):
-        labels, pieces = _trace(regions.rows(rows), rows.start)
-        is_whole = (shapes[labels, TOP] >= rows.start) & (shapes[labels, BOTTOM] <= rows.stop)
-        for label, piece in zip(labels[~is_whole].tolist(), pieces[~is_whole], strict=True):
-            waiting[label].append(piece)
-        ended = [label for label in waiting if shapes[label, BOTTOM] <= rows.stop]
-        # Simplifying by 0 drops the corners that the seams left on straight sides.
-        joined = shapely.simplify([shapely.union_all(waiting.pop(label)) for label in ended], 0)
-        labels = np.concatenate([labels[is_whole], np.array(ended, np.intp)])
-        if len(labels) or rows.stop == regions.size[0]:
-            yield np.sort(labels), np.concatenate([pieces[is_whole], joined])[labels.argsort()]
-
-
-def _trace(labels: Array, top: int) -> tuple[Array, Array]:
-    values, rings, corners, ring_lengths = [], [0], [np.empty(0)], [0]
-    for shape, value in rasterio.features.shapes(labels, labels > 0, connectivity=4):
-        values.append(value)
-        rings.append(len(shape["coordinates"]))
-        for ring in shape["coordinates"]:
-            corners.append(np.fromiter(itertools.chain.from_iterable(ring), float, 2 * len(ring)))
-            ring_lengths.append(len(ring))
-    points = np.concatenate(corners).reshape(-1, 2) + np.array([0, top])
-    offsets = np.cumsum(ring_lengths), np.cumsum(rings)
-    return np.array(values, np.intp), shapely.from_ragged_array(
-        shapely.GeometryType.POLYGON, points, offsets
-    )
+def _encode_batch(placement: Placement, layer: Layer[Any], batch: Batch) -> Any:
+    corners, table = batch
+    return layer.encode(placement.polygons(join_corners(corners)), table)

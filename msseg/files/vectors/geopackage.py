@@ -1,0 +1,96 @@
+"""Store polygons as a GeoPackage: GDAL lays out an empty one, and we add the rows with SQLite.
+
+GDAL would add them under the GIL, and leave some failed writes unreported.
+"""
+
+import contextlib
+import sqlite3
+import struct
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from msseg.arrays import Array
+from msseg.files.vectors.layers import LAYER, NO_POLYGONS, Table, encode_layer
+
+OLDER_VERSION = {"VERSION": "1.2"}  # which older GDAL reads without a warning
+LAST_CHANGE = "1970-01-01T00:00:00.000Z"  # fixed, so that equal polygons give equal bytes
+# A geometry starts with "GP", version 0, flags for "little-endian, with a box", and the CRS's id.
+GEOMETRY_START = struct.Struct("<2sBBi")
+LITTLE_ENDIAN_WITH_BOX = 0b11
+
+
+class Rows(NamedTuple):
+    geometries: list[bytes]  # each one's box and WKB
+    boxes: Array  # least x, greatest x, least y, greatest y
+    table: Table
+
+
+@dataclass(frozen=True)
+class GeoPackage:
+    crs_wkt: str | None
+    reprojects = False
+
+    def encode(self, polygons: Array, table: Table) -> Rows:
+        boxes = shapely.bounds(polygons)[:, [0, 2, 1, 3]].astype("<f8")
+        shapes = shapely.to_wkb(polygons, byte_order=1)
+        geometries = [box.tobytes() + shape for box, shape in zip(boxes, shapes, strict=True)]
+        return Rows(geometries, boxes, table)
+
+    def write(self, path: Path, empty_table: Table, batches: Iterable[Rows]) -> None:
+        path.write_bytes(
+            encode_layer(
+                NO_POLYGONS, empty_table, self.crs_wkt, driver="GPKG", dataset_options=OLDER_VERSION
+            )
+        )
+        try:
+            with contextlib.closing(sqlite3.connect(path)) as database:
+                database.execute("PRAGMA journal_mode = OFF")  # A failed draft is thrown away.
+                database.execute("BEGIN")
+                with _without_triggers(database):
+                    _fill(database, batches)
+                database.commit()
+        except sqlite3.OperationalError as error:
+            raise OSError(f"the disk may be full ({error})") from error
+
+
+@contextlib.contextmanager
+def _without_triggers(database: sqlite3.Connection) -> Iterator[None]:
+    """The triggers that update the index and the count call functions that only a GIS has."""
+    query = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ?"
+    triggers = database.execute(query, [LAYER]).fetchall()
+    for name, _ in triggers:
+        database.execute(f'DROP TRIGGER "{name}"')
+    yield
+    for _, definition in triggers:
+        database.execute(definition)
+
+
+def _fill(database: sqlite3.Connection, batches: Iterable[Rows]) -> None:
+    (crs_id,) = database.execute("SELECT srs_id FROM gpkg_geometry_columns").fetchone()
+    start = GEOMETRY_START.pack(b"GP", 0, LITTLE_ENDIAN_WITH_BOX, crs_id)
+    count = 0
+    least = np.full(2, np.nan)  # SQLite stores NaN as NULL, the extent of an empty layer.
+    greatest = np.full(2, np.nan)
+    for geometries, boxes, table in batches:
+        ids = range(count + 1, count + 1 + len(geometries))
+        blobs = [start + geometry for geometry in geometries]
+        _insert(database, LAYER, [ids, blobs, *(column.tolist() for column in table.values())])
+        _insert(database, f"rtree_{LAYER}_geom", [ids, *boxes.T.tolist()])
+        count += len(ids)
+        least = np.fmin(least, boxes[:, 0::2].min(axis=0))
+        greatest = np.fmax(greatest, boxes[:, 1::2].max(axis=0))
+    database.execute("UPDATE gpkg_ogr_contents SET feature_count = ?", [count])
+    database.execute(
+        "UPDATE gpkg_contents SET min_x = ?, min_y = ?, max_x = ?, max_y = ?, last_change = ?",
+        [*least.tolist(), *greatest.tolist(), LAST_CHANGE],
+    )
+
+
+def _insert(database: sqlite3.Connection, name: str, columns: list[Iterable[object]]) -> None:
+    marks = ", ".join("?" * len(columns))
+    database.executemany(f"INSERT INTO {name} VALUES ({marks})", zip(*columns, strict=True))

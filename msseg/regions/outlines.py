@@ -1,0 +1,165 @@
+"""Trace the outlines of 4-connected regions along the borders of their pixels.
+
+An outline is known from its corners alone: along any line of the grid, a region's first corner
+is joined to its second, the third to the fourth, and so on. So each window of an image finds its
+corners by itself, and nothing has to be matched across the seams.
+
+Corners are int32 rows of (label, y, x), and lie on the vertices of the grid. Vertex (0, 0) is the
+top left of the first pixel. `y` is twice the vertex's row, plus 1 if the outline goes down from
+it. `x` is twice its column, plus 1 if the outline goes right. These low bits tell apart the two
+corners on a vertex where a region touches itself.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from msseg.arrays import Array
+from msseg.jit.compiling import kernel
+from msseg.regions.label_map import LabelMap
+
+LABEL, Y, X = range(3)
+
+
+class Outlines(NamedTuple):
+    """A polygon for each region. Its first ring is the shell, and the others are holes."""
+
+    vertices: Array  # (column, row), ring after ring; each ring ends as it starts
+    ring_offsets: Array  # where each ring starts in `vertices`, and where the last one ends
+    polygon_offsets: Array  # likewise, each polygon's rings
+
+
+def find_corners(regions: LabelMap, window: tuple[slice, slice]) -> Array:
+    """The corners on some rows and columns of vertices, in order of label."""
+    rows, columns = window
+    height, width = regions.size
+    labels = regions.window(
+        slice(max(rows.start - 1, 0), min(rows.stop, height)),
+        slice(max(columns.start - 1, 0), min(columns.stop, width)),
+    )
+    # The pixels around those vertices, with label 0 outside the image.
+    around = np.zeros((rows.stop - rows.start + 1, columns.stop - columns.start + 1), np.int32)
+    top = int(rows.start == 0)
+    left = int(columns.start == 0)
+    around[top : top + labels.shape[0], left : left + labels.shape[1]] = labels
+    room = np.empty((4 * around.size, 3), np.int32)  # pages that stay untouched cost no memory
+    return by_label(room[: _find_corners(around, rows.start, columns.start, room)])
+
+
+def by_label(corners: Array) -> Array:
+    return corners.take(np.argsort(corners[:, LABEL], kind="stable"), axis=0)
+
+
+def first_corners(corners: Array) -> Array:
+    """Where each region starts among corners that are in order of label."""
+    return np.flatnonzero(np.diff(corners[:, LABEL], prepend=np.int32(0)))
+
+
+def perimeters(corners: Array) -> Array:
+    """Of each region, from corners in order of label."""
+    # A side's length is its far end less its near end, from which it goes down or right.
+    places = corners[:, Y:]
+    ends = np.where(places & 1, -(places >> 1), places >> 1).sum(axis=1, dtype=np.int64)
+    lengths: Array = np.add.reduceat(ends, first_corners(corners))
+    return lengths
+
+
+def join_corners(corners: Array) -> Outlines:
+    """From all corners of some regions, their outlines in order of label.
+
+    Each ring starts at its first corner in raster order, and holes follow in that order.
+    """
+    corners = corners.take(_order_along(corners, line=Y, place=X), axis=0)
+    pairs = _order_along(corners, line=X, place=Y).reshape(-1, 2)
+    above_or_below = np.empty(len(corners), np.int64)
+    above_or_below[pairs] = pairs[:, ::-1]
+    del pairs
+
+    most_rings = len(corners) // 4
+    path = np.empty(len(corners) + most_rings, np.int64)
+    ring_offsets = np.zeros(most_rings + 1, np.int64)
+    ring_count = _walk_rings(above_or_below, np.zeros(len(corners), np.bool_), path, ring_offsets)
+    ring_offsets = ring_offsets[: ring_count + 1]
+    corners = corners.take(path[: ring_offsets[-1]], axis=0)
+    shells = first_corners(corners[ring_offsets[:-1]])
+    vertices = corners.take([X, Y], axis=1) >> 1
+    return Outlines(vertices, ring_offsets, np.append(shells, ring_count))
+
+
+def with_every_vertex(outlines: Outlines) -> Outlines:
+    """The same outlines in steps of one pixel."""
+    vertices = outlines.vertices
+    sides = np.diff(vertices, axis=0, append=vertices[-1:])
+    lengths = np.abs(sides).sum(axis=1)
+    lengths[outlines.ring_offsets[1:] - 1] = 1  # No side starts at the end of a ring.
+    offsets = np.append(0, np.cumsum(lengths))
+    steps = np.arange(offsets[-1]) - offsets[:-1].repeat(lengths)
+    directions = np.sign(sides).repeat(lengths, axis=0)
+    vertices = vertices.repeat(lengths, axis=0) + steps[:, None] * directions
+    return Outlines(vertices, offsets[outlines.ring_offsets], outlines.polygon_offsets)
+
+
+def _order_along(corners: Array, line: int, place: int) -> Array:
+    """Sorts by label, then by line of the grid, then by place on that line."""
+    position = (corners[:, line] >> 1).astype(np.int64) << 32 | corners[:, place]
+    return np.lexsort((position, corners[:, LABEL]))
+
+
+@kernel
+def _find_corners(around: Array, top: int, left: int, corners: Array) -> int:
+    """Look at the four pixels around each vertex. Returns the number of corners."""
+    count = 0
+    for row in range(around.shape[0] - 1):
+        for column in range(around.shape[1] - 1):
+            if (
+                around[row, column] == around[row, column + 1]
+                and around[row + 1, column] == around[row + 1, column + 1]
+            ):
+                continue
+            for quadrant in range(4):
+                down = quadrant >> 1
+                right = quadrant & 1
+                own = around[row + down, column + right]
+                beside = around[row + down, column + 1 - right]
+                over = around[row + 1 - down, column + right]
+                opposite = around[row + 1 - down, column + 1 - right]
+                if own in (beside, over):
+                    continue
+                # Two regions may turn around this pixel: its own, and one that wraps around it.
+                # A region that touches itself here only wraps, which keeps each ring simple.
+                convex = own if own != opposite else 0
+                concave = beside if beside == over else 0
+                for label in (convex, concave):
+                    if label:
+                        corners[count, LABEL] = label
+                        corners[count, Y] = 2 * (top + row) + down
+                        corners[count, X] = 2 * (left + column) + right
+                        count += 1
+    return count
+
+
+@kernel
+def _walk_rings(above_or_below: Array, is_visited: Array, path: Array, offsets: Array) -> int:
+    """List the corners ring by ring, and return the number of rings.
+
+    Corners 0 and 1 are joined by a level side, and so are 2 and 3, and so on.
+    """
+    length = 0
+    rings = 0
+    for first in range(above_or_below.size):
+        if is_visited[first]:
+            continue
+        corner = first
+        while not is_visited[corner]:
+            following = above_or_below[corner]
+            is_visited[corner] = True
+            is_visited[following] = True
+            path[length] = corner
+            path[length + 1] = following
+            length += 2
+            corner = following ^ 1
+        path[length] = first
+        length += 1
+        rings += 1
+        offsets[rings] = length
+    return rings
