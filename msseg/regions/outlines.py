@@ -70,15 +70,11 @@ def join_corners(corners: Array) -> Outlines:
     Each ring starts at its first corner in raster order, and holes follow in that order.
     """
     corners = corners.take(_order_along(corners, line=Y, place=X), axis=0)
-    pairs = _order_along(corners, line=X, place=Y).reshape(-1, 2)
-    above_or_below = np.empty(len(corners), np.int64)
-    above_or_below[pairs] = pairs[:, ::-1]
-    del pairs
-
     most_rings = len(corners) // 4
     path = np.empty(len(corners) + most_rings, np.int64)
     ring_offsets = np.zeros(most_rings + 1, np.int64)
-    ring_count = _walk_rings(above_or_below, np.zeros(len(corners), np.bool_), path, ring_offsets)
+    is_visited = np.zeros(len(corners), np.bool_)
+    ring_count = _walk_rings(_above_or_below(corners), is_visited, path, ring_offsets)
     ring_offsets = ring_offsets[: ring_count + 1]
     corners = corners.take(path[: ring_offsets[-1]], axis=0)
     shells = first_corners(corners[ring_offsets[:-1]])
@@ -97,6 +93,14 @@ def with_every_vertex(outlines: Outlines) -> Outlines:
     directions = np.sign(sides).repeat(lengths, axis=0)
     vertices = vertices.repeat(lengths, axis=0) + steps[:, None] * directions
     return Outlines(vertices, offsets[outlines.ring_offsets], outlines.polygon_offsets)
+
+
+def _above_or_below(corners: Array) -> Array:
+    """For each corner, the one at the other end of its upright side."""
+    pairs = _order_along(corners, line=X, place=Y).reshape(-1, 2)
+    partners = np.empty(len(corners), np.int64)
+    partners[pairs] = pairs[:, ::-1]
+    return partners
 
 
 def _order_along(corners: Array, line: int, place: int) -> Array:

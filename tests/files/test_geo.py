@@ -13,7 +13,7 @@ from geotiffs import OUTPUTS, TRANSFORM, assert_tiles_change_nothing, save, spir
 from rasterio.control import GroundControlPoint
 from scenes import HOLE, RGB, TRUTH
 
-from msseg.files.vectors import batches
+from msseg.files.vectors import batches, geojson
 
 
 @pytest.mark.parametrize("tiling", ["", "--tile 40"])
@@ -33,6 +33,7 @@ def test_gdal_reads_back_the_georeferencing(cli, tiling):
 @pytest.mark.parametrize("window_vertices", [10**6, 2000])
 def test_polygons_cover_their_regions(name, window_vertices, cli, monkeypatch):
     monkeypatch.setattr(batches, "WINDOW_VERTICES", window_vertices)
+    monkeypatch.setattr(geojson, "VERTICES_AT_ONCE", window_vertices // 50)
     noise = np.random.default_rng(0).choice(np.uint8([7, 60, 250]), (90, 60), p=[0.1, 0.6, 0.3])
     save("scene.tif", np.hstack([spiral_and_ring(), noise]), nodata=7)
     cli(f"segment scene.tif --min-size 1 --polygons {name} --labels l.npy --table t.csv")

@@ -12,7 +12,7 @@ from geotiffs import save
 from rasterio.control import GroundControlPoint
 from scenes import RGB
 
-from msseg.files.vectors import batches
+from msseg.files.vectors import batches, geojson
 
 RADIUS = 6_371_000
 
@@ -24,6 +24,7 @@ def read(name):
 @pytest.mark.parametrize("window_vertices", [10**6, 1000])
 def test_geojson_without_an_epsg_code_is_in_degrees(window_vertices, cli, monkeypatch):
     monkeypatch.setattr(batches, "WINDOW_VERTICES", window_vertices)
+    monkeypatch.setattr(geojson, "VERTICES_AT_ONCE", window_vertices // 50)
     transform = rasterio.Affine(1000, 0, 30_000, 0, -1000, 5_000_000)
     save("scene.tif", RGB, crs=f"+proj=sinu +lon_0=11 +R={RADIUS}", transform=transform)
     cli("segment scene.tif --polygons out.geojson")
@@ -38,6 +39,24 @@ def test_geojson_without_an_epsg_code_is_in_degrees(window_vertices, cli, monkey
     expected = shapely.transform(shapely.segmentize(read("out.gpkg"), 1000), to_degrees)
     assert shapely.hausdorff_distance(read("out.geojson"), expected).max() < 1e-8
     assert shapely.coverage_is_valid(read("out.geojson"))
+
+
+def test_geojson_is_cut_at_the_antimeridian(cli):
+    transform = rasterio.Affine(1000, 0, -40_500, 0, -1000, 32_000)
+    save("scene.tif", RGB, crs=f"+proj=eqc +lon_0=180 +R={RADIUS}", transform=transform)
+    cli("segment scene.tif --polygons out.geojson")
+    parts = shapely.get_parts(read("out.geojson"))
+    west, _, east, _ = shapely.bounds(parts).T
+    assert (west.min(), east.max()) == (-180, 180)
+    assert shapely.area(parts).sum() == pytest.approx(64 * 96 * np.degrees(1000 / RADIUS) ** 2)
+
+
+def test_geojson_names_its_epsg_code_and_keeps_the_coordinates(cli):
+    save("scene.tif", RGB, transform=rasterio.Affine(0.1, 0.01, 5e5 / 3, 0.02, -0.1, 4e6 / 3))
+    cli("segment scene.tif --polygons out.geojson")
+    cli("segment scene.tif --polygons out.gpkg")
+    assert pyogrio.read_info("out.geojson")["crs"] == "EPSG:32633"
+    assert shapely.equals_exact(read("out.geojson"), read("out.gpkg")).all()
 
 
 def test_geojson_refuses_a_crs_that_is_not_on_earth(refused):

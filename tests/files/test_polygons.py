@@ -15,7 +15,7 @@ import skimage.measure
 from geotiffs import save
 from scenes import RGB
 
-from msseg.files.vectors import batches, polygons
+from msseg.files.vectors import batches, polygons, rings
 from msseg.regions import outlines
 from msseg.workers import Workers
 
@@ -61,13 +61,17 @@ def test_outlines_equal_gdals(seed, monkeypatch):
     for complete in Labels(labels).complete_regions():
         for corners in batches.split_into_batches(complete, table_columns=3, bends=seed % 2):
             traced = outlines.join_corners(corners)
-            polygons = as_polygons(traced)
+            found = as_polygons(traced)
             oracle = [expected.pop(label) for label in np.unique(corners[:, outlines.LABEL])]
-            assert shapely.is_valid(polygons).all()
-            assert shapely.equals_exact(polygons, oracle, normalize=True).all()
+            assert shapely.is_valid(found).all()
+            assert shapely.equals_exact(found, oracle, normalize=True).all()
             np.testing.assert_array_equal(outlines.perimeters(corners), shapely.length(oracle))
             dense = as_polygons(outlines.with_every_vertex(traced))
-            assert shapely.equals_exact(dense, shapely.segmentize(polygons, 1), 1e-9).all()
+            assert shapely.equals_exact(dense, shapely.segmentize(found, 1), 1e-9).all()
+            # A map may mirror the image, and lie far from its origin.
+            placed = traced._replace(vertices=traced.vertices * (0.01, (-0.01) ** (seed % 2)) + 4e6)
+            wkb = shapely.to_wkb(shapely.orient_polygons(as_polygons(placed)), byte_order=1)
+            assert rings.to_wkb(rings.oriented(placed)) == wkb.tolist()
     assert not expected
 
 

@@ -14,7 +14,7 @@ from msseg.regions.outlines import LABEL, by_label, find_corners, first_corners,
 from msseg.workers import Streams, spans
 
 # The windows set the order of the polygons, so they must not depend on tiles, threads or memory.
-WINDOW_VERTICES = 2**19  # at most 25 MB of corners, if each pixel is a region
+WINDOW_VERTICES = 2**18  # at most 13 MB of corners, if each pixel is a region
 BATCH_VALUES = 2**17  # vertices and cells of the table: some 10 MB while they are encoded
 
 
@@ -30,9 +30,9 @@ def complete_regions(regions: LabelMap, boxes: Array, workers: Streams) -> Itera
         starts = first_corners(corners)
         bottom, right = boxes[corners[starts, LABEL], 1].astype(np.int64).T
         last_windows = bottom // height * len(column_spans) + right // width
-        of_corners = last_windows.repeat(np.diff(starts, append=len(corners)))
-        for last_window in np.unique(last_windows).tolist():
-            waiting[last_window].append(corners.compress(of_corners == last_window, axis=0))
+        keys = last_windows.repeat(np.diff(starts, append=len(corners)))
+        for last_window, group in _groups(corners, keys):
+            waiting[last_window].append(group)
         if window in waiting:
             yield by_label(np.concatenate(waiting.pop(window)))
 
@@ -43,6 +43,14 @@ def split_into_batches(corners: Array, table_columns: int, bends: bool) -> list[
     vertices = perimeters(corners) if bends else np.diff(starts, append=len(corners))
     batch_numbers = np.cumsum(vertices + table_columns) // BATCH_VALUES
     return np.split(corners, starts[1:][np.diff(batch_numbers) > 0])
+
+
+def _groups(corners: Array, keys: Array) -> Iterator[tuple[int, Array]]:
+    """Each key and its corners. They are copies, so that a small group keeps nothing else alive."""
+    order = np.argsort(keys, kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        if len(places):
+            yield int(keys[places[0]]), corners.take(places, axis=0)
 
 
 def _window_size(size: tuple[int, int]) -> tuple[int, int]:

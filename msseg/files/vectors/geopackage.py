@@ -12,20 +12,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import shapely
 
 from msseg.arrays import Array
-from msseg.files.vectors.layers import LAYER, NO_POLYGONS, Table, encode_layer
+from msseg.files.vectors.layers import LAYER, Table, encode_layer
+from msseg.files.vectors.rings import bounds, to_wkb
+from msseg.regions.outlines import Outlines
 
 OLDER_VERSION = {"VERSION": "1.2"}  # which older GDAL reads without a warning
 LAST_CHANGE = "1970-01-01T00:00:00.000Z"  # fixed, so that equal polygons give equal bytes
-# A geometry starts with "GP", version 0, flags for "little-endian, with a box", and the CRS's id.
-GEOMETRY_START = struct.Struct("<2sBBi")
+# Before its WKB, a geometry has "GP", a version, flags, the id of its CRS, and its box.
+GEOMETRY_START = struct.Struct("<2sBBi4d")
 LITTLE_ENDIAN_WITH_BOX = 0b11
 
 
 class Rows(NamedTuple):
-    geometries: list[bytes]  # each one's box and WKB
+    wkb: list[bytes]
     boxes: Array  # least x, greatest x, least y, greatest y
     table: Table
 
@@ -35,26 +36,24 @@ class GeoPackage:
     crs_wkt: str | None
     reprojects = False
 
-    def encode(self, polygons: Array, table: Table) -> Rows:
-        boxes = shapely.bounds(polygons)[:, [0, 2, 1, 3]].astype("<f8")
-        shapes = shapely.to_wkb(polygons, byte_order=1)
-        geometries = [box.tobytes() + shape for box, shape in zip(boxes, shapes, strict=True)]
-        return Rows(geometries, boxes, table)
+    def encode(self, polygons: Outlines, table: Table) -> Rows:
+        boxes = np.stack(bounds(polygons), axis=-1).reshape(-1, 4)
+        return Rows(to_wkb(polygons), boxes, table)
 
     def write(self, path: Path, empty_table: Table, batches: Iterable[Rows]) -> None:
-        path.write_bytes(
-            encode_layer(
-                NO_POLYGONS, empty_table, self.crs_wkt, driver="GPKG", dataset_options=OLDER_VERSION
-            )
-        )
+        options = {"driver": "GPKG", "dataset_options": OLDER_VERSION}
+        path.write_bytes(encode_layer([], empty_table, self.crs_wkt, **options))
         try:
-            with contextlib.closing(sqlite3.connect(path)) as database:
+            # SQLite would take a relative path that starts with "file:" for a URL.
+            with contextlib.closing(sqlite3.connect(path.absolute())) as database:
                 database.execute("PRAGMA journal_mode = OFF")  # A failed draft is thrown away.
                 database.execute("BEGIN")
                 with _without_triggers(database):
                     _fill(database, batches)
                 database.commit()
-        except sqlite3.OperationalError as error:
+        except (sqlite3.DataError, OverflowError) as error:
+            raise OSError("a polygon is over 1 GB, which only .geojson can hold") from error
+        except sqlite3.Error as error:
             raise OSError(f"the disk may be full ({error})") from error
 
 
@@ -72,13 +71,15 @@ def _without_triggers(database: sqlite3.Connection) -> Iterator[None]:
 
 def _fill(database: sqlite3.Connection, batches: Iterable[Rows]) -> None:
     (crs_id,) = database.execute("SELECT srs_id FROM gpkg_geometry_columns").fetchone()
-    start = GEOMETRY_START.pack(b"GP", 0, LITTLE_ENDIAN_WITH_BOX, crs_id)
     count = 0
     least = np.full(2, np.nan)  # SQLite stores NaN as NULL, the extent of an empty layer.
     greatest = np.full(2, np.nan)
-    for geometries, boxes, table in batches:
-        ids = range(count + 1, count + 1 + len(geometries))
-        blobs = [start + geometry for geometry in geometries]
+    for wkb, boxes, table in batches:
+        ids = range(count + 1, count + 1 + len(wkb))
+        blobs = (
+            GEOMETRY_START.pack(b"GP", 0, LITTLE_ENDIAN_WITH_BOX, crs_id, *box) + polygon
+            for box, polygon in zip(boxes.tolist(), wkb, strict=True)
+        )
         _insert(database, LAYER, [ids, blobs, *(column.tolist() for column in table.values())])
         _insert(database, f"rtree_{LAYER}_geom", [ids, *boxes.T.tolist()])
         count += len(ids)

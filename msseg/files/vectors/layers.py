@@ -7,17 +7,15 @@ from typing import Any
 
 import numpy as np
 import pyogrio.raw
-import shapely
 
 from msseg.arrays import Array
 
 LAYER = "regions"
-NO_POLYGONS = np.empty(0, object)
 
 Table = dict[str, Array]  # named columns, with a row for each polygon
 
 
-def encode_layer(polygons: Array, table: Table, crs_wkt: str | None, **options: Any) -> bytes:
+def encode_layer(wkb: list[bytes], table: Table, crs_wkt: str | None, **options: Any) -> bytes:
     warnings.filterwarnings("ignore", "'crs' was not provided")
     # Outside the thread that imported pyogrio, GDAL would print each error besides raising it.
     if not pyogrio.get_gdal_config_option("CPL_LOG"):
@@ -25,7 +23,7 @@ def encode_layer(polygons: Array, table: Table, crs_wkt: str | None, **options: 
     file = io.BytesIO()
     pyogrio.raw.write(
         file,
-        shapely.to_wkb(polygons),
+        np.array(wkb, object),
         list(table.values()),
         list(table),
         layer=LAYER,

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 import rasterio.transform
-import shapely
 
 from msseg.arrays import Array
 from msseg.errors import InputError
+from msseg.files.vectors.rings import oriented
 from msseg.regions.outlines import Outlines, with_every_vertex
 
 # Control points that an affine map misses by less than this many pixels need no spline.
@@ -27,18 +27,12 @@ class Placement:
             transform = _affine_through(control_points)
         return cls(transform, control_points, bends=will_be_reprojected or transform is None)
 
-    def polygons(self, outlines: Outlines) -> Array:
-        """shapely's polygons on the map, with their shells anticlockwise."""
+    def place(self, outlines: Outlines) -> Outlines:
         if self.bends:
             # With a vertex at every pixel corner, neighbours bend alike and leave no slivers.
             outlines = with_every_vertex(outlines)
-        polygons = shapely.from_ragged_array(
-            shapely.GeometryType.POLYGON,
-            self._to_map(outlines.vertices),
-            (outlines.ring_offsets, outlines.polygon_offsets),
-        )
-        oriented: Array = shapely.orient_polygons(polygons)
-        return oriented
+        outlines = outlines._replace(vertices=self._to_map(outlines.vertices))
+        return oriented(outlines)
 
     def _to_map(self, pixels: Array) -> Array:
         if self.transform is not None:
@@ -70,7 +64,9 @@ def _spans_a_plane(points: Array) -> bool:
 
 def _apply_affine(transform: Any, pixels: Array) -> Array:
     per_column, per_row, origin = np.reshape(transform[:6], (2, 3)).T
-    places: Array = pixels[:, :1] * per_column + pixels[:, 1:] * per_row + origin
+    places: Array = pixels[:, :1] * per_column
+    places += pixels[:, 1:] * per_row
+    places += origin
     return places
 
 

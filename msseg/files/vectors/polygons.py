@@ -21,7 +21,7 @@ from msseg.files.vectors.geopackage import GeoPackage
 from msseg.files.vectors.layers import Table
 from msseg.files.vectors.placement import Placement
 from msseg.regions.label_map import LabelMap
-from msseg.regions.outlines import LABEL, first_corners, join_corners
+from msseg.regions.outlines import LABEL, Outlines, first_corners, join_corners
 from msseg.regions.statistics import Statistics
 from msseg.workers import Streams
 
@@ -35,7 +35,7 @@ class Layer(Protocol[Encoded]):
     @property
     def reprojects(self) -> bool: ...
 
-    def encode(self, polygons: Array, table: Table) -> Encoded:
+    def encode(self, polygons: Outlines, table: Table) -> Encoded:
         """Runs in the workers."""
 
     def write(self, path: Path, empty_table: Table, batches: Iterable[Encoded]) -> None:
@@ -68,4 +68,4 @@ def write_polygons(
 
 def _encode_batch(placement: Placement, layer: Layer[Any], batch: Batch) -> Any:
     corners, table = batch
-    return layer.encode(placement.polygons(join_corners(corners)), table)
+    return layer.encode(placement.place(join_corners(corners)), table)
