@@ -15,24 +15,36 @@ if TYPE_CHECKING:
         region_table,
         segment_image,
     )
+    from msseg.api.files import Image, filter_file, read_image, segment_file
+    from msseg.api.report import Report
     from msseg.points.bandwidth import estimate_bandwidth
     from msseg.points.estimator import MeanShift
     from msseg.tree.merge_tree import MergeTree
 
 __version__ = "0.1.0"
 __all__ = [
+    "Image",
     "MeanShift",
     "MergeTree",
     "Modes",
     "MssegError",
+    "Report",
     "estimate_bandwidth",
+    "filter_file",
     "filter_image",
     "find_modes",
     "merge_tree",
+    "read_image",
     "region_table",
+    "segment_file",
     "segment_image",
 ]
-_HOMES = {"MeanShift": "msseg.points.estimator", "estimate_bandwidth": "msseg.points.bandwidth"}
+_HOMES = {
+    "MeanShift": "msseg.points.estimator",
+    "estimate_bandwidth": "msseg.points.bandwidth",
+    "Report": "msseg.api.report",
+    **dict.fromkeys(["Image", "filter_file", "read_image", "segment_file"], "msseg.api.files"),
+}
 
 
 def __getattr__(name: str) -> Any:

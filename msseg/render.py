@@ -33,12 +33,12 @@ def as_rgb(display: Array) -> Array:
 
 
 def outlined(display: Array, labels: Array) -> Array:
-    """Mark the pixels whose right or lower neighbour differs. `labels` may have one more row."""
+    """Mark the pixels whose right or lower neighbour differs. `labels` may reach one farther."""
     edge = np.zeros(labels.shape, bool)
     edge[:-1] = labels[:-1] != labels[1:]
     edge[:, :-1] |= labels[:, :-1] != labels[:, 1:]
     picture = as_rgb(display)
-    picture[edge[: len(picture)]] = OUTLINE
+    picture[edge[: picture.shape[0], : picture.shape[1]]] = OUTLINE
     return picture
 
 

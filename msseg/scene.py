@@ -27,6 +27,10 @@ class Scene:
     def live_bands(self) -> tuple[int, ...]:
         return tuple(band for band in range(self.pixels.shape[2]) if band not in self.dead_bands)
 
+    @property
+    def size(self) -> tuple[int, ...]:
+        return self.pixels.shape[:-1]
+
     def part(self, rows: slice, columns: slice = ALL) -> "Scene":
         valid = None if self.valid is None else self.valid[rows, columns]
         return replace(self, pixels=self.pixels[rows, columns], valid=valid)

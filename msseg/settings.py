@@ -1,10 +1,13 @@
 """Every setting of an image job, with its default and its valid range."""
 
+import dataclasses
 import math
-from collections.abc import Iterable, Sequence
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict, TypeVar
 
 from msseg.errors import SettingError
 
@@ -22,6 +25,9 @@ MAX_BANDS = 512
 MAX_PIXELS = 1_000_000_000  # in memory
 MAX_TILED_PIXELS = 500_000_000_000
 
+PathLike = str | os.PathLike[str]
+Record = TypeVar("Record")
+
 
 class Options(TypedDict, total=False):
     """The keywords that all image functions share: see `find_modes`."""
@@ -37,6 +43,19 @@ class Options(TypedDict, total=False):
     range: tuple[float, float] | None
     nodata: float | None
     threads: int | None
+
+
+class FileOptions(Options, total=False):
+    """The keywords of the functions on files: see `filter_file`."""
+
+    page: int | None
+    bands: Sequence[int] | None
+    mask: PathLike | None
+    overwrite: bool
+    skip_existing: bool
+    memory: int | str | None
+    tile: int | None
+    scheduler: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,6 +142,23 @@ class Cut:
             require_between("the merge level", self.level, 0, 1)
         else:
             require_count("regions", self.regions)
+
+
+def field_names(kind: type) -> set[str]:
+    return {field.name for field in dataclasses.fields(kind)}
+
+
+def take(kind: type[Record], options: Mapping[str, Any], **more: Any) -> Record:
+    """Build a dataclass from the options that are named like its fields."""
+    return kind(**{name: options[name] for name in field_names(kind) & options.keys()} | more)
+
+
+def parse_size(text: str) -> int:
+    """Bytes, from such as 800MB or 2GiB."""
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([KMGT])(I?)B?", text.upper())
+    if not match or not float(match[1]):
+        raise SettingError(f"memory must be a size such as 2GB or 800MB, not {text!r}")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** (1 + "KMGT".index(match[2])))
 
 
 def require_choice(name: str, value: object, choices: Sequence[str]) -> None:

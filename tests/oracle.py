@@ -1,7 +1,5 @@
 """Slow, obvious versions of the algorithms, in float64. This imports nothing from msseg."""
 
-import itertools
-
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -69,10 +67,10 @@ def dynamic_rounds(points, weights, solver, kernel, spatial, cell, beta=None):
 def group(colours, positions, valid, hs, hr, grouping, min_size):
     labels = np.arange(valid.size).reshape(valid.shape)
     pairs = [
-        ((row, column), other)
-        for row, column in itertools.product(*map(range, valid.shape))
-        for other in ((row, column - 1), (row - 1, column))
-        if min(other) >= 0 and valid[row, column] and valid[other]
+        (pixel, other)
+        for pixel in np.ndindex(valid.shape)
+        for other in map(tuple, pixel - np.eye(valid.ndim, dtype=int)[::-1])
+        if min(other) >= 0 and valid[pixel] and valid[other]
     ]
 
     def difference(pair):
@@ -89,7 +87,7 @@ def group(colours, positions, valid, hs, hr, grouping, min_size):
         steps = {}
         for pair in pairs:
             if labels[pair[0]] != labels[pair[1]]:
-                key = tuple(sorted(divmod(labels[pixel], valid.shape[1]) for pixel in pair))
+                key = tuple(sorted(np.unravel_index(labels[pixel], valid.shape) for pixel in pair))
                 steps.setdefault(key, []).append(difference(pair))
         return dict(sorted(steps.items()))
 

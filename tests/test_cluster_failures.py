@@ -9,7 +9,7 @@ from scenes import RGB
 
 from msseg import MssegError, __version__
 from msseg.engine import cluster_watch
-from msseg.engine import executors as crews
+from msseg.engine.cluster import connected
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 
@@ -31,7 +31,7 @@ def cluster(monkeypatch):
 
 @pytest.fixture
 def crew(cluster):
-    return crews.connected(cluster.scheduler_address, lambda share: None)
+    return connected(cluster.scheduler_address, lambda share: None)
 
 
 @pytest.mark.parametrize("at_first", [0, 1])

@@ -14,7 +14,7 @@ from scenes import RGB, photograph, texture
 
 from msseg.engine import blocks as tasks
 from msseg.engine import budget
-from msseg.engine import executors as crews
+from msseg.engine import cluster as crews
 from msseg.settings import GROUPINGS
 
 

@@ -6,9 +6,11 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from msseg.arrays import ALL, Array
-from msseg.engine import pipeline
+from msseg.arrays import Array
+from msseg.engine.pipeline import filter_scene, in_memory, segment_scene
+from msseg.engine.plan import Plan, make_plan, seek
 from msseg.errors import InputError
+from msseg.grid.boxes import whole
 from msseg.regions.label_map import LabelMap
 from msseg.regions.labelling import Regions
 from msseg.regions.statistics import measure
@@ -65,9 +67,8 @@ def find_modes(
     threads : int, optional
         By default all usable cores. The result is the same for any number.
     """
-    scene, plan = _prepare(image, mask, Settings(**options))
-    workers = Workers.of(plan.settings.threads)
-    modes = pipeline.seek(scene, plan, workers, with_offsets=True)
+    scene, plan, workers = _prepare(image, mask, Settings(**options))
+    modes = seek(scene, plan, workers, with_offsets=True)
     space = plan.space
     position = np.moveaxis(modes.offsets, 1, 2) + np.moveaxis(np.indices(modes.steps.shape), 0, 2)
     colour = np.moveaxis(modes.colours, 1, 2) + (space.scale.origin if space.name == "raw" else 0.0)
@@ -85,10 +86,9 @@ def filter_image(
 
     Invalid pixels keep their values. See `find_modes` for the parameters.
     """
-    scene, plan = _prepare(image, mask, Settings(**options))
-    workers = Workers.of(plan.settings.threads)
-    result = pipeline.filtered(scene, plan, pipeline.seek(scene, plan, workers), workers)
-    result = result.reshape(np.shape(image))
+    scene, plan, workers = _prepare(image, mask, Settings(**options))
+    filtered = filter_scene(*in_memory(scene, plan, workers))
+    result = filtered.pixels(whole(scene.size)).reshape(np.shape(image))
     if isinstance(image, np.ma.MaskedArray):
         return np.ma.MaskedArray(result, image.mask.copy(), fill_value=image.fill_value)
     return result
@@ -124,10 +124,9 @@ def segment_image(
     if merge is not None or regions is not None:
         cut = Cut(merge, regions)
         tree = merge_tree(image, mask=mask, min_size=min_size, grouping=grouping, **options)
-        return tree.label_map(cut).rows(ALL)
-    scene, plan = _prepare(image, mask, Settings(min_size=min_size, grouping=grouping, **options))
-    workers = Workers.of(plan.settings.threads)
-    return pipeline.segmented(scene, plan, workers).labels
+        return tree.label_map(cut).window()
+    settings = Settings(min_size=min_size, grouping=grouping, **options)
+    return segment_scene(*in_memory(*_prepare(image, mask, settings))).regions.window()
 
 
 def merge_tree(
@@ -139,10 +138,10 @@ def merge_tree(
     **options: Unpack[Options],
 ) -> MergeTree:
     """The hierarchy above the regions of `segment_image`, whose parameters it shares."""
-    scene, plan = _prepare(image, mask, Settings(min_size=min_size, grouping=grouping, **options))
-    workers = Workers.of(plan.settings.threads)
-    leaves = pipeline.segmented(scene, plan, workers)
-    return grow_tree(LabelMap.of(leaves), scene.pixels.__getitem__, plan.space, workers)
+    settings = Settings(min_size=min_size, grouping=grouping, **options)
+    scene, plan, workers = _prepare(image, mask, settings)
+    leaves = segment_scene(*in_memory(scene, plan, workers)).regions
+    return grow_tree(leaves, scene.pixels.__getitem__, plan.space, workers)
 
 
 def region_table(labels: ArrayLike, image: ArrayLike) -> dict[str, Array]:
@@ -155,13 +154,13 @@ def region_table(labels: ArrayLike, image: ArrayLike) -> dict[str, Array]:
         raise InputError("labels must be whole numbers from 0 to the number of pixels")
     labels = labels if scene.valid is None else labels * scene.valid
     regions = Regions(labels.astype(np.int32, order="C"), int(labels.max()))
-    return measure(LabelMap.of(regions), pixels.__getitem__, scene.dead_bands).table(
-        None, np.arange(regions.count + 1)
-    )
+    workers = Workers.of(None)
+    statistics = measure(LabelMap.of(regions), pixels.__getitem__, workers, scene.dead_bands)
+    return statistics.table(None, np.arange(regions.count + 1))
 
 
 def _prepare(
     image: ArrayLike, mask: ArrayLike | None, settings: Settings
-) -> tuple[Scene, pipeline.Plan]:
+) -> tuple[Scene, Plan, Workers]:
     scene = to_scene(image, mask, settings.nodata)
-    return scene, pipeline.make_plan(scene.pixels.shape, scene.part, settings)
+    return scene, make_plan(scene.size, scene.part, settings), Workers.of(settings.threads)

@@ -6,7 +6,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from msseg.api.request import Job, Request
+from msseg.api.jobs import Job
+from msseg.api.request import Request
 from msseg.engine.budget import Budget, whole_image_bytes
 from msseg.errors import InputError
 from msseg.files.read.images import read_image, with_mask

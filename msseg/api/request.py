@@ -1,19 +1,13 @@
-"""What the user asked for, as one job for each input. Everything is checked before any work."""
+"""What the user asked for. It imports little, so that a mistake is reported at once."""
 
-import collections
 import os
-import re
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from msseg.errors import SettingError
 from msseg.files import formats
-from msseg.files.folders import list_folder
-from msseg.files.formats import Format
-from msseg.files.safety.identity import identity, is_taken
-from msseg.files.safety.protection import protect_inputs
-from msseg.settings import Cut, Settings
+from msseg.settings import Cut, PathLike, Settings, field_names, parse_size, require_count, take
 
 # For each kind of output: its option, and the formats that it may have.
 KINDS = {
@@ -45,161 +39,62 @@ class Request:
     recursive: bool = False
     overwrite: bool = False
     skip_existing: bool = False
-    as_json: bool = False
-    quiet: bool = False
+
+    def __post_init__(self) -> None:
+        for name, value in ("page", self.page), ("memory", self.memory), ("tile", self.tile):
+            if value is not None:
+                require_count(name, value)
+        for number in self.bands or ():
+            require_count("a band's number", number)
+        if self.overwrite and self.skip_existing:
+            raise SettingError("--overwrite and --skip-existing contradict each other")
+        if (self.tile or self.scheduler) and self.settings.solver != "ms":
+            raise SettingError(
+                f"{self.settings.solver} needs the whole image: tiles take --solver ms"
+            )
 
 
-@dataclass(frozen=True)
-class Output:
-    kind: str
-    name: str
-    format: Format | None  # None on stdout, where it follows the input
-    cut: Cut | None = None
+def make_request(
+    inputs: Iterable[PathLike], outputs: Mapping[str, PathLike | None], options: Mapping[str, Any]
+) -> Request:
+    """`outputs` are by kind. `options` are named like the fields of Request and of Settings."""
+    unknown = options.keys() - field_names(Request) - field_names(Settings)
+    if unknown:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    given = {name: value for name, value in options.items() if value is not None}
+    if isinstance(given.get("memory"), str):
+        given["memory"] = parse_size(given["memory"])
+    if "mask" in given:
+        given["mask"] = os.fspath(given["mask"])
+    if "bands" in given:
+        given["bands"] = tuple(given["bands"])
+    templates = {kind: os.fspath(name) for kind, name in outputs.items() if name is not None}
+    names = tuple(os.fspath(name) for name in inputs)
+    return take(Request, given, inputs=names, templates=templates, settings=take(Settings, given))
 
 
-@dataclass(frozen=True)
-class Job:
-    input: str
-    mask: str | None
-    outputs: tuple[Output, ...]
+def filter_request(
+    inputs: Iterable[PathLike], output: PathLike, options: Mapping[str, Any]
+) -> Request:
+    return make_request(inputs, {"filtered": output}, {**options, "can_tile": True})
 
 
-@dataclass(frozen=True)
-class Batch:
-    jobs: list[Job]
-    not_images: list[Path]  # the files in the input folders that were passed over
-    earlier_outputs: int  # how many images in those folders are outputs of these jobs
+def segment_request(inputs: Iterable[PathLike], options: Mapping[str, Any]) -> Request:
+    """`options` also has the outputs, `merge` and `regions`."""
+    rest = dict(options, painted=options["output"])
+    del rest["output"]
+    outputs = {kind: rest.pop(kind) for kind in KINDS if kind in rest}
+    if all(name is None for name in outputs.values()):
+        *others, last = (KINDS[kind][0] for kind in outputs)
+        raise SettingError(f"name an output: {', '.join(others)} or {last}")
+    levels, counts = _as_list(rest.pop("merge")), _as_list(rest.pop("regions"))
+    if levels and counts:
+        raise SettingError("give --merge or --regions, not both")
+    cuts = *map(Cut, levels), *(Cut(regions=count) for count in counts)
+    return make_request(inputs, outputs, rest | {"cuts": cuts, "can_tile": True})
 
 
-def plan_jobs(request: Request) -> list[Job]:
-    return plan_batch(request).jobs
-
-
-def plan_batch(request: Request) -> Batch:
-    if request.overwrite and request.skip_existing:
-        raise SettingError("--overwrite and --skip-existing contradict each other")
-    if (request.tile or request.scheduler) and request.settings.solver != "ms":
-        raise SettingError(
-            f"{request.settings.solver} needs the whole image: tiles take --solver ms"
-        )
-    found, others = _find(request)
-    earlier = _earlier_outputs(found, request.skip_existing)
-    jobs = [job for job in found if job not in earlier]
-    read = [name for job in jobs for name in (job.input, job.mask) if name]
-    if read.count("-") > 1:
-        raise SettingError("standard input can be read only once")
-    read = [name for name in read if name != "-"]
-    written = [name for job in jobs for name in _output_files(job)]
-    protect_inputs(read, written, request.overwrite)
-    _require_distinct(jobs, request.as_json)
-    if request.skip_existing:
-        jobs = [
-            replace(job, outputs=tuple(o for o in job.outputs if not _exists(o))) for job in jobs
-        ]
-    elif not request.overwrite and (taken := next(filter(is_taken, written), None)):
-        raise SettingError(f"{taken} exists: add --overwrite to replace it")
-    used = set(map(identity, read + written)) if others else set()
-    return Batch(jobs, [path for path in others if identity(path) not in used], len(earlier))
-
-
-def _find(request: Request) -> tuple[dict[Job, str | None], list[Path]]:
-    """The jobs, and the files in the input folders that are not images.
-
-    Each job comes with its subfolder of the folder that the user named, or None if they named
-    the file itself.
-    """
-    found: dict[Job, str | None] = {}
-    passed_over = []
-    for given in request.inputs:
-        if given == "-" or not os.path.isdir(given):
-            found[_job(request, given, ".")] = None
-            continue
-        images, others = list_folder(given, request.recursive)
-        if not images:
-            among = f", only files such as {others[0].name}" if others else ""
-            hint = "" if request.recursive else " (--recursive looks deeper)"
-            raise SettingError(f"no images in {given}{among}{hint}")
-        for path in images:
-            subfolder = os.path.relpath(path.parent, given)
-            found.setdefault(_job(request, str(path), subfolder), subfolder)
-        passed_over += others
-    return found, list(dict.fromkeys(passed_over))
-
-
-def _earlier_outputs(found: dict[Job, str | None], skip_existing: bool) -> set[Job]:
-    """The jobs whose input was found in a folder, but is what another job writes."""
-    writers: dict[Hashable, list[Job]] = collections.defaultdict(list)
-    for job in found:
-        for name in _output_files(job):
-            writers[identity(name)].append(job)
-    earlier = set()
-    for job, subfolder in found.items():
-        key = identity(job.input)
-        sources = [other.input for other in writers.get(key, []) if identity(other.input) != key]
-        if subfolder is None or not sources:
-            continue
-        # With -o {stem}.png, an a.png beside a.jpg may be an output or an original. It counts as
-        # an output only if it will not be replaced, or lies in a subfolder apart from its source.
-        is_its_own_output = job in writers[key]
-        is_apart = subfolder != "." and identity(Path(job.input).parent) not in {
-            identity(Path(source).parent) for source in sources
-        }
-        if not is_its_own_output or skip_existing or is_apart:
-            earlier.add(job)
-    # If files are only each other's outputs, none came first, and all are inputs.
-    return earlier if len(earlier) < len(found) else set()
-
-
-def _output_files(job: Job) -> list[str]:
-    return [output.name for output in job.outputs if output.name != "-"]
-
-
-def _job(request: Request, name: str, folder: str) -> Job:
-    path = Path("stdin" if name == "-" else name)
-    fields = {"stem": path.stem, "ext": path.suffix[1:], "dir": folder}
-    outputs = []
-    for kind, template in request.templates.items():
-        option, choices = KINDS[kind]
-        for cut in request.cuts if request.cuts and kind != "boundaries" else [None]:
-            target = _fill(template, fields | _cut_field(cut))
-            form = None if target == "-" else formats.format_of(option, target, choices)
-            outputs.append(Output(kind, target, form, cut))
-    return Job(name, None if request.mask is None else _fill(request.mask, fields), tuple(outputs))
-
-
-def _cut_field(cut: Cut | None) -> dict[str, str]:
-    if cut is None:
-        return {}
-    return {"regions": str(cut.regions)} if cut.regions else {"merge": f"{cut.level:g}"}
-
-
-def _fill(template: str, fields: dict[str, str]) -> str:
-    def field(match: re.Match[str]) -> str:
-        if match[1] not in fields:
-            known = ", ".join(f"{{{name}}}" for name in fields)
-            raise SettingError(f"{template}: {match[0]} is not one of {known}")
-        return fields[match[1]]
-
-    return str(Path(re.sub(r"\{(\w+)\}", field, template)))
-
-
-def _require_distinct(jobs: list[Job], as_json: bool) -> None:
-    writers: dict[Hashable, tuple[Job, Output]] = {}
-    for job in jobs:
-        for output in job.outputs:
-            if output.name == "-" and as_json:
-                raise SettingError("--json and an output cannot both go to standard output")
-            key = "-" if output.name == "-" else identity(output.name)
-            other, rival = writers.setdefault(key, (job, output))
-            if other is not job:
-                raise SettingError(
-                    f"{other.input} and {job.input} would both be written to {output.name}: "
-                    "tell them apart with {stem}, {ext} or {dir}"
-                )
-            if rival is not output:
-                hint = ": put {regions} or {merge} in its name" * (rival.cut != output.cut)
-                raise SettingError(f"two outputs would both be written to {output.name}{hint}")
-
-
-def _exists(output: Output) -> bool:
-    return output.name != "-" and is_taken(output.name)
+def _as_list(values: Any) -> list[Any]:
+    if values is None:
+        return []
+    return list(dict.fromkeys(values)) if isinstance(values, Iterable) else [values]

@@ -3,12 +3,15 @@
 from msseg.api.request import Request
 from msseg.engine.blocks import search_margin
 from msseg.engine.budget import Budget, whole_image_bytes
+from msseg.engine.executors import Threads
+from msseg.engine.pieces import MARGIN
 from msseg.errors import InputError, OutputError
 from msseg.files.formats import TIFF
 from msseg.files.source import Source
-from msseg.files.write.outputs import Target
-from msseg.regions.specks import SPECK_SIZE
+from msseg.files.write.outputs import MEASURED, Target
+from msseg.grid.boxes import CELL_PIXELS
 from msseg.settings import DEFAULT_HS
+from msseg.workers import Workers
 
 # Wide tiles decode the rows of a striped file fewer times.
 TILES = (1024, 8192), (1024, 4096), (1024, 2048), (1024, 1024), (512, 512), (256, 256)
@@ -16,12 +19,12 @@ TILE_SHARE = 0.7  # the rest is for the codecs' caches, and what freed memory th
 
 
 def choose_tile(
-    source: Source, request: Request, budget: Budget, threads: int
-) -> tuple[tuple[int, int], bool]:
-    """A tile's rows and columns, and whether there is room for one on each thread."""
+    source: Source, request: Request, budget: Budget, workers: Workers
+) -> tuple[tuple[int, int], Threads]:
+    """A tile's rows and columns, and as many threads at once as there is room for."""
     settings, corner = request.settings, source.corner().pixels
     margin = search_margin(settings.hs or DEFAULT_HS * settings.narrowing, settings.reach)
-    margin += 0 if "filtered" in request.templates else SPECK_SIZE
+    margin += 0 if "filtered" in request.templates else MARGIN
 
     def window(tile: tuple[int, int]) -> tuple[int, ...]:
         sides = (
@@ -38,10 +41,15 @@ def choose_tile(
         else [(4096, 8192)] * (margin > 400) + list(TILES)
     )
     roomy = [tile for tile in tiles if min(tile) >= 4 * margin or request.tile]
-    if tile := next((tile for tile in roomy if budget.fits(threads * need(tile))), None):
-        return tile, True
-    if tile := next((tile for tile in tiles if budget.fits(need(tile))), None):
-        return tile, False
+    # A window of an output holds its labels, and its pixels before and after.
+    window_bytes = CELL_PIXELS * (16 + 3 * corner.nbytes)
+    streams = max(budget.limit // 2 // window_bytes, 1)
+    for tile in roomy:
+        if budget.fits(workers.count * need(tile)):
+            return tile, Threads(workers, side_by_side=True, most_streams=streams)
+    for tile in tiles:
+        if budget.fits(need(tile)):
+            return tile, Threads(workers, side_by_side=False, most_streams=streams)
     advice = "a tile with its margins is that large, so lower --tile or --hs"
     raise budget.refusal(window(tiles[-1]), need(tiles[-1]), advice)
 
@@ -59,11 +67,9 @@ def require_room_for_regions(
     count: int, source: Source, targets: list[Target], budget: Budget
 ) -> None:
     bands = source.corner().pixels.shape[2]
-    measured = any(
-        target.kind in ("painted", "table", "polygons") and not target.cut for target in targets
-    )
+    measured = any(target.kind in MEASURED and not target.cut for target in targets)
     merged = any(target.cut or target.kind == "boundaries" for target in targets)
-    need = count * max(measured * (64 + 26 * bands), merged * (200 + 12 * bands))
+    need = count * max(measured * (56 + 26 * bands), merged * (200 + 12 * bands))
     if not budget.fits(need):
         raise InputError(
             f"{count:,} regions need {need / 1e9:.2g} GB more for these outputs: "

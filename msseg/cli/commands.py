@@ -1,14 +1,21 @@
 """The commands, and their help."""
 
-from typing import Any
+import contextlib
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from msseg import __version__
 from msseg.cli import options
-from msseg.cli.options import FILE, listed, take
+from msseg.cli.console import Console
+from msseg.cli.options import FILE, listed
 from msseg.errors import SettingError
-from msseg.settings import ASSIGNMENTS, MANY_POINTS, Cut, Settings
+from msseg.settings import ASSIGNMENTS, MANY_POINTS, SOLVERS
+
+if TYPE_CHECKING:
+    from msseg.api.request import Request
+    from msseg.api.single import Call
 
 TEMPLATES = """With several inputs or a folder, outputs are templates: {stem} is the input's name
 without its extension, {ext} that extension, and {dir} its subfolder. The name - is stdin or stdout.
@@ -44,7 +51,9 @@ def msseg() -> None:
 @options.reading
 @options.scaling
 @options.batch
-def filter_command(**given: Any) -> int:
+def filter_command(
+    inputs: tuple[str, ...], output: str, quiet: bool, as_json: bool, **given: Any
+) -> int:
     """Smooth images and keep their edges.
 
     Each pixel takes the colour of its mode. The output keeps the input's bit depth, bands,
@@ -55,13 +64,13 @@ def filter_command(**given: Any) -> int:
       msseg filter photo.jpg -o smooth.png
       msseg filter photos/ -o 'painterly/{stem}.jpg' --hs 16 --hr 12
     """
-    return _run_batch(given, {"filtered": given["output"]})
+    from msseg.api.request import filter_request
+
+    return _run_batch(filter_request(inputs, output, given), quiet, as_json)
 
 
 @msseg.command(epilog=TEMPLATES)
-@click.option(
-    "-o", "--output", "painted", type=FILE, metavar="IMAGE", help="Regions in their mean colour."
-)
+@click.option("-o", "--output", type=FILE, metavar="IMAGE", help="Regions in their mean colour.")
 @click.option(
     "--labels",
     type=FILE,
@@ -92,7 +101,7 @@ def filter_command(**given: Any) -> int:
 @options.reading
 @options.scaling
 @options.batch
-def segment(**given: Any) -> int:
+def segment(inputs: tuple[str, ...], quiet: bool, as_json: bool, **given: Any) -> int:
     """Divide images into regions of similar colour.
 
     \b
@@ -103,16 +112,9 @@ def segment(**given: Any) -> int:
       msseg segment cells.tif --hr auto --labels labels.tif --table cells.csv
       msseg segment photos/ -r --labels 'out/{dir}/{stem}.png' --skip-existing
     """
-    kinds = "painted", "labels", "overlay", "table", "polygons", "boundaries"
-    templates = {kind: given[kind] for kind in kinds if given[kind] is not None}
-    if not templates:
-        raise SettingError(
-            "name an output: -o, --labels, --overlay, --table, --polygons or --boundaries"
-        )
-    if given["levels"] and given["counts"]:
-        raise SettingError("give --merge or --regions, not both")
-    cuts = *map(Cut, given["levels"] or ()), *(Cut(regions=n) for n in given["counts"] or ())
-    return _run_batch(given | {"cuts": cuts}, templates)
+    from msseg.api.request import segment_request
+
+    return _run_batch(segment_request(inputs, given), quiet, as_json)
 
 
 @msseg.command()
@@ -148,7 +150,7 @@ def segment(**given: Any) -> int:
 @options.reading
 @options.overwrite
 @options.quiet
-def sweep(**given: Any) -> int:
+def sweep(**given: Any) -> None:
     """Compare bandwidths on one contact sheet.
 
     \b
@@ -156,9 +158,11 @@ def sweep(**given: Any) -> int:
       msseg sweep photo.jpg -o sheet.png
       msseg sweep scene.tif -o sheet.png --hs 8,16 --hr 2,4,8 --crop 4000,2500,500,400
     """
-    from msseg.cli.sweep import run_sweep
+    from msseg.api.sweep import sweep_file
 
-    return run_sweep(given)
+    panels = len(given["all_hs"]) * len(given["all_hr"])
+    with Console(given["quiet"], panels).attached() as console:
+        sweep_file(_call(given), console.progress)
 
 
 @msseg.command()
@@ -198,7 +202,7 @@ def sweep(**given: Any) -> int:
 @options.overwrite
 @options.as_json
 @options.quiet
-def cluster(**given: Any) -> int:
+def cluster(**given: Any) -> None:
     """Cluster the points of a table, or the colours of an image.
 
     The rows of a CSV, TSV or .npy file get a label column, and the modes are printed. An image is
@@ -209,9 +213,16 @@ def cluster(**given: Any) -> int:
       msseg cluster trees.csv -o stands.csv --columns x,y --bandwidth 25
       msseg cluster photo.jpg -o poster.png --bandwidth 10
     """
-    from msseg.cli.cluster import run_cluster
+    from msseg.api.clusters import cluster_file
+    from msseg.cli.printing import print_clusters
 
-    return run_cluster(given)
+    _require_free_stdout(given["as_json"], [given["output"]])
+    with Console(given["quiet"]).attached() as console:
+        facts = cluster_file(_call(given), console.progress)
+    if given["as_json"]:
+        console.record(facts)
+    else:
+        print_clusters(facts, console, to_stderr=given["output"] == "-")
 
 
 @msseg.command()
@@ -230,7 +241,7 @@ def cluster(**given: Any) -> int:
 @options.overwrite
 @options.as_json
 @options.quiet
-def compare(**given: Any) -> int:
+def compare(**given: Any) -> None:
     """Run the four solvers on an image or a table of points.
 
     A visit is one distance computed. Agreement is the adjusted Rand index with ms.
@@ -240,14 +251,45 @@ def compare(**given: Any) -> int:
       msseg compare photo.jpg
       msseg compare points.csv --kernel gaussian --bandwidth 0.8 --plot rounds.png
     """
-    from msseg.cli.compare import run_compare
+    from msseg.api.comparison import compare_solvers
+    from msseg.cli.printing import print_comparison
 
-    return run_compare(given)
+    _require_free_stdout(given["as_json"], [given["plot"]])
+    with Console(given["quiet"], len(SOLVERS)).attached() as console:
+        facts = compare_solvers(_call(given), console.progress)
+    if given["as_json"]:
+        console.record(facts)
+    else:
+        print_comparison(facts, to_stderr=given["plot"] == "-")
 
 
-def _run_batch(given: dict[str, Any], templates: dict[str, str]) -> int:
-    from msseg.api.request import Request
-    from msseg.cli.batch import run_batch
+def _run_batch(request: "Request", quiet: bool, as_json: bool) -> int:
+    from msseg.api.jobs import plan_batch
 
-    settings = take(Settings, given)
-    return run_batch(take(Request, given, settings=settings, templates=templates, can_tile=True))
+    _require_free_stdout(as_json, list(request.templates.values()))
+    batch = plan_batch(request)  # before numba is loaded, so that a mistake is reported at once
+    from msseg.api.batches import run_jobs
+    from msseg.cli.printing import print_reports
+
+    with (
+        Console(quiet, len(batch.jobs)).attached() as console,
+        contextlib.closing(run_jobs(batch.jobs, request, console.progress)) as reports,
+    ):
+        return int(print_reports(batch, reports, console, as_json) > 0)
+
+
+def _call(given: dict[str, Any]) -> "Call":
+    from msseg.api.single import Call
+
+    context = click.get_current_context()
+    chosen = {
+        option.name: "/".join([option.opts[0], *option.secondary_opts])
+        for option in context.command.params
+        if option.name and context.get_parameter_source(option.name) == ParameterSource.COMMANDLINE
+    }
+    return Call(given, chosen)
+
+
+def _require_free_stdout(as_json: bool, outputs: list[str | None]) -> None:
+    if as_json and "-" in outputs:
+        raise SettingError("--json and an output cannot both go to standard output")

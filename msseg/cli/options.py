@@ -1,22 +1,23 @@
 """The options that commands share."""
 
-import dataclasses
-import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
-from msseg.settings import GROUPINGS, KERNELS, MAX_HS, SOLVERS, SPACES, Settings
+from msseg.settings import (
+    DEFAULT_HR,
+    DEFAULT_HS,
+    GROUPINGS,
+    KERNELS,
+    MAX_HS,
+    SOLVERS,
+    SPACES,
+    Settings,
+    parse_size,
+)
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-Record = TypeVar("Record")
-
-
-def take(kind: type[Record], options: dict[str, Any], **more: Any) -> Record:
-    """Build a dataclass from the options that are named like its fields."""
-    names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
-    return kind(**{name: value for name, value in options.items() if name in names} | more)
 
 
 def group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -59,13 +60,6 @@ def box(text: str) -> tuple[slice, slice]:
     return slice(int(top), int(top) + count(height)), slice(int(left), int(left) + count(width))
 
 
-def _size(text: str) -> int:
-    match = re.fullmatch(r"([\d.]+) ?([KMGT])(I?)B?", text.upper())
-    if not match or not float(match[1]):
-        raise ValueError(text)
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** (1 + "KMGT".index(match[2])))
-
-
 def _delimiter(text: str) -> str:
     character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
     if len(character) != 1 or character in '"\r\n':
@@ -83,7 +77,8 @@ bandwidths = group(
         "hs",
         type=float,
         metavar="PIXELS",
-        help=f"Radius of the window, up to {MAX_HS}. Larger is smoother and slower.  [default: 8]",
+        help=f"Radius of the window, up to {MAX_HS}. Larger is smoother and slower.  "
+        f"[default: {DEFAULT_HS:g}]",
     ),
     click.option(
         "--hr",
@@ -92,7 +87,7 @@ bandwidths = group(
         type=parsed(number_or_auto, "a number or 'auto'"),
         metavar="NUMBER|auto",
         help="Colour difference that counts as an edge, where black to white is 100. Larger gives "
-        "fewer, larger regions; auto follows the noise.  [default: 6]",
+        f"fewer, larger regions; auto follows the noise.  [default: {DEFAULT_HR:g}]",
     ),
 )
 
@@ -225,7 +220,7 @@ points = group(
 scaling = group(
     click.option(
         "--memory",
-        type=parsed(_size, "a size such as 2GB or 800MB"),
+        type=parsed(parse_size, "a size such as 2GB or 800MB"),
         metavar="SIZE",
         help="Memory to stay under, such as 2GB. Larger TIFFs go in tiles.  "
         "[default: ¾ of what is free]",
@@ -246,7 +241,6 @@ scaling = group(
 merging = group(
     click.option(
         "--merge",
-        "levels",
         type=listed(float, "a level from 0 to 1, or a list of them"),
         metavar="LEVEL,...",
         help="Merge regions into objects, from 0 (none) to 1 (all); 0.4 suits photographs. "
@@ -254,7 +248,6 @@ merging = group(
     ),
     click.option(
         "--regions",
-        "counts",
         type=listed(count, "a number of regions, or a list such as 5,20,100"),
         metavar="N,...",
         help="Merge until exactly N regions are left. Name several outputs with {regions}.",

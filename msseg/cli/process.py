@@ -13,6 +13,7 @@ import click
 
 from msseg.cli import streams
 from msseg.cli.commands import msseg
+from msseg.cli.console import printable
 from msseg.errors import MssegError, SettingError
 
 
@@ -34,7 +35,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         message, status = str(error), 2 if isinstance(error, SettingError) else 1
     except MemoryError:
         message, status = "not enough memory", 1
-    click.echo(f"msseg: {' '.join(message.splitlines())}", err=True)
+    click.echo(f"msseg: {printable(' '.join(message.splitlines()))}", err=True)
     return status
 
 

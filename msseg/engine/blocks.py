@@ -1,40 +1,24 @@
-"""The work on one tile. Each task reads its own window, and leaves its pixels on disk."""
+"""The work on one block. Each task reads its own window, and leaves its pixels in the store."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
-from msseg.arrays import Array
-from msseg.engine import pipeline
-from msseg.engine.store import Area, Tiling, within
-from msseg.regions.graph import RegionGraph, graph_of
-from msseg.regions.labelling import label_links
-from msseg.regions.links import VALID, unlink_outside
-from msseg.regions.specks import SPECK_SIZE
+from msseg.engine.pieces import MARGIN, Pieces, find_pieces
+from msseg.engine.plan import Plan, seek
+from msseg.engine.store import Store
+from msseg.features.planes import to_image
+from msseg.grid.boxes import Box, grown, whole, within
 from msseg.scene import Scene
 from msseg.solvers.modes import PixelModes
 from msseg.workers import Workers
 
-USUAL_DRIFT = 10  # in units of hs; a tile whose windows go farther is redone with more margin
+USUAL_DRIFT = 10  # in units of hs; a block whose windows go farther is redone with more margin
 
 
 @dataclass(frozen=True)
-class Pieces:
-    """What stitching needs of a tile's labels, which count from 1."""
-
-    first_pixels: Array  # each label's, as an index into the scene
-    graph: RegionGraph
-    above: Array  # this tile's labels for the last row of the tile above; empty if there is none
-    before: Array  # and for the last column of the tile to its left
-    last_row: Array
-    last_column: Array
-
-
-@dataclass(frozen=True)
-class Report:
-    pixels: int = 0  # valid ones
+class BlockResult:
+    pixels: int = 0  # valid ones; a block with none stores nothing
     steps: float = 0
     pieces: Pieces | None = None
 
@@ -44,76 +28,40 @@ def search_margin(hs: float, reach: float) -> int:
 
 
 @dataclass(frozen=True)
-class TileJob:
-    scene_of: Callable[[slice, slice], Scene]
-    plan: pipeline.Plan
-    tiling: Tiling
+class Work:
+    read: Callable[..., Scene]  # takes a slice for each axis
+    plan: Plan
+    store: Store
 
-    def filter(self, area: Area, workers: Workers) -> Report:
-        if not (found := self._seek(area, area, workers)):
-            return Report()
-        core, modes = found
-        self.tiling.save(area, pipeline.filtered(core, self.plan, modes, workers))
-        return Report(core.valid_count, core.valid_count * modes.iterations)
+    def filter(self, block: Box, workers: Workers) -> BlockResult:
+        found = self._seek(block, block, workers)
+        if found is None:
+            return BlockResult()
+        scene, modes = found
+        self.store.save(block, to_image(modes.colours, scene.pixels, self.plan.space, workers))
+        return BlockResult(scene.valid_count, scene.valid_count * modes.iterations)
 
-    def segment(self, area: Area, workers: Workers) -> Report:
-        # Whether two neighbours are in one piece depends only on the modes near them.
-        around = self.tiling.grown(area, SPECK_SIZE + 1)
-        if not (found := self._seek(area, around, workers)):
-            return Report()
+    def segment(self, block: Box, workers: Workers) -> BlockResult:
+        around = grown(block, self.store.blocks.size, MARGIN, MARGIN)
+        found = self._seek(block, around, workers)
+        if found is None:
+            return BlockResult()
         pixels, modes = found[0].valid_count, found[1]
-        del found
-        # A tile labels one row and column of its neighbours too, which ties their pieces to its.
-        overlap = [int(span.start > 0) for span in area]
-        rows, columns = (slice(max(span.start - 1, 0), span.stop) for span in area)
-        inside = within((rows, columns), around)
-        links = pipeline.find_pieces(self.plan, modes, workers)[1][inside].copy()
-        unlink_outside(links)
-        if all(overlap):  # The corner pixel touches none of this tile's.
-            links[0, 0] = 0
-            links[0, 1] &= VALID
-            links[1, 0] &= VALID
-        regions = label_links(links, workers)
-        graph = graph_of(
-            regions,
-            modes.colours,
-            self.plan.hr,
-            workers,
-            with_hard_borders=self.plan.absorbs_on_graph,
-            corner=[span.start for span in inside],
-            overlap=overlap,
-        )
-        steps = pixels * modes.iterations
-        del modes
+        del found  # The grouping can use the memory of the pixels.
+        pieces = find_pieces(self.plan, modes, around, block, self.store, workers)
+        return BlockResult(pixels, pixels * modes.iterations, pieces)
 
-        labels = regions.labels
-        own = labels[overlap[0] :, overlap[1] :]
-        self.tiling.save(area, own.astype(np.min_scalar_type(regions.count)))
-        firsts = np.maximum.accumulate(labels.ravel()).searchsorted(
-            np.arange(1, regions.count + 1, dtype=np.int32)
-        )
-        first_rows, first_columns = np.divmod(firsts, labels.shape[1])
-        pieces = Pieces(
-            first_pixels=(first_rows + rows.start) * self.tiling.size[1]
-            + (first_columns + columns.start),
-            graph=graph,
-            above=labels[: overlap[0], overlap[1] :].flatten(),
-            before=labels[overlap[0] :, : overlap[1]].flatten(),
-            last_row=own[-1].copy(),
-            last_column=own[:, -1].copy(),
-        )
-        return Report(pixels, steps, pieces)
-
-    def _seek(self, core: Area, area: Area, workers: Workers) -> tuple[Scene, PixelModes] | None:
-        """The scene in `core`, and the modes in `area`. None if `core` has no valid pixel."""
-        hs, reach = self.plan.hs, self.plan.settings.reach
-        margin = search_margin(hs, reach)
+    def _seek(self, block: Box, area: Box, workers: Workers) -> tuple[Scene, PixelModes] | None:
+        """The scene in `block`, and the modes in `area`. None if `block` has no valid pixel."""
+        size = self.store.blocks.size
+        margin = search_margin(self.plan.hs, self.plan.settings.reach)
         while True:
-            window = self.tiling.grown(area, margin)
-            scene = self.scene_of(*window)
-            if not (inner := scene.part(*within(core, window))).valid_count:
+            window = grown(area, size, margin, margin)
+            scene = self.read(*window)
+            own = scene.part(*within(block, window))
+            if not own.valid_count:
                 return None
-            modes = pipeline.seek(scene, self.plan, workers, area=within(area, window))
-            if modes.extent <= margin or margin >= max(self.tiling.size):
-                return inner, modes
+            modes = seek(scene, self.plan, workers, area=within(area, window))
+            if modes.extent <= margin or window == whole(size):
+                return own, modes
             margin *= 2

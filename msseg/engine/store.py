@@ -1,74 +1,55 @@
-"""How a scene is cut into tiles, and how results are kept for each."""
+"""Where the blocks' results wait: in memory, or in a folder that all workers can reach."""
 
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from msseg.arrays import Array
+from msseg.grid.boxes import Blocks, Box, Size, intersection, size_of, within
 from msseg.npy import save_npy
-from msseg.workers import spans
-
-Area = tuple[slice, slice]
 
 
 @dataclass(frozen=True)
-class Tiling:
-    size: tuple[int, int]  # the scene's rows and columns
-    tile: tuple[int, int]
-    folder: Path  # which all workers can reach
+class Store:
+    blocks: Blocks
+    folder: Path | None = None
+    held: dict[str, Array] = field(default_factory=dict)  # if there is no folder
 
-    def areas(self) -> list[Area]:
-        """In raster order."""
-        rows, columns = map(spans, self.size, self.tile)
-        return [(some_rows, some_columns) for some_rows in rows for some_columns in columns]
+    @classmethod
+    def of_one_block(cls, size: Size) -> "Store":
+        return cls(Blocks(size, size))
 
-    @property
-    def across(self) -> int:
-        return -(-self.size[1] // self.tile[1])
-
-    def grown(self, area: Area, margin: int) -> Area:
-        rows, columns = (
-            slice(max(span.start - margin, 0), min(span.stop + margin, length))
-            for span, length in zip(area, self.size, strict=True)
-        )
-        return rows, columns
-
-    def save(self, area: Area, values: Array) -> None:
+    def save(self, block: Box, values: Array) -> None:
+        if self.folder is None:
+            self.held[_name(block)] = values
+            return
         # A cluster may run a task twice, or lose it midway.
         draft = self.folder / f"{uuid.uuid4().hex}.npy"
         save_npy(draft, values)
-        draft.replace(self._path(area[0].start, area[1].start))
+        draft.replace(self.folder / _name(block))
 
-    def rows(
-        self,
-        rows: slice,
-        blank: Callable[[Area], Array],
-        fill: Callable[[int, Array], Array],
-        saved: Array,
-    ) -> Array:
-        """Some rows of the scene: `blank`, with `fill` of each saved tile's number and values."""
-        top, bottom, _ = rows.indices(self.size[0])
-        result, height = blank((slice(top, bottom), slice(0, self.size[1]))), self.tile[0]
-        for row in range(top // height * height, bottom, height):
-            first, last = max(top, row), min(bottom, row + height)
-            for number, columns in enumerate(
-                spans(self.size[1], self.tile[1]), row // height * self.across
-            ):
-                if saved[number]:
-                    values = np.load(self._path(row, columns.start), "r")[first - row : last - row]
-                    result[first - top : last - top, columns] = fill(number, np.asarray(values))
+    def load(self, block: Box, part: Box) -> Array:
+        """`part` is a box of the scene that lies inside `block`."""
+        if self.folder is None:
+            return self.held[_name(block)][within(part, block)]
+        return np.asarray(np.load(self.folder / _name(block), "r")[within(part, block)])
+
+    def assemble(self, box: Box, fetch: Callable[[int, Box, Box], Array]) -> Array:
+        """Any box of the scene. `fetch` is given a block's number, its box and the part wanted."""
+        result = np.empty((0,) * len(box), np.int32)
+        for number, block in self.blocks.touching(box):
+            part = intersection(box, block)
+            values = fetch(number, block, part)
+            if part == box:
+                return values
+            if not result.size:
+                result = np.empty(size_of(box) + values.shape[len(box) :], values.dtype)
+            result[within(part, box)] = values
         return result
 
-    def _path(self, row: int, column: int) -> Path:
-        return self.folder / f"tile-{row}-{column}.npy"
 
-
-def within(inner: Area, outer: Area) -> Area:
-    rows, columns = (
-        slice(span.start - around.start, span.stop - around.start)
-        for span, around in zip(inner, outer, strict=True)
-    )
-    return rows, columns
+def _name(block: Box) -> str:
+    return "-".join(["tile", *(str(span.start) for span in block)]) + ".npy"

@@ -49,14 +49,19 @@ def _space(
 
 
 def _name(scene: Scene, settings: Settings) -> str:
-    """The space follows from the type and the bands. No value can tip it."""
-    dtype, bands = scene.pixels.dtype, len(scene.live_bands)
+    bands = len(scene.live_bands)
     if settings.space == "luv" and bands not in (1, 3):
         raise InputError(f"the luv space needs 1 or 3 bands, not {bands}: use the bands space")
-    is_signed = dtype.kind == "i" and dtype.itemsize < 4  # Plain Python integers arrive as int64.
     starts_at_black = settings.range is None or settings.range[0] == 0
-    is_rgb = bands == scene.pixels.shape[2] == 3 and not scene.measured
-    return settings.space or ("luv" if is_rgb and starts_at_black and not is_signed else "bands")
+    return settings.space or (default_space(scene) if starts_at_black else "bands")
+
+
+def default_space(scene: Scene) -> str:
+    """It follows from the type and the bands, so no value can tip it."""
+    dtype = scene.pixels.dtype
+    is_signed = dtype.kind == "i" and dtype.itemsize < 4  # Plain Python integers arrive as int64.
+    has_three = len(scene.live_bands) == scene.pixels.shape[2] == 3
+    return "luv" if has_three and not (scene.measured or is_signed) else "bands"
 
 
 def widening(bands: int) -> float:

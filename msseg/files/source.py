@@ -103,8 +103,8 @@ class Source:
         """One pixel, which shows the type, the bands and the kind of transparency."""
         return self.window(slice(0, 1), slice(0, 1))
 
-    def pixels(self, rows: slice) -> Array:
-        return self.window(rows, ALL).pixels
+    def pixels(self, rows: slice, columns: slice = ALL) -> Array:
+        return self.window(rows, columns).pixels
 
     def scene(self, rows: slice = ALL, columns: slice = ALL) -> Scene:
         return self.scene_of(self.window(rows, columns), rows, columns)

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from msseg.arrays import Array
+from msseg.grid.sides import Side, as_lines, has_neighbour, sides_of
 from msseg.jit.compiling import inlined, kernel
 from msseg.regions.labelling import Regions
 from msseg.regions.links import squared_step
@@ -55,67 +56,86 @@ def distinct_borders(pairs: Array, sums: Array) -> tuple[Array, Array]:
     return distinct, np.add.reduceat(sums.take(order, axis=0), firsts, dtype=sums.dtype)
 
 
-class _Modes(NamedTuple):
+class _Block(NamedTuple):
+    """As lines."""
+
+    labels: Array
     colours: Array
-    top: int  # where the labels' first pixel lies in `colours`
-    left: int
     scale: np.float32  # from features to parts of hr
+    is_own: Array  # for each line: whether it lies outside the overlap
+    first_column: int  # outside the overlap
 
 
 def graph_of(
     regions: Regions,
     colours: Array,
     hr: float,
-    workers: Workers,
-    *,
+    overlap: Sequence[int],
     with_hard_borders: bool,
-    corner: Sequence[int] = (0, 0),
-    overlap: Sequence[int] = (0, 0),
-) -> RegionGraph:
-    """The labels start at `corner` in `colours`. Their first `overlap` rows and columns are
-    another tile's, and only serve as neighbours.
+    workers: Workers,
+) -> tuple[RegionGraph, Array]:
+    """The graph, and the flat index of each label's first pixel.
+
+    Along each axis, the first `overlap` pixels are another block's, and only serve as neighbours.
     """
-    labels = regions.labels
-    modes = _Modes(colours, corner[0], corner[1], np.float32(HR / hr))
-    sums = np.zeros((regions.count + 1, 1 + colours.shape[1]))
+    size = regions.labels.shape
+    is_own = np.zeros(size[:-1], bool)
+    is_own[tuple(slice(first, None) for first in overlap[:-1])] = True
+    block = _Block(
+        labels=as_lines(regions.labels),
+        colours=as_lines(colours, 2),
+        scale=np.float32(HR / hr),
+        is_own=is_own.reshape(-1),
+        first_column=overlap[-1],
+    )
+    sums = np.zeros((regions.count + 1, 1 + colours.shape[-2]))
+    firsts = np.empty(regions.count, np.int64)
+    listed: list[tuple[Array, Array]] = []
 
     def list_borders(strip: slice) -> tuple[Array, Array]:
-        pairs = np.empty((2 * labels[strip].size, 2), np.int32)
+        pairs = np.empty((len(size) * block.labels[strip].size, 2), np.int32)
         borders = np.empty(pairs.shape, np.uint32)
-        recent = np.full(RECENT_BORDERS, -1, np.int64)
-        area = max(strip.start, overlap[0]), strip.stop, overlap[1]
-        count = _list_borders(labels, modes, area, with_hard_borders, recent, pairs, borders)
+        found = np.full(RECENT_BORDERS, -1), pairs, borders
+        count = 0
+        for side in sides_of(size):
+            lines = strip.start, strip.stop
+            count = _list_borders(block, side, *lines, with_hard_borders, *found, count)
         return pairs[:count].copy(), borders[:count].copy()
 
-    def add_regions() -> None:
-        _add_regions(labels, modes, overlap[0], overlap[1], sums)
-
-    def list_all_borders() -> None:
-        listed.extend(workers.map(list_borders, strips(labels.shape)))
-
-    listed: list[tuple[Array, Array]] = []
-    workers.map(lambda job: job(), [add_regions, list_all_borders])
-    pairs, borders = zip(*listed, strict=True)
-    return RegionGraph(sums, *distinct_borders(np.concatenate(pairs), np.concatenate(borders)))
+    jobs = [
+        lambda: _add_regions(block, sums, firsts),
+        lambda: listed.extend(workers.map(list_borders, strips(block.labels.shape))),
+    ]
+    workers.map(lambda job: job(), jobs)
+    pairs, borders = (np.concatenate(parts) for parts in zip(*listed, strict=True))
+    return RegionGraph(sums, *distinct_borders(pairs, borders)), firsts
 
 
 @kernel
-def _add_regions(labels: Array, modes: _Modes, top: int, left: int, sums: Array) -> None:
-    """One run of equal labels at a time."""
-    height, width = labels.shape
-    for row in range(top, height):
-        stop = left
+def _add_regions(block: _Block, sums: Array, firsts: Array) -> None:
+    """One run of equal labels at a time. The labels rise in the order of their first pixels."""
+    height, width = block.labels.shape
+    seen = 0
+    for line in range(height):
+        labels = block.labels[line]
+        stop = 0
         while stop < width:
             start = stop
-            label = labels[row, start]
-            while stop < width and labels[row, np.uint64(stop)] == label:
+            label = labels[start]
+            while stop < width and labels[np.uint64(stop)] == label:
                 stop += 1
+            if label > seen:
+                firsts[seen] = line * width + start
+                seen += 1
+            if not (label and block.is_own[line]):
+                continue
+            start = max(start, block.first_column)
             sums[label, 0] += stop - start
-            for band in range(modes.colours.shape[1] if label else 0):
-                line = modes.colours[modes.top + row, band]
+            for band in range(block.colours.shape[1]):
+                values = block.colours[line, band]
                 total = 0.0
-                for column in range(np.uint64(modes.left + start), np.uint64(modes.left + stop)):
-                    total += np.rint(line[column] * modes.scale)
+                for column in range(np.uint64(start), np.uint64(stop)):
+                    total += np.rint(values[column] * block.scale)
                 sums[label, 1 + band] += total
 
 
@@ -132,36 +152,37 @@ def _entry_for(here: int, there: int, recent: Array, pairs: Array, count: int) -
 
 @kernel
 def _list_borders(
-    labels: Array,
-    modes: _Modes,
-    area: tuple[int, int, int],
+    block: _Block,
+    side: Side,
+    start: int,
+    stop: int,
     with_hard_borders: bool,
     recent: Array,
     pairs: Array,
     borders: Array,
+    count: int,
 ) -> int:
-    top, bottom, left = area
-    count = 0
-    for up in range(2):
-        for row in range(max(top, up), bottom):
-            line, other_line = labels[row], labels[row - up]
-            for column in range(max(left, 1 - up), labels.shape[1]):
-                here = line[np.uint64(column)]
-                there = other_line[np.uint64(column - 1 + up)]
-                if here == there or not here or not there:
-                    continue
-                square = squared_step(modes.colours, modes.top + row, modes.left + column, up)
-                step = np.sqrt(square) * modes.scale
-                is_soft = step < HR / 2
-                if not (is_soft or with_hard_borders):
-                    continue
-                entry = _entry_for(min(here, there), max(here, there), recent, pairs, count)
-                if entry == count:
-                    pairs[entry, 0] = min(here, there)
-                    pairs[entry, 1] = max(here, there)
-                    borders[entry, SOFT_LENGTH] = borders[entry, SOFT_STEPS] = 0
-                    count += 1
-                if is_soft:
-                    borders[entry, SOFT_LENGTH] += 1
-                    borders[entry, SOFT_STEPS] += np.uint32(np.rint(step))
+    """Add to the `count` entries that are there, and return how many there are then."""
+    for line in range(start, stop):
+        if not (block.is_own[line] and has_neighbour(side, line)):
+            continue
+        own, others = block.labels[line], block.labels[line - side.lines]
+        for column in range(max(block.first_column, side.columns), own.size):
+            here = own[np.uint64(column)]
+            there = others[np.uint64(column - side.columns)]
+            if here == there or not here or not there:
+                continue
+            step = np.sqrt(squared_step(block.colours, side, line, column)) * block.scale
+            is_soft = step < HR / 2
+            if not (is_soft or with_hard_borders):
+                continue
+            entry = _entry_for(min(here, there), max(here, there), recent, pairs, count)
+            if entry == count:
+                pairs[entry, 0] = min(here, there)
+                pairs[entry, 1] = max(here, there)
+                borders[entry, SOFT_LENGTH] = borders[entry, SOFT_STEPS] = 0
+                count += 1
+            if is_soft:
+                borders[entry, SOFT_LENGTH] += 1
+                borders[entry, SOFT_STEPS] += np.uint32(np.rint(step))
     return count

@@ -5,25 +5,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.jit.compiling import kernel
+from msseg.grid.sides import BACK, LEFT, UP
+from msseg.jit.compiling import inlined, kernel
 from msseg.lookup import look_up
 from msseg.regions.forest import number_sets, unite
-from msseg.regions.links import LEFT, UP, VALID
+from msseg.regions.links import VALID
 from msseg.workers import Workers
 
 
 @dataclass(frozen=True)
 class Regions:
-    labels: Array  # int32 (rows, columns): 1..count in raster order of first pixel, 0 if invalid
+    labels: Array  # int32: 1..count in raster order of first pixel, 0 if invalid
     count: int
 
 
 def label_links(links: Array, workers: Workers) -> Regions:
-    """The first row must have no links up, and the first column none to the left."""
+    """No link may lead out of the array."""
     labels = np.empty(links.shape, np.int32)
     parents = np.empty(links.size + 1, np.int32)  # pages that stay untouched cost no memory
-    parents = parents[: _label(links.reshape(-1), links.shape[1], labels.reshape(-1), parents)]
-    return merge_sets(Regions(labels, 0), parents, workers)
+    rows, columns = links.shape[-2:]
+    count = _label(links.reshape(-1), columns, rows * columns, labels.reshape(-1), parents)
+    return merge_sets(Regions(labels, 0), parents[:count], workers)
 
 
 def merge_sets(regions: Regions, parents: Array, workers: Workers) -> Regions:
@@ -33,20 +35,26 @@ def merge_sets(regions: Regions, parents: Array, workers: Workers) -> Regions:
     return Regions(regions.labels, count)
 
 
+@inlined
+def _meet(label: int, other: int, parents: Array) -> int:
+    return unite(parents, label, other) if label and label != other else other
+
+
 @kernel
-def _label(links: Array, width: int, labels: Array, parents: Array) -> int:
+def _label(links: Array, width: int, plane: int, labels: Array, parents: Array) -> int:
     """Give provisional labels, unite those that meet, and return how many there are, 0 included."""
     parents[0] = label = 0
     count = 1
     for pixel in range(links.size):
         flags = links[pixel]
+        if not flags & LEFT:
+            label = 0
         if flags & UP:
-            above = labels[pixel - width]
-            label = unite(parents, label, above) if flags & LEFT and label != above else above
-        elif flags == VALID:
+            label = _meet(label, labels[pixel - width], parents)
+        if flags & BACK:
+            label = _meet(label, labels[pixel - plane], parents)
+        if flags == VALID:
             parents[count] = label = count
             count += 1
-        elif not flags:
-            label = 0
         labels[pixel] = label
     return count

@@ -1,52 +1,51 @@
-"""Which 4-neighbours belong together, as flags on each pixel."""
+"""Which neighbours belong together, as flags on each pixel."""
 
 import numpy as np
 
 from msseg.arrays import Array
 from msseg.features.conversion import FAR
+from msseg.grid.sides import Side, as_lines, first_face, has_neighbour, sides_of
 from msseg.jit.compiling import inlined, kernel
 from msseg.solvers.modes import PixelModes
 from msseg.workers import Workers, strips
 
-LEFT, UP, VALID = 1, 2, 4
+VALID = 8  # besides the flags of the sides
 NO_CUBES = np.float32(0)
 
 
 def link_modes(modes: PixelModes, grouping: str, hs: float, hr: float, workers: Workers) -> Array:
-    rows, _, columns = modes.colours.shape
-    links = np.empty((rows, columns), np.uint8)
+    size = *modes.colours.shape[:-2], modes.colours.shape[-1]
+    sides, links = sides_of(size), np.empty(size, np.uint8)
+    colours, lines = as_lines(modes.colours, 2), as_lines(links)
     by_position = grouping == "modes"
     colour_limit = np.float32((hr if by_position else hr / 2) ** 2)
     # A chain of small steps could cross any soft edge, so it is cut at the faces of colour cubes.
     cubes_per_unit = NO_CUBES if by_position else np.float32(1 / hr)
 
     def link(strip: slice) -> None:
-        links[strip] = VALID | LEFT | UP
-        scratch = np.empty(columns, np.float32)
-        for flag in LEFT, UP:
-            where = strip.start, strip.stop, flag, scratch, links
-            _unlink_distant(modes.colours, False, colour_limit, cubes_per_unit, *where)
+        lines[strip] = VALID + sum(side.flag for side in sides)
+        scratch = np.empty(size[-1], np.float32)
+        for side in sides:
+            where = side, strip.start, strip.stop, scratch, lines
+            _unlink_distant(colours, False, colour_limit, cubes_per_unit, *where)
             if by_position:
-                _unlink_distant(modes.offsets, True, np.float32(hs * hs), NO_CUBES, *where)
-        links[strip] *= modes.colours[strip, 0] < FAR / 2
+                offsets = as_lines(modes.offsets, 2)
+                _unlink_distant(offsets, True, np.float32(hs * hs), NO_CUBES, *where)
+        lines[strip] *= colours[strip, 0] < FAR / 2
 
-    workers.map(link, strips(links.shape))
-    unlink_outside(links)
+    workers.map(link, strips(lines.shape))
+    for side in sides:
+        links[first_face(side.axis)] &= 0xFF ^ side.flag
     return links
 
 
-def unlink_outside(links: Array) -> None:
-    """Clear the links that lead out of the array."""
-    links[0] &= VALID | LEFT
-    links[:, 0] &= VALID | UP
-
-
 @inlined
-def squared_step(colours: Array, row: int, column: int, up: int) -> np.float32:
-    """The squared colour difference from a pixel to the one above it, or else to its left."""
+def squared_step(colours: Array, side: Side, line: int, column: int) -> np.float32:
+    """The squared colour difference from a pixel to its neighbour on one side."""
     square = np.float32(0)
     for band in range(colours.shape[1]):
-        change = colours[row, band, column] - colours[row - up, band, column - 1 + up]
+        there = colours[line - side.lines, band, column - side.columns]
+        change = colours[line, band, column] - there
         square += change * change
     return square
 
@@ -54,31 +53,33 @@ def squared_step(colours: Array, row: int, column: int, up: int) -> np.float32:
 @kernel
 def _unlink_distant(
     values: Array,
-    relative: bool,
+    are_offsets: bool,
     limit: np.float32,
     cubes_per_unit: np.float32,
-    top: int,
-    bottom: int,
-    flag: int,
+    side: Side,
+    start: int,
+    stop: int,
     squares: Array,
     links: Array,
 ) -> None:
-    """Clear `flag` where the neighbour on that side is in another cube, or is not within the
-    squared distance `limit`.
+    """Clear the side's flag where the neighbour is in another cube, or is not within the squared
+    distance `limit`.
     """
-    up, left = np.uint64(flag == UP), np.uint64(flag == LEFT)
-    columns = np.uint64(values.shape[2]) - left
-    for row in range(max(top, int(flag == UP)), bottom):
+    first = np.uint64(side.columns)  # unsigned indices vectorise
+    columns = np.uint64(values.shape[2]) - first
+    for line in range(start, stop):
+        if not has_neighbour(side, line):
+            continue
         for i in range(columns):
             squares[i] = 0
         for band in range(values.shape[1]):
             # Offsets are relative to pixels, which themselves lie one apart.
-            apart = np.float32(relative and band == left)
+            apart = np.float32(are_offsets and band == side.axis)
             for i in range(columns):
-                here = values[row, band, i + left]
-                there = values[row - np.intp(up), band, i]
+                here = values[line, band, i + first]
+                there = values[line - side.lines, band, i]
                 change = here - there + apart
                 same_cube = np.rint(here * cubes_per_unit) == np.rint(there * cubes_per_unit)
                 squares[i] += change * change if same_cube else limit
         for i in range(columns):
-            links[row, i + left] &= 0xFF if squares[i] < limit else ~flag
+            links[line, i + first] &= 0xFF if squares[i] < limit else ~side.flag

@@ -8,13 +8,15 @@ within SPECK_SIZE steps of it, so a tile can decide it alone.
 import numpy as np
 
 from msseg.arrays import Array
+from msseg.grid.sides import Side, as_lines, has_neighbour, sides_of
 from msseg.jit.compiling import inlined, kernel
 from msseg.regions.forest import find
 from msseg.regions.labelling import Regions, merge_sets
-from msseg.regions.links import LEFT, UP, squared_step
+from msseg.regions.links import squared_step
 from msseg.workers import Workers, strips
 
 SPECK_SIZE = 20  # pixels; regions under a larger minimum size are absorbed on the region graph
+SIDES = 3  # A pair's position is its later pixel's times this, plus the number of its side.
 
 
 def absorb_specks(
@@ -24,19 +26,25 @@ def absorb_specks(
     min_size = min(min_size, SPECK_SIZE)
     if min_size == 1:
         return regions
-    labels, width = regions.labels, regions.labels.shape[1]
+    labels, sides = as_lines(regions.labels), sides_of(regions.labels.shape)
     sizes = np.zeros(regions.count + 1, np.int32)
     _count(labels.reshape(-1), sizes)
-    small = sizes < min_size
+    is_small = sizes < min_size
+    colours = as_lines(colours, 2)
 
     def list_pairs(strip: slice) -> Array:
-        keys = np.empty(2 * labels[strip].size, np.uint64)
-        return keys[: _list_pairs(labels, small, colours, strip.start, strip.stop, keys)].copy()
+        keys = np.empty(len(sides) * labels[strip].size, np.uint64)
+        count = 0
+        for number, side in enumerate(sides):
+            where = side, number, strip.start, strip.stop
+            count += _list_pairs(labels, is_small, colours, *where, keys[count:])
+        return keys[:count].copy()
 
     keys = np.concatenate(workers.map(list_pairs, strips(labels.shape)))
     workers.sort(keys)
     parents = np.arange(regions.count + 1, dtype=np.int32)
-    _join(keys, labels.reshape(-1), width, int(min_size), sizes, parents, links.reshape(-1))
+    strides = np.array([side.lines * labels.shape[1] + side.columns for side in sides])
+    _join(keys, labels.reshape(-1), strides, int(min_size), sizes, parents, links.reshape(-1))
     return merge_sets(regions, parents, workers)
 
 
@@ -46,26 +54,31 @@ def _count(labels: Array, sizes: Array) -> None:
         sizes[np.uint32(labels[i])] += 1
 
 
-@inlined
-def _key(colours: Array, row: int, column: int, up: int) -> np.uint64:
-    """The bits of the squared difference, which sort as it does, and then the pair's position."""
-    square = squared_step(colours, row, column, up)
-    position = 2 * (row * colours.shape[2] + column) + up
-    return np.uint64(np.int64(np.float32(square).view(np.int32)) << 32 | position)
-
-
 @kernel
 def _list_pairs(
-    labels: Array, small: Array, colours: Array, top: int, bottom: int, keys: Array
+    labels: Array,
+    is_small: Array,
+    colours: Array,
+    side: Side,
+    number: int,
+    start: int,
+    stop: int,
+    keys: Array,
 ) -> int:
+    """A key has the bits of the squared difference, which sort as it does, then the position."""
     count = 0
-    for up in range(2):
-        for row in range(max(top, up), bottom):
-            for column in range(1 - up, labels.shape[1]):
-                here, there = labels[row, column], labels[row - up, column - 1 + up]
-                if here != there and (small[here] or small[there]) and here and there:
-                    keys[count] = _key(colours, row, column, up)
-                    count += 1
+    for line in range(start, stop):
+        if not has_neighbour(side, line):
+            continue
+        own, others = labels[line], labels[line - side.lines]
+        for column in range(side.columns, labels.shape[1]):
+            here = np.uint32(own[np.uint64(column)])
+            there = np.uint32(others[np.uint64(column - side.columns)])
+            if here != there and (is_small[here] or is_small[there]) and here and there:
+                bits = np.float32(squared_step(colours, side, line, column)).view(np.int32)
+                position = SIDES * (line * labels.shape[1] + column) + number
+                keys[count] = np.int64(bits) << 32 | position
+                count += 1
     return count
 
 
@@ -73,7 +86,7 @@ def _list_pairs(
 def _join(
     keys: Array,
     labels: Array,
-    width: int,
+    strides: Array,
     min_size: int,
     sizes: Array,
     parents: Array,
@@ -81,10 +94,10 @@ def _join(
 ) -> None:
     for i in range(keys.size):
         position = np.int64(keys[i]) & 0xFFFFFFFF
-        pixel, up = position >> 1, position & 1
-        there = labels[pixel - (width if up else 1)]
-        if join_if_small(labels[pixel], there, min_size, sizes, parents):
-            links[pixel] |= UP if up else LEFT
+        pixel = position // SIDES
+        side = position - SIDES * pixel
+        if join_if_small(labels[pixel], labels[pixel - strides[side]], min_size, sizes, parents):
+            links[pixel] |= 1 << side
 
 
 @inlined

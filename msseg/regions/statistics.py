@@ -1,126 +1,218 @@
-"""Each region's size, place, shape and band values."""
+"""Each region's size, place, shape and band values, as sums that add up from cell to cell."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.jit.compiling import kernel
+from msseg.grid.boxes import Blocks, Box, grown, within
+from msseg.jit.compiling import inlined, kernel
 from msseg.regions.label_map import LabelMap
-from msseg.workers import spans, strips
+from msseg.workers import Streams, strips
 
-AREA, ROW_SUM, COLUMN_SUM, PERIMETER, TOP, LEFT, BOTTOM, RIGHT = range(8)
+AXIS_NAMES = "plane", "row", "col"
+ORIGIN, SUM, SQUARES = range(3)
 
 
-@dataclass(frozen=True)
-class Statistics:
-    """A row per label, 0 included."""
+class Statistics(NamedTuple):
+    """Each array has an entry for each label, 0 included."""
 
-    shape: Array  # int64, with the columns named above
-    # Sums are taken from a value of the region's own, so that its variance loses no digits.
-    moments: Array  # float64 (regions, bands, 3): that value; sum and sum of squares around it
+    area: Array
+    perimeter: Array  # in sides of pixels
+    index_sums: Array  # (labels, axes)
+    boxes: Array  # (labels, 2, axes): the least index, and one past the greatest
+    # (labels, bands, 3). The sums are of differences from a value of the region's own, its origin,
+    # so that its variance loses no digits.
+    moments: Array
 
-    @property
-    def area(self) -> Array:
-        return self.shape[:, AREA]
-
-    @property
-    def boxes(self) -> Array:
-        """(labels, 2, axes): each region's least index along each axis, and one past its last."""
-        return self.shape[:, TOP:].reshape(-1, 2, 2)
+    @classmethod
+    def empty(cls, labels: int, axes: int, bands: int) -> "Statistics":
+        return cls(
+            area=np.zeros(labels, np.int64),
+            perimeter=np.zeros(labels, np.int64),
+            index_sums=np.zeros((labels, axes), np.int64),
+            boxes=np.zeros((labels, 2, axes), np.int32),
+            moments=np.zeros((labels, bands, 3)),
+        )
 
     @property
     def means(self) -> Array:
-        origin, sums, _ = np.moveaxis(self.moments, -1, 0)
-        means: Array = origin + sums / np.maximum(self.area, 1)[:, None]
+        areas = np.maximum(self.area, 1)[:, None]
+        means: Array = self.moments[..., ORIGIN] + self.moments[..., SUM] / areas
         return means
 
     @property
     def deviations(self) -> Array:
-        _, means, squares = np.moveaxis(self.moments, -1, 0) / np.maximum(self.area, 1)[:, None]
-        deviations: Array = np.sqrt(np.maximum(squares - means * means, 0))
+        areas = np.maximum(self.area, 1)[:, None]
+        variances = self.moments[..., SQUARES] / areas - (self.moments[..., SUM] / areas) ** 2
+        deviations: Array = np.sqrt(np.maximum(variances, 0))
         return deviations
 
     def of(self, labels: Array | slice) -> "Statistics":
-        return Statistics(self.shape[labels], self.moments[labels])
+        return Statistics(*(array[labels] for array in self))
 
     def table(self, band_numbers: Sequence[int] | None, labels: Array) -> dict[str, Array]:
-        """Named columns with a row per label. Boxes include their minimum, not their maximum."""
+        """Named columns, with a row for each of the labels that has pixels."""
         labels = labels[self.area[labels] > 0]
         chosen = self.of(labels)
-        shape, means, deviations = chosen.shape.T, chosen.means.T, chosen.deviations.T
-        area = chosen.area
-        columns = {
-            "label": labels,
-            "area": area,
-            "centroid_row": shape[ROW_SUM] / area,
-            "centroid_col": shape[COLUMN_SUM] / area,
-            "min_row": shape[TOP],
-            "min_col": shape[LEFT],
-            "max_row": shape[BOTTOM],
-            "max_col": shape[RIGHT],
-            "perimeter": shape[PERIMETER],
-        }
-        numbers = band_numbers or range(1, len(means) + 1)
-        for name, values in ("mean", means), ("std", deviations):
-            columns |= {f"{name}_{n}": band for n, band in zip(numbers, values, strict=True)}
-        return {name: np.ascontiguousarray(values) for name, values in columns.items()}
+        axes = AXIS_NAMES[-self.boxes.shape[2] :]
+        bands = band_numbers or range(1, self.moments.shape[1] + 1)
 
-    def table_pieces(self, band_numbers: Sequence[int] | None) -> Iterator[dict[str, Array]]:
-        for piece in spans(len(self.shape), 2**15):
-            yield self.table(band_numbers, np.arange(piece.start, piece.stop))
+        def named(prefix: str, names: Sequence[object], values: Array) -> dict[str, Array]:
+            columns = np.ascontiguousarray(values.T)
+            return {f"{prefix}_{name}": each for name, each in zip(names, columns, strict=True)}
+
+        return {
+            "label": labels,
+            "area": chosen.area,
+            **named("centroid", axes, chosen.index_sums / chosen.area[:, None]),
+            **named("min", axes, chosen.boxes[:, 0].astype(np.int64)),
+            **named("max", axes, chosen.boxes[:, 1].astype(np.int64)),
+            "perimeter": chosen.perimeter,
+            **named("mean", bands, chosen.means),
+            **named("std", bands, chosen.deviations),
+        }
 
 
 def measure(
-    regions: LabelMap, pixels_of: Callable[[slice], Array], dead_bands: Sequence[int] = ()
+    regions: LabelMap,
+    pixels_of: Callable[[Box], Array],
+    workers: Streams,
+    dead_bands: Sequence[int] = (),
 ) -> Statistics:
-    """`pixels_of` gives rows of the image. The values of dead bands are NaN."""
-    shape = np.zeros((regions.count + 1, 8), np.int64)
-    moments = np.zeros((regions.count + 1, pixels_of(slice(0, 1)).shape[2], 3))
-    for rows, labels in regions.strips():
-        pixels = pixels_of(rows)
-        for strip in strips(pixels.shape):
+    """The workers sum the cells of a fixed grid, so no tiling changes a bit. Dead bands are NaN."""
+    total = None
+    cells = Blocks.cells(regions.size)
+    for labels, part in workers.stream(lambda box: _measure_cell(regions, pixels_of, box), cells):
+        if total is None:
+            total = Statistics.empty(regions.count + 1, len(regions.size), part.moments.shape[1])
+        _add_cell(part, labels, total)
+    assert total is not None  # A scene has at least one cell.
+    total.moments[:, list(dead_bands)] = np.nan
+    return total
+
+
+def _measure_cell(
+    regions: LabelMap, pixels_of: Callable[[Box], Array], box: Box
+) -> tuple[Array, Statistics]:
+    """The labels that the cell holds, and their sums."""
+    # The perimeter needs the neighbours before the cell, which are 0 outside the scene.
+    around = grown(box, regions.size, before=1, after=0)
+    padding = [(1 - span.start, 0) for span in within(box, around)]
+    labels = np.pad(regions.window(*around), padding)
+    places = np.zeros(regions.count + 1, np.int32)  # Pages that stay untouched cost no memory.
+    present = np.empty(min(labels.size, regions.count) + 1, np.int32)
+    present = present[: _number_present(labels.reshape(-1), places, present)]
+
+    pixels = pixels_of(box)
+    sums = Statistics.empty(len(present), len(box), pixels.shape[-1])
+    corner = np.array([span.start for span in box])
+    planes = [(pixels, labels, labels[:0])]
+    if len(box) == 3:
+        planes = list(zip(pixels, labels[1:], labels[:-1], strict=True))
+    for number, (plane, here, behind) in enumerate(planes):
+        for strip in strips(plane.shape):
             with np.errstate(invalid="ignore"):  # signalling NaNs under the mask
-                values = pixels[strip].astype(np.float64, order="C")
-            _add_rows(labels[strip.start :], rows.start + strip.start, values, shape, moments)
-    moments[:, list(dead_bands)] = np.nan
-    return Statistics(shape, moments)
+                values = plane[strip].astype(np.float64, order="C")
+            first = corner + (number, strip.start, 0)[-len(box) :]
+            _add_rows(here[strip.start :], behind[strip.start :], first, values, sums)
+    return present.copy(), sums
 
 
 @kernel
-def _add_rows(labels: Array, top: int, values: Array, shape: Array, moments: Array) -> None:
-    """Add the rows that `values` holds, one run of equal labels at a time.
+def _number_present(labels: Array, places: Array, present: Array) -> int:
+    """Replace each label by its place in `present`, whose length is returned. 0 stays 0."""
+    present[0] = 0
+    count = 1
+    for i in range(labels.size):
+        label = np.uint32(labels[i])
+        if label and not places[label]:
+            places[label] = count
+            present[count] = label
+            count += 1
+        labels[i] = places[label]
+    return count
 
-    `values` starts at the image's row `top`, and `labels` one row above.
+
+@kernel
+def _add_rows(labels: Array, behind: Array, first: Array, values: Array, sums: Statistics) -> None:
+    """Add the rows of `values`, whose first pixel has the index `first`, one run at a time.
+
+    `labels` has one more row above and one more column before. So has `behind`, the plane before,
+    which is empty in two dimensions.
     """
-    width = labels.shape[1]
-    for row in range(top, top + values.shape[0]):
+    height, width, _ = values.shape
+    for row in range(height):
+        line, above = labels[row + 1], labels[row]
         stop = 0
         while stop < width:
-            start, label, covered = stop, labels[row - top + 1, stop], 0
-            while stop < width and labels[row - top + 1, stop] == label:
-                covered += labels[row - top, stop] == label
+            start = stop
+            label = line[start + 1]
+            # Only the sides that face backwards are counted, as just as many face forwards.
+            open_sides = int(line[start] != label)
+            while stop < width and line[np.uint64(stop + 1)] == label:
                 stop += 1
+                open_sides += above[np.uint64(stop)] != label
             if label == 0:
                 continue
-            length, is_new = stop - start, shape[label, AREA] == 0
-            if is_new:
-                shape[label, TOP], shape[label, LEFT] = row, start
-            shape[label, AREA] += length
-            shape[label, ROW_SUM] += length * row
-            shape[label, COLUMN_SUM] += length * (start + stop - 1) // 2
-            shape[label, PERIMETER] += 2 * (1 + length - covered)
-            shape[label, LEFT] = min(shape[label, LEFT], start)
-            shape[label, BOTTOM] = row + 1
-            shape[label, RIGHT] = max(shape[label, RIGHT], stop)
-            for band in range(values.shape[2]):
-                if is_new:
-                    moments[label, band, 0] = values[row - top, start, band]
-                origin, total, squares = moments[label, band, 0], 0.0, 0.0
-                for column in range(start, stop):
-                    change = values[row - top, column, band] - origin
-                    total += change
-                    squares += change * change
-                moments[label, band, 1] += total
-                moments[label, band, 2] += squares
+            for column in range(start, stop if behind.size else start):
+                open_sides += behind[row + 1, column + 1] != label
+            _add_values(values[row], start, stop, sums.area[label] == 0, sums.moments[label])
+            _add_run(first, row, start, stop, label, sums)
+            sums.perimeter[label] += 2 * open_sides
+
+
+@inlined
+def _add_values(values: Array, start: int, stop: int, is_first: bool, moments: Array) -> None:
+    for band in range(values.shape[1]):
+        if is_first:
+            moments[band, ORIGIN] = values[start, band]
+        origin = moments[band, ORIGIN]
+        total = squares = 0.0
+        for column in range(np.uint64(start), np.uint64(stop)):
+            change = values[column, band] - origin
+            total += change
+            squares += change * change
+        moments[band, SUM] += total
+        moments[band, SQUARES] += squares
+
+
+@inlined
+def _add_run(first: Array, row: int, start: int, stop: int, label: int, sums: Statistics) -> None:
+    length = stop - start
+    for axis in range(first.size):
+        low = high = first[axis] + (row if axis == first.size - 2 else 0)
+        if axis == first.size - 1:
+            low += start
+            high += stop - 1
+        sums.index_sums[label, axis] += length * (low + high) // 2
+        _widen_box(sums, label, axis, low, high + 1)
+    sums.area[label] += length
+
+
+@inlined
+def _widen_box(sums: Statistics, label: int, axis: int, start: int, stop: int) -> None:
+    if sums.area[label] == 0 or start < sums.boxes[label, 0, axis]:
+        sums.boxes[label, 0, axis] = start
+    sums.boxes[label, 1, axis] = max(sums.boxes[label, 1, axis], stop)
+
+
+@kernel
+def _add_cell(part: Statistics, labels: Array, total: Statistics) -> None:
+    for place in range(labels.size):
+        label, area = labels[place], part.area[place]
+        if area == 0:
+            continue
+        for band in range(total.moments.shape[1]):
+            own, added = total.moments[label, band], part.moments[place, band]
+            if total.area[label] == 0:
+                own[ORIGIN] = added[ORIGIN]
+            shift = added[ORIGIN] - own[ORIGIN]
+            own[SQUARES] += added[SQUARES] + shift * (2 * added[SUM] + area * shift)
+            own[SUM] += added[SUM] + area * shift
+        for axis in range(total.boxes.shape[2]):
+            total.index_sums[label, axis] += part.index_sums[place, axis]
+            _widen_box(total, label, axis, part.boxes[place, 0, axis], part.boxes[place, 1, axis])
+        total.area[label] += area
+        total.perimeter[label] += part.perimeter[place]

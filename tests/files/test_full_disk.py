@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from msseg.cli import run
-from msseg.engine.store import Tiling
+from msseg.engine.store import Store
 from msseg.files import formats
 from msseg.files.vectors import batches
 from msseg.npy import save_npy
@@ -76,15 +76,15 @@ def test_every_writer(line, cli):
 def test_the_scratch_files_of_a_tiled_run(cli, monkeypatch):
     """The output is smaller than a tile's scratch file, so only those meet the limit."""
     sizes = []
-    save = Tiling.save
+    save = Store.save
 
-    def measured_save(tiling, area, values):
-        save(tiling, area, values)
-        sizes.extend(path.stat().st_size for path in tiling.folder.glob("tile-*.npy"))
+    def measured_save(store, area, values):
+        save(store, area, values)
+        sizes.extend(path.stat().st_size for path in store.folder.glob("tile-*.npy"))
 
     line = "segment in.png --tile 40 --table out.csv"
     with monkeypatch.context() as patch:
-        patch.setattr(Tiling, "save", measured_save)
+        patch.setattr(Store, "save", measured_save)
         cli(f"{line} --threads 1")
     Path("out.csv").unlink()
     for limit in 0, max(sizes) // 2, max(sizes) - 8:

@@ -1,20 +1,37 @@
 """Write the region table."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from msseg.arrays import Array
+from msseg.decimals import format_rows
 from msseg.files.formats import TSV, Format
+from msseg.regions.statistics import Statistics
+from msseg.workers import Streams, spans
+
+PIECE_VALUES = 2**18
 
 
-def write_table(path: Path, form: Format, pieces: Iterable[dict[str, Array]]) -> None:
-    """Each piece has the same columns, and some of the rows."""
+def write_table(
+    path: Path,
+    form: Format,
+    statistics: Statistics,
+    band_numbers: Sequence[int] | None,
+    workers: Streams,
+) -> None:
     separator = "\t" if form == TSV else ","
-    with path.open("w", newline="") as file:
-        for number, piece in enumerate(pieces):
-            if number == 0:
-                file.write(separator.join(piece) + "\n")
-            cells = ["%.12g" if column.dtype.kind == "f" else "%d" for column in piece.values()]
-            line = separator.join(cells) + "\n"
-            rows = zip(*(column.tolist() for column in piece.values()), strict=True)
-            file.writelines(line % row for row in rows)
+    names = list(statistics.table(band_numbers, np.arange(0)))
+    pieces = (
+        statistics.table(band_numbers, np.arange(piece.start, piece.stop))
+        for piece in spans(len(statistics.area), PIECE_VALUES / len(names))
+    )
+    with path.open("wb") as file:
+        file.write(separator.join(names).encode() + b"\n")
+        file.writelines(workers.stream(functools.partial(_lines, separator), pieces))
+
+
+def _lines(separator: str, columns: dict[str, Array]) -> bytes:
+    return format_rows(np.column_stack(list(columns.values())), separator)

@@ -53,7 +53,7 @@ def _groups(corners: Array, keys: Array) -> Iterator[tuple[int, Array]]:
             yield int(keys[places[0]]), corners.take(places, axis=0)
 
 
-def _window_size(size: tuple[int, int]) -> tuple[int, int]:
+def _window_size(size: tuple[int, ...]) -> tuple[int, int]:
     """Four times as wide as high, since rows are quick to read, unless the image is too thin."""
     usual_height = math.isqrt(WINDOW_VERTICES // 4)
     width = min(WINDOW_VERTICES // min(usual_height, size[0] + 1), size[1] + 1)

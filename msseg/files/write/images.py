@@ -14,6 +14,7 @@ from msseg.errors import OutputError
 from msseg.files.formats import HOLD_PROFILES, JPEG, NPY, PNG, TIFF, WEBP, Format
 from msseg.files.source import Metadata, Picture, Source, opaque
 from msseg.npy import save_npy
+from msseg.workers import Streams
 
 
 def misfit(source: Source, form: Format) -> str | None:
@@ -38,11 +39,11 @@ def require_room(size: tuple[int, int], form: Format) -> None:
         )
 
 
-def write_image(path: Path, form: Format, source: Source, threads: int) -> None:
+def write_image(path: Path, form: Format, source: Source, workers: Streams) -> None:
     if form == TIFF:
         from msseg.files.write.tiff import write_tiff
 
-        write_tiff(path, source, threads)
+        write_tiff(path, source, workers)
         return
     picture = source.window(ALL, ALL)
     if form.has_alpha and form != NPY and _has_gaps(picture, source.metadata):

@@ -11,6 +11,7 @@ from msseg.errors import OutputError
 from msseg.features.space import Space, rounded
 from msseg.files.formats import PNG, Format
 from msseg.files.source import Metadata, Picture, Source, opaque
+from msseg.grid.boxes import Box, bounded, grown
 from msseg.regions.label_map import LabelMap
 from msseg.regions.statistics import Statistics
 from msseg.scene import valid_pixels
@@ -19,12 +20,16 @@ from msseg.workers import spans
 PNG_LABELS = 65_535
 
 
-def recoloured(source: Source, pixels_of: Callable[[slice], Array]) -> Source:
+def recoloured(source: Source, pixels_of: Callable[[Box], Array]) -> Source:
     """The source with new values, in which no valid pixel has become nodata."""
-    nodata = source.metadata.nodata
+    nodata, corner = source.metadata.nodata, source.corner()
+    needs_source = nodata is not None or corner.alpha is not None or corner.mask is not None
 
     def window(rows: slice, columns: slice) -> Picture:
-        before, pixels = source.window(rows, columns), pixels_of(rows)[:, columns]
+        pixels = pixels_of(bounded((rows, columns), source.size))
+        if not needs_source:
+            return Picture(pixels)
+        before = source.window(rows, columns)
         if nodata is not None:
             dead = source.metadata.dead_bands
             was_valid, valid = (
@@ -53,14 +58,15 @@ def painted(source: Source, regions: LabelMap, statistics: Statistics) -> Source
         [rounded(np.nan_to_num(statistics.of(piece).means), dtype) for piece in pieces]
     )
 
-    def pixels_of(rows: slice) -> Array:
-        labels = regions.rows(rows)
+    dead = source.metadata.dead_bands
+
+    def pixels_of(box: Box) -> Array:
+        labels = regions.window(*box)
         pixels = colours.take(labels, axis=0)
-        if dead := source.metadata.dead_bands:
-            pixels[..., dead] = source.pixels(rows)[..., dead]
-        if not labels.all():
-            gaps = labels == 0
-            pixels[gaps] = source.pixels(rows)[gaps]
+        if dead or not labels.all():
+            original = source.pixels(*box)
+            pixels[..., dead] = original[..., dead]
+            np.copyto(pixels, original, where=labels[..., None] == 0)
         return pixels
 
     return recoloured(source, pixels_of)
@@ -76,7 +82,8 @@ def preview(source: Source, space: Space, form: Format, regions: LabelMap | None
         scene = unmasked.scene(rows, columns)
         display = render.to_display(scene.pixels, space, scene.valid)
         if regions:
-            display = render.outlined(display, regions.rows_and_next(rows)[:, columns])
+            box = grown(bounded((rows, columns), source.size), source.size, before=0, after=1)
+            display = render.outlined(display, regions.window(*box))
         if not (has_gaps and form.has_alpha):
             return Picture(display)
         alpha = np.full(display.shape[:2], 255, np.uint8)
@@ -94,7 +101,7 @@ def label_image(source: Source, regions: LabelMap, form: Format) -> Source:
     dtype = np.uint16 if form == PNG else np.uint32
 
     def window(rows: slice, columns: slice) -> Picture:
-        return Picture(regions.rows(rows)[:, columns, None].astype(dtype))
+        return Picture(regions.window(rows, columns)[..., None].astype(dtype))
 
     return Source(
         source.size, window, replace(_placement(source), nodata=None if form == PNG else 0)

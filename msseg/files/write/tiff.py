@@ -1,8 +1,11 @@
 """Write a compressed TIFF that opens in a GIS if it is a map, and otherwise in ImageJ."""
 
+import functools
 import hashlib
+import math
 import uuid
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import unescape
@@ -11,20 +14,22 @@ import imagecodecs
 import numpy as np
 import tifffile
 
-from msseg.arrays import ALL, Array
+from msseg.arrays import Array
 from msseg.features.space import limits
 from msseg.files.source import CENTIMETRE, IMAGEJ, INCH, OME, Metadata, Source, Tag
 from msseg.files.tiff_tags import GDAL_METADATA, GDAL_NODATA
-from msseg.workers import FETCHED_ROWS, Workers, spans
+from msseg.grid.boxes import CELL_PIXELS, CELL_ROWS, Blocks, Box, size_of
+from msseg.workers import Streams, spans
 
-TILE = FETCHED_ROWS
+TILE = CELL_ROWS
+WORTHWHILE_PIXELS = 2**16  # in a task
 STRIP_ROWS = 32
 CLASSIC_BYTES = 3.5e9  # Deflate can enlarge data a little, and a classic TIFF ends at 4 GiB.
 IMAGEJ_PIXELS = 2**31 - 1  # in a Java array
 
 
-def write_tiff(path: Path, source: Source, threads: int) -> None:
-    """A few rows at a time, so that the image never needs to be in memory whole."""
+def write_tiff(path: Path, source: Source, workers: Streams) -> None:
+    """The workers compute and compress a window each, so the image is never in memory whole."""
     corner, metadata, (rows, columns) = source.corner(), source.metadata, source.size
     bands, samples, dtype = corner.pixels.shape[2], corner.samples.shape[2], corner.pixels.dtype
     dtype = np.dtype(np.uint8) if dtype.kind == "b" else dtype
@@ -36,37 +41,16 @@ def write_tiff(path: Path, source: Source, threads: int) -> None:
     is_paged = metadata.has_channels and samples == bands > 1
     colours = 3 if bands == 3 and not metadata.measured else 1
     dialect = _dialect(path, metadata, dtype, is_paged or samples == 1)
-    packed_masks: list[Array] = []
+    part = (TILE, TILE) if is_tiled else (STRIP_ROWS, columns)
+    compressor = _Compressor(source, dtype, part, is_tiled, has_predictor)
+    masks: list[bytes] = []
 
-    def compress(part: Array) -> bytes:
-        if is_tiled:
-            part = np.pad(part, [(0, TILE - part.shape[0]), (0, TILE - part.shape[1]), (0, 0)])
-        if part.dtype == bool:
-            part = np.packbits(part, axis=1)
-        elif has_predictor:
-            part = imagecodecs.delta_encode(np.ascontiguousarray(part), axis=1)
-        return bytes(imagecodecs.deflate_encode(part.tobytes(), level=1))
-
-    def compressed(strip: Array) -> list[bytes]:
-        if is_tiled:
-            parts = [strip[:, some] for some in spans(columns, TILE)]
-        else:
-            parts = [strip[some] for some in spans(len(strip), STRIP_ROWS)]
-        return Workers(threads).map(compress, parts)
-
-    def image_parts() -> Iterator[bytes]:
-        for page, chosen in enumerate(spans(samples, 1 if is_paged else samples)):
-            for strip in spans(rows, TILE):
-                picture = source.window(strip, ALL)
-                if picture.mask is not None and page == 0:
-                    packed_masks.append(np.packbits(picture.mask, axis=1))
-                yield from compressed(picture.samples[..., chosen].astype(dtype, copy=False))
-
-    def mask_parts() -> Iterator[bytes]:
-        for packed in packed_masks:
-            yield from compressed(
-                np.unpackbits(packed, axis=1, count=columns).view(bool)[..., None]
-            )
+    def parts() -> Iterator[bytes]:
+        for page in spans(samples, 1 if is_paged else samples):
+            job = functools.partial(compressor.compress, page)
+            for pixel_parts, mask_parts in workers.stream(job, _windows(source.size, part)):
+                masks.extend(mask_parts)
+                yield from pixel_parts
 
     layout: dict[str, Any] = {"tile": (TILE, TILE)} if is_tiled else {"rowsperstrip": STRIP_ROWS}
     layout["compression"] = "zlib"
@@ -81,7 +65,7 @@ def write_tiff(path: Path, source: Source, threads: int) -> None:
     is_imagej = dialect == IMAGEJ and not is_big
     with tifffile.TiffWriter(path, bigtiff=is_big, imagej=is_imagej, ome=dialect == OME) as writer:
         writer.write(
-            image_parts(),
+            parts(),
             dtype=dtype,
             photometric="rgb" if colours == 3 else "minisblack",
             predictor=has_predictor,
@@ -91,9 +75,9 @@ def write_tiff(path: Path, source: Source, threads: int) -> None:
             **options,
             **layout,
         )
-        if packed_masks:
+        if masks:
             writer.write(
-                mask_parts(),
+                iter(masks),
                 shape=source.size,
                 dtype=bool,
                 photometric="mask",
@@ -101,6 +85,47 @@ def write_tiff(path: Path, source: Source, threads: int) -> None:
                 metadata=None,
                 **layout,
             )
+
+
+def _windows(size: tuple[int, int], part: tuple[int, int]) -> Blocks:
+    """Boxes of whole tiles or strips, which follow each other in the file."""
+    most_parts = max(CELL_PIXELS // (min(part[0], size[0]) * part[1]), 1)
+    across = math.ceil(size[1] / part[1])
+    if most_parts < across:
+        return Blocks(size, (part[0], most_parts * part[1]))
+    down = min(most_parts // across, max(TILE // part[0], WORTHWHILE_PIXELS // part[0] // size[1]))
+    return Blocks(size, (down * part[0], size[1]))
+
+
+@dataclass(frozen=True)
+class _Compressor:
+    source: Source
+    dtype: np.dtype
+    part: tuple[int, int]  # the size of a tile or strip
+    is_tiled: bool
+    has_predictor: bool
+
+    def compress(self, page: slice, box: Box) -> tuple[list[bytes], list[bytes]]:
+        """The window's parts for the page that has these samples, and for the mask."""
+        picture = self.source.window(*box)
+        samples = picture.samples[..., page].astype(self.dtype, copy=False)
+        parts = list(Blocks(size_of(box), self.part))
+        pixels = [self._deflate(samples[part]) for part in parts]
+        if picture.mask is None or page.start:
+            return pixels, []
+        return pixels, [self._deflate(picture.mask[part][..., None]) for part in parts]
+
+    def _deflate(self, part: Array) -> bytes:
+        if self.is_tiled and part.shape[:2] != self.part:
+            part = np.pad(part, [(0, TILE - part.shape[0]), (0, TILE - part.shape[1]), (0, 0)])
+        if part.dtype == bool:
+            part = np.packbits(part, axis=1)
+        elif self.has_predictor:
+            differences = part.copy()
+            np.subtract(part[:, 1:], part[:, :-1], out=differences[:, 1:])
+            part = differences
+        data: Any = np.ascontiguousarray(part)
+        return bytes(imagecodecs.deflate_encode(data, level=1))
 
 
 def _dialect(path: Path, metadata: Metadata, dtype: np.dtype, is_grey: bool) -> str | None:

@@ -1,4 +1,4 @@
-"""`msseg compare`: the four solvers on one input."""
+"""Run the four solvers on one input."""
 
 import functools
 import time
@@ -7,15 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-import click
 import numpy as np
 
 from msseg import plots
+from msseg.api.single import Call, naming, read_image_or_points
 from msseg.arrays import Array
-from msseg.cli.console import Console, aligned
-from msseg.cli.options import take
-from msseg.cli.single import naming, only_job, read_image_or_points, refuse_options
-from msseg.engine import pipeline
+from msseg.engine.pipeline import regions_of
+from msseg.engine.plan import Plan, make_plan, seek
 from msseg.files.safety.staging import Stage, writing
 from msseg.files.source import Source
 from msseg.points.agreement import adjusted_rand_index
@@ -24,7 +22,7 @@ from msseg.points.frame import Frame
 from msseg.points.sample import Sample
 from msseg.points.spread import table_bandwidth
 from msseg.scene import Scene
-from msseg.settings import SOLVERS, Solving
+from msseg.settings import SOLVERS, Solving, take
 from msseg.workers import Workers
 
 Kind = TypeVar("Kind", bound=Solving)
@@ -38,28 +36,25 @@ class Trial:
     points_left: tuple[int, ...]
 
 
-def run_compare(given: dict[str, Any]) -> int:
-    given = given | {"solver": "or-fdms"}  # the one that takes every option
-    clustering = take(Clustering, given, min_size=None)
-    request, job = only_job(given, {"plot": given["plot"]} if given["plot"] else {})
+def compare_solvers(call: Call, progress: Callable[[str, float], None]) -> dict[str, Any]:
+    """Returns the facts for `--json`."""
+    # Of the solvers, or-fdms takes every option.
+    clustering = take(Clustering, call.options, solver="or-fdms", min_size=None)
+    request, job = call.only_job({"plot": call["plot"]}, solver="or-fdms")
     figure = plots.new_figure() if job.outputs else None
     workers = Workers.of(clustering.threads)
-    with (
-        naming(job.input),
-        Console(request.quiet, len(SOLVERS)).attached() as console,
-        Stage(request.overwrite) as stage,
-    ):
+    with naming(job.input), Stage(request.overwrite) as stage:
         drafts = [stage.draft(output.name) for output in job.outputs]
-        data = read_image_or_points(job, request, given, workers.count)
+        data = read_image_or_points(job, request, call, workers.count)
         run: Callable[[str, bool], Trial]
         if isinstance(data, Source):
-            refuse_options(("bandwidth",), "is for points: an image takes --hs and --hr")
+            call.refuse(("bandwidth",), "is for points: an image takes --hs and --hr")
             scene = data.scene()
-            plan = pipeline.make_plan(data.size, scene.part, request.settings)
+            plan = make_plan(data.size, scene.part, request.settings)
             used = {"hs": plan.hs, "hr": plan.hr}
             run = functools.partial(_on_image, scene, plan, workers)
         else:
-            refuse_options(("min_size",), "is for images, but the input holds points")
+            call.refuse(("min_size",), "is for images, but the input holds points")
             sample = data.sample
             estimate = clustering.bandwidth or clustering.narrowing * table_bandwidth(sample)
             clustering, used = replace(clustering, bandwidth=estimate), {"bandwidth": estimate}
@@ -80,7 +75,7 @@ def run_compare(given: dict[str, Any]) -> int:
                     "agreement": round(adjusted_rand_index(trials["ms"].labels, trial.labels), 4),
                 }
             )
-            console.progress(solver, 1)
+            progress(solver, 1)
 
         for output, draft in zip(job.outputs, drafts, strict=True):
             shown = SOLVERS if not isinstance(data, Source) and len(data.names) == 2 else ()
@@ -90,15 +85,7 @@ def run_compare(given: dict[str, Any]) -> int:
             extension = Path(output.name).suffix[1:].lower() or "png"
             with writing(output.name):
                 plots.plot_convergence(figure, draft, extension, counts, snapshots, clusters)
-
-    if request.as_json:
-        console.record(
-            {"input": job.input, "kernel": clustering.kernel, **used, "solvers": results}
-        )
-    else:
-        table = aligned(list(results[0]), [tuple(result.values()) for result in results])
-        click.echo(table, err=given["plot"] == "-")
-    return 0
+    return {"input": job.input, "kernel": clustering.kernel, **used, "solvers": results}
 
 
 def _using(settings: Kind, solver: str, brief: bool = False) -> Kind:
@@ -106,12 +93,10 @@ def _using(settings: Kind, solver: str, brief: bool = False) -> Kind:
     return replace(settings, solver=solver, beta=beta, max_iter=1 if brief else settings.max_iter)
 
 
-def _on_image(
-    scene: Scene, plan: pipeline.Plan, workers: Workers, solver: str, brief: bool
-) -> Trial:
+def _on_image(scene: Scene, plan: Plan, workers: Workers, solver: str, brief: bool) -> Trial:
     plan = replace(plan, settings=_using(plan.settings, solver, brief))
-    modes = pipeline.seek(scene, plan, workers, with_offsets=True)
-    labels = pipeline.group(plan, modes, workers).labels
+    modes = seek(scene, plan, workers, with_offsets=True)
+    labels = regions_of(modes, plan, workers).window()
     finished = np.bincount(modes.steps.ravel()).cumsum()
     points_left = modes.points_left or tuple((labels.size - finished).tolist())
     return Trial(labels[labels > 0], np.empty(0), modes.visits, points_left)

@@ -1,0 +1,176 @@
+"""The public functions on image files. They do what the commands do for one input."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Unpack
+
+import numpy as np
+
+from msseg.api.jobs import Job, only_job
+from msseg.api.opening import opened
+from msseg.api.report import Report
+from msseg.api.request import Request, filter_request, segment_request
+from msseg.api.running import run_job
+from msseg.arrays import Array, Mask
+from msseg.engine.budget import Budget
+from msseg.features.levels import default_space
+from msseg.files.spacing import spacing_of
+from msseg.settings import FileOptions, PathLike, Settings
+from msseg.workers import Workers
+
+
+@dataclass(frozen=True)
+class Image:
+    """An image file as the commands see it: upright, without its alpha band."""
+
+    pixels: Array  #: (rows, columns) for one band, else (rows, columns, bands)
+    mask: Mask  #: (rows, columns), true where a pixel is valid
+    axes: str  #: "yx" or "yxc"
+    spacing: tuple[float, ...] | None  #: a pixel's height and width, if the file gives them
+    unit: str | None  #: of the spacing: "um", "m", "ft" or "degree"
+    space: str  #: the space in which the commands measure its colours
+    profile: bytes | None  #: the ICC profile of RGB pixels that are not sRGB
+
+
+def read_image(
+    path: PathLike,
+    *,
+    page: int | None = None,
+    bands: Sequence[int] | None = None,
+    nodata: float | None = None,
+    mask: PathLike | None = None,
+) -> Image:
+    """Read a whole image into memory, in any format that the commands read.
+
+    Parameters
+    ----------
+    path : the file
+    page : int, optional
+        Which image of a stack or an animation, from 1. It is needed if there are several.
+    bands : list of int, optional
+        The bands to read, from 1.
+    nodata : float, optional
+        The value of invalid pixels. By default the file's.
+    mask : path, optional
+        An image that is 0 where pixels are to be left out.
+
+    Returns
+    -------
+    Image
+
+    Examples
+    --------
+    >>> image = msseg.read_image("sample_images/coins.png")
+    >>> labels = msseg.segment_image(image.pixels, mask=image.mask, space=image.space)
+    """
+    job = Job(os.fspath(path), None if mask is None else os.fspath(mask), outputs=())
+    request = Request(
+        inputs=(job.input,),
+        templates={},
+        settings=Settings(nodata=nodata),
+        page=page,
+        bands=None if bands is None else tuple(bands),
+    )
+    with opened(job, request, Budget(None), Workers.of(None).count) as (source, _):
+        scene = source.scene()
+    is_grey = scene.pixels.shape[2] == 1
+    spacing, unit = spacing_of(source.metadata)
+    return Image(
+        # A copy, where the reader's array is read-only or is mapped from the file.
+        pixels=np.require(
+            scene.pixels[..., 0] if is_grey else scene.pixels, requirements=["C", "W", "E"]
+        ),
+        mask=np.ones(scene.size, bool) if scene.valid is None else scene.valid,
+        axes="yx" if is_grey else "yxc",
+        spacing=spacing,
+        unit=unit,
+        space=default_space(scene),
+        profile=scene.profile,
+    )
+
+
+def filter_file(input: PathLike, output: PathLike, **options: Unpack[FileOptions]) -> Report:
+    """Smooth an image file, as `msseg filter` does.
+
+    Parameters
+    ----------
+    input, output : paths
+        The output's extension chooses its format. It appears whole, or not at all.
+    page, bands, nodata, mask : see `read_image`
+    overwrite : bool, default False
+        Replace an output that exists.
+    skip_existing : bool, default False
+        Write only the outputs that are missing.
+    memory : int or str, optional
+        Bytes to stay under, or a size such as "2GB". Larger images go in tiles.
+    tile : int, optional
+        Work in tiles of this side. The result is the same for any.
+    scheduler : str, optional
+        The address of a Dask cluster that is to run the tiles.
+
+    See `find_modes` for the others.
+
+    Returns
+    -------
+    Report
+        The facts of the command's `--json` line, as attributes.
+
+    Examples
+    --------
+    >>> report = msseg.filter_file("sample_images/coffee.png", "out/smooth.png", hr=8)
+    >>> report.hr
+    8.0
+    """
+    return _run(filter_request([input], output, dict(options)))
+
+
+def segment_file(
+    input: PathLike,
+    output: PathLike | None = None,
+    *,
+    labels: PathLike | None = None,
+    overlay: PathLike | None = None,
+    table: PathLike | None = None,
+    polygons: PathLike | None = None,
+    boundaries: PathLike | None = None,
+    merge: float | Sequence[float] | None = None,
+    regions: int | Sequence[int] | None = None,
+    min_size: int = Settings.min_size,
+    grouping: str = Settings.grouping,
+    **options: Unpack[FileOptions],
+) -> Report:
+    """Divide an image file into regions, as `msseg segment` does.
+
+    Parameters
+    ----------
+    input : path
+    output : path, optional
+        The regions in their mean colours. Name this or another output.
+    labels, overlay, table, polygons, boundaries : paths, optional
+        As for the options of these names. All outputs appear together, or none does.
+    merge, regions : a number or a list of them, optional
+        Where to cut the merge tree. For several cuts, put {merge} or {regions} in the names.
+
+    See `segment_image` and `filter_file` for the others.
+
+    Returns
+    -------
+    Report
+        The facts of the command's `--json` line, as attributes.
+
+    Examples
+    --------
+    >>> report = msseg.segment_file("sample_images/coffee.png", table="out/t.csv", regions=12)
+    >>> report.regions
+    12
+    """
+    outputs = {"output": output, "labels": labels, "overlay": overlay, "table": table}
+    outputs |= {"polygons": polygons, "boundaries": boundaries}
+    cuts = {"merge": merge, "regions": regions, "min_size": min_size, "grouping": grouping}
+    return _run(segment_request([input], {**outputs, **cuts, **options}))
+
+
+def _run(request: Request) -> Report:
+    workers = Workers.of(request.settings.threads)
+    return run_job(only_job(request), request, Budget(request.memory), workers)

@@ -1,0 +1,33 @@
+"""What a job has to tell."""
+
+from types import SimpleNamespace
+
+
+class Report(SimpleNamespace):
+    """The facts of one input's run. `vars(report)` is the command's `--json` line.
+
+    A job that was skipped, or that failed in a batch, has none of the settings.
+    """
+
+    input: str
+    outputs: list[str]
+    seconds: float
+    skipped: bool = False  # whether all its outputs existed
+    error: str | None = None  # in a batch; the functions on one file raise instead
+
+    solver: str
+    kernel: str
+    beta: float | None
+    tol: float
+    max_iter: int
+    hs: float
+    hr: float
+    space: str
+    range: list[list[float]]  # the low and the high level of each band
+    iterations: float  # steps for each valid pixel, or a dynamic solver's rounds
+    tiles: int | None = None
+
+    # Only after segmenting:
+    min_size: int
+    grouping: str
+    regions: int | list[int] | None = None  # a list if there are several cuts

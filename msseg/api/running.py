@@ -1,0 +1,106 @@
+"""One input's way from its file to its outputs."""
+
+import contextlib
+import dataclasses
+import logging
+import math
+import time
+from typing import Any
+
+from msseg.api.jobs import Job
+from msseg.api.opening import opened
+from msseg.api.report import Report
+from msseg.api.request import Request
+from msseg.api.tile_size import choose_tile, require_room_for_regions, require_streaming
+from msseg.engine.blocks import Work
+from msseg.engine.budget import Budget
+from msseg.engine.executors import Executor, Threads
+from msseg.engine.pipeline import filter_scene, segment_scene
+from msseg.engine.plan import make_plan
+from msseg.engine.store import Store
+from msseg.files.formats import NPY, PNG
+from msseg.files.safety.staging import Stage, writing
+from msseg.files.source import Source
+from msseg.files.write.outputs import (
+    Segmentation,
+    Target,
+    output_format,
+    write_filtered,
+    write_segmented,
+)
+from msseg.grid.boxes import Blocks
+from msseg.workers import Workers
+
+SMALL_PIXELS = 1_000_000
+
+
+def run_job(
+    job: Job, request: Request, budget: Budget, workers: Workers, is_one_of_many: bool = False
+) -> Report:
+    start = time.perf_counter()
+    facts: dict[str, Any] = {"skipped": True}
+    if job.outputs:
+        threads = 1 if is_one_of_many else workers.count
+        with opened(job, request, budget, threads) as (source, in_tiles):
+            if is_one_of_many and math.prod(source.size) < SMALL_PIXELS:
+                workers = Workers(report=workers.report)  # The other cores have their own files.
+            facts = _produce(job, request, source, in_tiles, budget, workers)
+    names = [output.name for output in job.outputs]
+    seconds = round(time.perf_counter() - start, 4)
+    return Report(input=job.input, outputs=names, **facts, seconds=seconds)
+
+
+def _produce(
+    job: Job, request: Request, source: Source, in_tiles: bool, budget: Budget, workers: Workers
+) -> dict[str, Any]:
+    with Stage(request.overwrite) as stage, contextlib.ExitStack() as stack:
+        targets = [
+            Target(
+                o.kind, o.name, output_format(o.kind, o.format, source), stage.draft(o.name), o.cut
+            )
+            for o in job.outputs
+        ]
+        store = Store.of_one_block(source.size)
+        executor: Executor = Threads(workers)
+        if in_tiles:
+            require_streaming(source, targets, budget)
+            tile, executor = choose_tile(source, request, budget, workers)
+            store = Store(Blocks(source.size, tile), stage.scratch(targets[0].name))
+            stack.enter_context(writing(targets[0].name))  # The tiles wait on that output's disk.
+        if request.scheduler:
+            from msseg.engine.cluster import connected
+
+            executor = stack.enter_context(connected(request.scheduler, workers.report))
+
+        # An image in memory has its valid pixels found once, instead of for each window.
+        read = source.scene if in_tiles else source.scene().part
+        size, settings = source.size, request.settings
+        plan = executor.call(lambda _: make_plan(size, read, settings))
+        facts = dataclasses.asdict(settings) | {"hs": plan.hs, "hr": plan.hr}
+        facts |= {"space": plan.space.name, "range": plan.space.levels.tolist()}
+        del facts["nodata"], facts["threads"]
+
+        work = Work(read, plan, store)
+        if "filtered" in request.templates:
+            filtered = filter_scene(work, executor)
+            write_filtered(targets[0], source, plan.space, filtered.pixels, executor)
+            del facts["min_size"], facts["grouping"]
+            facts["iterations"] = round(filtered.iterations, 3)
+        else:
+            segmented = segment_scene(work, executor)
+            if in_tiles:
+                require_room_for_regions(segmented.regions.count, source, targets, budget)
+            leaves = Segmentation(source, plan.space, segmented.regions, executor)
+            counts = write_segmented(targets, leaves, workers)
+            facts["iterations"] = round(segmented.iterations, 3)
+            facts["regions"] = counts if len(counts) > 1 else counts[0]
+    _note_lost_georeferencing(source, targets)
+    return facts | ({"tiles": len(store.blocks)} if in_tiles else {})
+
+
+def _note_lost_georeferencing(source: Source, targets: list[Target]) -> None:
+    for target in targets if source.metadata.geotags else ():
+        if target.kind in ("filtered", "labels") and target.format in (PNG, NPY):
+            logging.getLogger("msseg").info(
+                "%s holds no georeferencing; .tif does", target.format.name
+            )

@@ -1,0 +1,74 @@
+"""What each command prints of its results."""
+
+import collections
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+from msseg.api.jobs import Batch
+from msseg.api.report import Report
+from msseg.cli.console import Console, aligned
+from msseg.wording import counted
+
+SHOWN_EXTENSIONS = 5
+
+
+def print_reports(batch: Batch, reports: Iterable[Report], console: Console, as_json: bool) -> int:
+    """Returns the number of failures."""
+    failures = 0
+    for report in reports:
+        if report.error:
+            failures += 1
+            console.fail(f"{report.input}: {report.error}")
+        elif not as_json:
+            console.say(f"{report.input}: {_summary(report)}")
+        if as_json:
+            console.record(vars(report))
+    _note_passed_over(batch, console)
+    if failures and len(batch.jobs) > 1:
+        console.say(f"msseg: {failures} of {len(batch.jobs)} inputs failed")
+    return failures
+
+
+def print_clusters(facts: dict[str, Any], console: Console, to_stderr: bool) -> None:
+    header = ["label", "size", *facts["columns"]]
+    columns = [range(facts["clusters"]), facts["sizes"], *zip(*facts["modes"], strict=True)]
+    if "hex" in facts:
+        header.append("hex")
+        columns.append(facts["hex"])
+    click.echo(aligned(header, list(zip(*columns, strict=True))), err=to_stderr)
+    found = counted(facts["clusters"], "cluster")
+    console.say(f"{facts['input']}: {found} (bandwidth {facts['bandwidth']:.4g})")
+
+
+def print_comparison(facts: dict[str, Any], to_stderr: bool) -> None:
+    results = facts["solvers"]
+    rows = [tuple(result.values()) for result in results]
+    click.echo(aligned(list(results[0]), rows), err=to_stderr)
+
+
+def _note_passed_over(batch: Batch, console: Console) -> None:
+    if batch.not_images:
+        extensions = collections.Counter(path.suffix.lower() or "none" for path in batch.not_images)
+        shown = [extension for extension, _ in extensions.most_common(SHOWN_EXTENSIONS)]
+        if len(extensions) > SHOWN_EXTENSIONS:
+            shown.append("and others")
+        files = counted(len(batch.not_images), "file")
+        console.note(f"passed over {files} without an image's extension ({', '.join(shown)})")
+    if batch.earlier_outputs:
+        console.note(
+            f"passed over {counted(batch.earlier_outputs, 'file')} that this command writes"
+        )
+
+
+def _summary(report: Report) -> str:
+    if report.skipped:
+        return "skipped, its outputs exist"
+    result = "filtered"
+    if report.regions is not None:
+        counts = report.regions if isinstance(report.regions, list) else [report.regions]
+        result = ", ".join(counted(count, "region") for count in counts)
+    lows, highs = zip(*report.range, strict=True)
+    levels = f"{report.space} {min(lows):g} to {max(highs):g}"
+    return f"{result} in {report.seconds:.2f} s (hs {report.hs:g}, hr {report.hr:g}, {levels})"

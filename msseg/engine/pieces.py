@@ -1,0 +1,84 @@
+"""The steps of the grouping that one block can take alone, and what it tells the others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from msseg.arrays import ALL, Array
+from msseg.engine.plan import Plan
+from msseg.engine.store import Store
+from msseg.grid.boxes import Box, grown, within
+from msseg.grid.sides import first_face, sides_of
+from msseg.regions.graph import RegionGraph, graph_of
+from msseg.regions.labelling import label_links
+from msseg.regions.links import VALID, link_modes
+from msseg.regions.specks import SPECK_SIZE, absorb_specks
+from msseg.solvers.modes import PixelModes
+from msseg.workers import Workers
+
+MARGIN = SPECK_SIZE + 1  # Whether two neighbours are in one piece depends on no farther mode.
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """What stitching needs of a block's labels, which count from 1.
+
+    A block also labels its overlap, the last layer of pixels of the block before it along each
+    axis. That ties the two blocks' pieces together.
+    """
+
+    graph: RegionGraph
+    first_pixels: Array  # each label's, as a flat index into the scene
+    overlaps: dict[int, Array]  # by axis, where a block lies before this one
+    last_faces: list[Array]  # by axis: the labels that the next block's overlap covers
+
+
+def find_pieces(
+    plan: Plan, modes: PixelModes, around: Box, block: Box, store: Store, workers: Workers
+) -> Pieces:
+    """`modes` cover the box `around`, which is `block` with a MARGIN. The labels go to `store`."""
+    settings, size = plan.settings, store.blocks.size
+    links = link_modes(modes, settings.grouping, plan.hs, plan.hr, workers)
+    pieces = label_links(links, workers)
+    pieces = absorb_specks(pieces, links, modes.colours, settings.min_size, workers)
+
+    labelled = grown(block, size, before=1, after=0)
+    own = within(block, labelled)
+    overlap = [span.start for span in own]
+    colours = modes.colours
+    if block != around:
+        *lines, columns = inside = within(labelled, around)
+        colours = np.ascontiguousarray(colours[*lines, :, columns])
+        pieces = label_links(_cut_loose(links[inside].copy(), overlap), workers)
+    with_hard_borders = settings.min_size > SPECK_SIZE
+    graph, firsts = graph_of(pieces, colours, plan.hr, overlap, with_hard_borders, workers)
+
+    labels = pieces.labels
+    compact = np.int32 if store.folder is None else np.min_scalar_type(pieces.count)
+    store.save(block, labels[own].astype(compact, copy=False))
+    places = zip(np.unravel_index(firsts, labels.shape), labelled, strict=True)
+    axes = range(len(size))
+    return Pieces(
+        graph=graph,
+        first_pixels=np.ravel_multi_index([index + span.start for index, span in places], size),
+        overlaps={a: _layer(labels, own, a, 0) for a in axes if overlap[a]},
+        last_faces=[_layer(labels, own, a, -1) for a in axes],
+    )
+
+
+def _layer(labels: Array, own: Box, axis: int, index: int) -> Array:
+    """The labels at an index along one axis, without the overlaps of the other axes."""
+    across = *own[:axis], ALL, *own[axis + 1 :]
+    return np.moveaxis(labels[across], axis, 0)[index, ...].flatten()
+
+
+def _cut_loose(links: Array, overlap: list[int]) -> Array:
+    """Drop the links that lead out of the array, and those within the overlap."""
+    for side in sides_of(links.shape):
+        links[first_face(side.axis)] &= VALID if overlap[side.axis] else 0xFF ^ side.flag
+    # Where two overlaps cross, a pixel touches none of the block's own.
+    axes = np.flatnonzero(overlap).tolist()
+    for first in axes:
+        for second in axes[: axes.index(first)]:
+            links[first_face(first)][first_face(second)] = 0
+    return links

@@ -1,0 +1,5 @@
+"""Words for messages and captions."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)

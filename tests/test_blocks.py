@@ -1,0 +1,115 @@
+"""Blocks, the grouping and the sums, in two and three dimensions."""
+
+import itertools
+
+import numpy as np
+import oracle
+import pytest
+import skimage.measure
+from scipy import ndimage
+
+from msseg.decimals import format_rows
+from msseg.engine.pieces import MARGIN, find_pieces
+from msseg.engine.pipeline import regions_of
+from msseg.engine.plan import Plan
+from msseg.engine.seams import stitch
+from msseg.engine.store import Store
+from msseg.features.conversion import FAR
+from msseg.grid import boxes
+from msseg.grid.boxes import Blocks, grown
+from msseg.regions.label_map import LabelMap
+from msseg.regions.labelling import Regions
+from msseg.regions.statistics import measure
+from msseg.settings import GROUPINGS, Settings
+from msseg.solvers.modes import PixelModes
+from msseg.workers import Workers
+
+
+def random_modes(seed, size):
+    """Colours and offsets, with their values last, and which pixels are valid."""
+    random = np.random.default_rng(seed)
+
+    def field(count, spread):
+        smooth = ndimage.gaussian_filter(random.normal(size=(*size, count)), (*[2] * len(size), 0))
+        return np.float32(spread * smooth / smooth.std() + random.normal(0, 0.4, smooth.shape))
+
+    return field(2, 7), field(len(size), 7), random.random(size) > 0.1
+
+
+def as_modes(colours, offsets, valid):
+    colours = np.where(valid[..., None], colours, np.float32(FAR))
+    return PixelModes(*(a.swapaxes(-1, -2).copy() for a in (colours, offsets)), None, 0, 0)
+
+
+def plan_for(grouping, min_size):
+    return Plan(Settings(grouping=grouping, min_size=min_size), None, hs=2.0, hr=6.0)
+
+
+@pytest.mark.parametrize("grouping", GROUPINGS)
+@pytest.mark.parametrize("min_size", [1, 6, 25])
+def test_a_volume_is_grouped_as_the_oracle_does(grouping, min_size):
+    colours, offsets, valid = random_modes(0, (6, 9, 10))
+    positions = offsets + np.moveaxis(np.indices(valid.shape), 0, -1)
+    expected = oracle.group(colours, positions, valid, 2, 6, grouping, min_size)
+    regions = regions_of(
+        as_modes(colours, offsets, valid), plan_for(grouping, min_size), Workers(2)
+    )
+    np.testing.assert_array_equal(regions.window(), expected)
+    assert regions.count > 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_blocks_give_the_regions_of_the_whole(seed):
+    random = np.random.default_rng(seed)
+    size = [(70, 90), (30, 8, 50), (5, 55, 33)][seed % 3]
+    colours, offsets, valid = random_modes(seed, size)
+    valid[tuple(slice(0, 20) for _ in size)] = False  # some blocks are empty
+    plan = plan_for(GROUPINGS[seed % 2], random.choice([1, 5, 20, 90]))
+    store = Store(Blocks(size, tuple(random.integers(4, 25, len(size)).tolist())))
+
+    def pieces_of(block):
+        around = grown(block, size, MARGIN, MARGIN)
+        modes = as_modes(colours[around], offsets[around], valid[around])
+        return find_pieces(plan, modes, around, block, store, Workers())
+
+    pieces = [pieces_of(block) if valid[block].any() else None for block in store.blocks]
+    whole = regions_of(as_modes(colours, offsets, valid), plan, Workers())
+    np.testing.assert_array_equal(stitch(store, pieces, plan.settings).window(), whole.window())
+
+
+@pytest.mark.parametrize("size", [(37, 41), (1, 300), (300, 1), (11, 13, 17)])
+@pytest.mark.parametrize("cell", [(256, 2**21), (4, 32)])
+def test_sums_over_cells_match_scikit_image(size, cell, monkeypatch):
+    monkeypatch.setattr(boxes, "CELL_ROWS", cell[0])
+    monkeypatch.setattr(boxes, "CELL_PIXELS", cell[1])
+    values, _, valid = random_modes(1, size)
+    labels = np.int32((values[..., 0] // 4 % 9 + 1) * valid)  # neither connected nor complete
+    pixels = np.float64(values) + 1e6
+    statistics = measure(LabelMap.of(Regions(labels, 12)), pixels.__getitem__, Workers(2))
+    table = statistics.table(None, np.arange(13))
+    names = "label", "area", "centroid", "bbox", "intensity_mean", "intensity_std"
+    expected = skimage.measure.regionprops_table(labels, pixels, names)
+    for label, perimeter in zip(table["label"], table.pop("perimeter"), strict=True):
+        inside = np.pad(labels == label, 1)
+        assert perimeter == sum(np.diff(inside, axis=a).sum() for a in range(len(size)))
+    np.testing.assert_allclose(list(table.values()), list(expected.values()), 1e-12, 1e-9)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_stream_is_in_order_and_looks_little_ahead(threads):
+    counter = itertools.count()
+    results = Workers(threads).stream(lambda number: number * 2, counter)
+    assert list(itertools.islice(results, 100)) == list(range(0, 200, 2))
+    assert next(counter) <= 101 + 2 * threads
+    with pytest.raises(ZeroDivisionError):
+        list(Workers(threads).stream(lambda number: 1 / (number - 7), range(20)))
+
+
+def test_numbers_are_written_as_c_would():
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=3000) * 10.0 ** random.integers(-20, 20, 3000)
+    special = [0, 1, -7, 0.5, 1e-4, 1e-5, 999_999_999_999, 1e12, 9.9999999999999, 0.09999999999999]
+    special += [1000, 5e-324, 1.7e308, 1e100, np.nan, np.inf, -np.inf]
+    rows = np.concatenate([numbers, np.round(numbers % 1e4, 2), special, [3]]).reshape(-1, 2)
+    expected = [f"{first:.12g};{second:.12g}" for first, second in rows]
+    assert format_rows(rows, ";").decode().splitlines() == expected
