@@ -3,18 +3,20 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import distributed
 import numpy as np
 import pytest
 import tifffile
-from geotiffs import assert_tiles_change_nothing, save, spiral_and_ring
+from geotiffs import assert_tiles_change_nothing, contents, save, spiral_and_ring
 from scenes import RGB, photograph, texture
 
 from msseg.engine import blocks as tasks
 from msseg.engine import budget
 from msseg.engine import cluster as crews
+from msseg.files.read import gdal, tiff
 from msseg.settings import GROUPINGS
 
 
@@ -59,6 +61,27 @@ def test_memory_decides_on_tiles(cli, refused, monkeypatch):
     refused("segment scene.tif --labels x.tif --memory 20MB --hs 90", "--hs")
     line = "segment scene.tif --labels m.tif --memory 20MB --hs 2 --min-size 120000 --json"
     assert [(r["regions"], r["tiles"]) for r in cli(line).records] == [(4, facts["tiles"])]
+
+
+@pytest.mark.parametrize("has_mask", [False, True])
+def test_a_vast_strip_is_decoded_only_once(has_mask, cli, monkeypatch):
+    def counting(*arguments):
+        source = windows_of(*arguments)
+        return replace(source, window=lambda *box: asked.append(box) or source.window(*box))
+
+    asked, windows_of = [], gdal.windows_of
+    monkeypatch.setattr(tiff, "LARGEST_PART", 1000)
+    monkeypatch.setattr(gdal, "windows_of", counting)
+    pixels = photograph(step=4) * np.uint16(9)
+    save(
+        "scene.tif",
+        pixels,
+        pixels[..., 0] > 300 if has_mask else None,
+        compress="lzw",
+        blockysize=100,
+    )
+    assert_tiles_change_nothing(cli, "", "--tile 30")
+    assert len(asked) == 1
 
 
 def test_a_sweep_reads_only_its_crop_of_a_large_scene(cli, monkeypatch):
@@ -113,6 +136,10 @@ def test_a_cluster_gives_the_same_even_if_a_worker_dies(cli, tmp_path):
         threading.Thread(target=kill_midway, daemon=True).start()
         assert_tiles_change_nothing(cli, "", f"--tile 64 --scheduler {cluster.scheduler_address}")
         assert workers[0].poll() is not None
+        line = "segment scene.tif --regions 9 --polygons {0}/p.gpkg --boundaries {0}/b.tif"
+        cli(line.format("here"))
+        cli(line.format("there") + f" --tile 200 --scheduler {cluster.scheduler_address}")
+        assert contents("here") == contents("there")
 
 
 def test_a_missing_scheduler_is_named(refused, monkeypatch):

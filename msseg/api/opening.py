@@ -11,6 +11,8 @@ from msseg.api.request import Request
 from msseg.engine.budget import Budget, whole_image_bytes
 from msseg.errors import InputError
 from msseg.files.read.images import read_image, with_mask
+from msseg.files.read.unpacking import unpacked
+from msseg.files.safety.staging import Stage, writing
 from msseg.files.source import Reading, Source
 from msseg.scene import require_size
 from msseg.settings import MAX_PIXELS, MAX_TILED_PIXELS
@@ -20,7 +22,12 @@ AS_TIFF = "save it as an upright, single-image TIFF to have it read in tiles"
 
 @contextlib.contextmanager
 def opened(
-    job: Job, request: Request, budget: Budget, threads: int, file: BinaryIO | None = None
+    job: Job,
+    request: Request,
+    budget: Budget,
+    threads: int,
+    file: BinaryIO | None = None,
+    stage: Stage | None = None,
 ) -> Iterator[tuple[Source, bool]]:
     """The input, and whether to work in tiles. Memory is set aside until the block ends."""
     in_tiles = bool(request.tile or request.scheduler)
@@ -51,8 +58,24 @@ def opened(
                 raise InputError(f"workers cannot read windows of this file: {AS_TIFF}")
             return in_tiles and has_windows
 
-        reading = Reading(request.page, request.bands, request.settings.nodata, threads, admit)
+        def unpack(source: Source, bytes_per_pixel: int) -> Source:
+            if stage is None:
+                return source
+            name = job.outputs[0].name
+            with writing(name):
+                return unpacked(source, bytes_per_pixel, stage.scratch(name), budget.limit // 3)
+
+        reading = Reading(
+            page=request.page,
+            bands=request.bands,
+            nodata=request.settings.nodata,
+            threads=threads,
+            admit=admit,
+            unpack=unpack,
+        )
         source = read_image(job.input, reading, file)
         if job.mask is not None:
-            source = with_mask(source, job.mask, Reading(threads=threads, admit=admit_mask))
+            source = with_mask(
+                source, job.mask, Reading(threads=threads, admit=admit_mask, unpack=unpack)
+            )
         yield source, in_tiles

@@ -5,9 +5,10 @@ import dataclasses
 import logging
 import math
 import time
+from pathlib import Path
 from typing import Any
 
-from msseg.api.jobs import Job
+from msseg.api.jobs import Job, Output
 from msseg.api.opening import opened
 from msseg.api.report import Report
 from msseg.api.request import Request
@@ -41,31 +42,43 @@ def run_job(
     facts: dict[str, Any] = {"skipped": True}
     if job.outputs:
         threads = 1 if is_one_of_many else workers.count
-        with opened(job, request, budget, threads) as (source, in_tiles):
+        with (
+            Stage(request.overwrite) as stage,
+            opened(job, request, budget, threads, stage=stage) as (source, in_tiles),
+        ):
             if is_one_of_many and math.prod(source.size) < SMALL_PIXELS:
                 workers = Workers(report=workers.report)  # The other cores have their own files.
-            facts = _produce(job, request, source, in_tiles, budget, workers)
+            targets = [_target(output, source, stage) for output in job.outputs]
+            scratch = stage.scratch(targets[0].name) if in_tiles else None
+            facts = _produce(request, source, targets, scratch, budget, workers)
+        _note_lost_georeferencing(source, targets)
     names = [output.name for output in job.outputs]
     seconds = round(time.perf_counter() - start, 4)
     return Report(input=job.input, outputs=names, **facts, seconds=seconds)
 
 
+def _target(output: Output, source: Source, stage: Stage) -> Target:
+    form = output_format(output.kind, output.format, source)
+    return Target(output.kind, output.name, form, stage.draft(output.name), output.cut)
+
+
 def _produce(
-    job: Job, request: Request, source: Source, in_tiles: bool, budget: Budget, workers: Workers
+    request: Request,
+    source: Source,
+    targets: list[Target],
+    scratch: Path | None,
+    budget: Budget,
+    workers: Workers,
 ) -> dict[str, Any]:
-    with Stage(request.overwrite) as stage, contextlib.ExitStack() as stack:
-        targets = [
-            Target(
-                o.kind, o.name, output_format(o.kind, o.format, source), stage.draft(o.name), o.cut
-            )
-            for o in job.outputs
-        ]
+    """Write the drafts, and return the report's facts. With a scratch folder, work in tiles."""
+    in_tiles = scratch is not None
+    with contextlib.ExitStack() as stack:
         store = Store.of_one_block(source.size)
         executor: Executor = Threads(workers)
         if in_tiles:
             require_streaming(source, targets, budget)
             tile, executor = choose_tile(source, request, budget, workers)
-            store = Store(Blocks(source.size, tile), stage.scratch(targets[0].name))
+            store = Store(Blocks(source.size, tile), scratch)
             stack.enter_context(writing(targets[0].name))  # The tiles wait on that output's disk.
         if request.scheduler:
             from msseg.engine.cluster import connected
@@ -94,7 +107,6 @@ def _produce(
             counts = write_segmented(targets, leaves, workers)
             facts["iterations"] = round(segmented.iterations, 3)
             facts["regions"] = counts if len(counts) > 1 else counts[0]
-    _note_lost_georeferencing(source, targets)
     return facts | ({"tiles": len(store.blocks)} if in_tiles else {})
 
 

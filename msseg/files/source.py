@@ -167,6 +167,8 @@ class Reading:
     # Told the shape and type in the header, and whether the file can be read by windows.
     # It answers whether it should be, or raises to refuse the file.
     admit: Callable[[tuple[int, int, int], np.dtype, bool], bool] = lambda *_: False
+    # Given an image whose windows are slow, and its bytes a pixel, it may return a quicker copy.
+    unpack: Callable[[Source, int], Source] = lambda source, _: source
     values_only: bool = False  # as for a mask: the stored values, whatever colours show them
     sidecar: Metadata | None = None  # what GDAL finds with the files beside the image
 

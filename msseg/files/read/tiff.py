@@ -74,7 +74,10 @@ def read_tiff(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
         has_windows &= suits_gdal or not (is_lerc or is_vast)
         by_windows = reading.admit(shape, series.dtype, has_windows)
         if path and has_windows and (is_lerc or (is_vast and by_windows)):
-            source = interpret(gdal.windows_of(path, "GTiff", metadata), encoding)
+            source = gdal.windows_of(path, "GTiff", metadata)
+            if is_vast and by_windows:
+                source = reading.unpack(source, shape[2] * series.dtype.itemsize)
+            source = interpret(source, encoding)
             return source if by_windows else source.loaded()
         if is_lerc and series.dtype.kind == "f":
             raise InputError("floats with LERC compression are read only from a plain GeoTIFF file")
