@@ -22,7 +22,8 @@ DRAWS = 10
 
 
 def elongated(seed: int, each: int) -> Array:
-    random, parts = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    parts = []
     for x, y, angle in CLUSTERS:
         turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
         parts.append(random.normal(0, (2, 0.45), (each, 2)) @ turn + (x, y))
@@ -30,17 +31,20 @@ def elongated(seed: int, each: int) -> Array:
 
 
 def rows(each: int) -> Iterator[list[str]]:
-    truth, means = np.arange(len(CLUSTERS)).repeat(each), {}
+    truth = np.arange(len(CLUSTERS)).repeat(each)
+    means = {}
     for solver, beta in [*((solver, None) for solver in SOLVERS), ("or-fdms", 1.5)]:
-        model, trials = msseg.MeanShift(1, solver, "gaussian", beta=beta, threads=1), []
+        model = msseg.MeanShift(1, solver, "gaussian", beta=beta, threads=1)
+        trials = []
         for seed in range(DRAWS):
             seconds = best_seconds(functools.partial(model.fit, elongated(seed, each)), 5)
-            trials.append(
-                (seconds, model.n_iter_, model.n_visits_, adjusted_rand_index(truth, model.labels_))
-            )
-        means[solver + f", β {beta}" * bool(beta)] = np.mean(trials, axis=0)
+            agreement = adjusted_rand_index(truth, model.labels_)
+            trials.append((seconds, model.n_iter_, model.n_visits_, agreement))
+        name = f"{solver}, β {beta}" if beta else solver
+        means[name] = np.mean(trials, axis=0)
     for name, (seconds, rounds, visits, agreement) in means.items():
-        saved = f"{1 - means['or-fdms'][0] / seconds:.1%}" if name in SOLVERS[:3] else ""
+        is_rival = not name.startswith("or-fdms")
+        saved = f"{1 - means['or-fdms'][0] / seconds:.1%}" if is_rival else ""
         yield [
             name,
             duration(seconds),

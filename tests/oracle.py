@@ -1,7 +1,15 @@
 """Slow, obvious versions of the algorithms, in float64. This imports nothing from msseg."""
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
+
+MERGE_DISTANCE = 0.07
+# How far rounding can move a distance, in bandwidths. The tests' images have colours of some ten
+# bandwidths, where float32 numbers lie 1e-6 apart.
+FLOAT32_ROUNDING = 3e-6
+FLOAT64_ROUNDING = 1e-9
 
 
 def profile(kernel, squared):
@@ -22,46 +30,120 @@ def pixel_points(features, valid, hs, hr):
     return np.column_stack([np.argwhere(valid) / hs, features[valid] / hr])
 
 
-def climb(points, weights, kernel, spatial, tol=0.01, max_iter=100):
-    ends, moving = points.copy(), np.arange(len(points))
+def near_a_rim(centres, points, kernel, spatial, rounding):
+    """For each window, whether an error of `rounding` could move a point across its rim."""
+    if kernel == "biweight":  # Its weights fall to 0 at the rim, so the side does not matter.
+        return np.zeros(len(centres), bool)
+    radius = 3 if kernel == "gaussian" else 1
+    in_space = cdist(centres[:, :spatial], points[:, :spatial])
+    in_colour = cdist(centres[:, spatial:], points[:, spatial:])
+    return (abs(np.maximum(in_space, in_colour) - radius) < rounding).any(axis=1)
+
+
+def climb(points, weights, kernel, spatial, rounding, tol=0.01, max_iter=100):
+    """Each search's end, its steps, and whether an error of `rounding` could change its course."""
+    ends = points.copy()
+    steps = np.zeros(len(points), int)
+    in_doubt = np.zeros(len(points), bool)
+    moving = np.arange(len(points))
     for _ in range(max_iter):
         shifts, _ = step(ends[moving], points, weights, kernel, spatial)
+        lengths = np.linalg.norm(shifts, axis=1)
+        in_doubt[moving] |= near_a_rim(ends[moving], points, kernel, spatial, rounding)
+        in_doubt[moving] |= abs(lengths - tol) < rounding
         ends[moving] += shifts
-        moving = moving[np.linalg.norm(shifts, axis=1) > tol]
-    return ends
+        steps[moving] += 1
+        moving = moving[lengths > tol]
+    return ends, steps, in_doubt
 
 
-def dynamic_rounds(points, weights, solver, kernel, spatial, cell, beta=None):
-    """Where every original point is after each round. `cell` is the size of a sorting cell."""
+class Round(NamedTuple):
+    positions: np.ndarray  # of every original point
+    mean_step: float
+    longest_step: float
+    clumps: int  # points that do not coincide
+    in_doubt: bool  # rounding could have changed a decision, in this round or an earlier one
+
+
+def dynamic_rounds(points, weights, solver, kernel, spatial, cell, rounding, beta=None):
+    """The rounds, without end. `cell` is the size of a sorting cell.
+
+    The points move each other, so one decision in doubt puts all of them in doubt.
+    """
     owners = np.arange(len(points))
+    in_doubt = False
 
     def sort():
         nonlocal points, weights, owners
         order = np.lexsort(np.floor(points[:, :2] / cell).T[::-1])
-        points, weights, owners = points[order], weights[order], order.argsort()[owners]
+        points = points[order]
+        weights = weights[order]
+        owners = order.argsort()[owners]
 
     sort()
     while True:
+        in_doubt |= near_a_rim(points, points, kernel, spatial, rounding).any()
         shifts, densities = step(points, points, weights, kernel, spatial)
+        lengths = np.linalg.norm(shifts, axis=1)
+        mean_step = np.average(lengths, weights=weights)
         if solver == "or-fdms":
-            before, after = np.ptp(points, axis=0), np.ptp(points + shifts, axis=0)
-            shrinkage = before / after
-            gradients = densities * np.linalg.norm(shifts, axis=1)
-            border = gradients > np.average(gradients, weights=weights)
-            shifts[border] *= beta or np.clip(shrinkage.mean() / shrinkage, 1, 2)
+            shrinkage = np.ptp(points, axis=0) / np.ptp(points + shifts, axis=0)
+            gradients = densities * lengths
+            excess = gradients - np.average(gradients, weights=weights)
+            is_borderline = abs(excess) < rounding * densities
+            in_doubt |= (is_borderline & (lengths > rounding)).any()
+            shifts[excess > 0] *= beta or np.clip(shrinkage.mean() / shrinkage, 1, 2)
         points = points + shifts
         sort()
+        clumps = clump_numbers(points, cell)
         if solver != "dms":
-            strips, leaders, follows = np.floor(points[:, 0] / cell[0]), [], []
-            for i, point in enumerate(points):
-                near = np.linalg.norm(points[leaders] - point, axis=1) < 0.07
-                near &= strips[leaders] == strips[i]
-                follows.append(near.argmax() if near.any() else len(leaders))
-                leaders += [i] * (not near.any())
-            sums = np.column_stack([np.bincount(follows, weights * axis) for axis in points.T])
-            weights, owners = np.bincount(follows, weights), np.array(follows)[owners]
+            in_doubt |= merges_are_in_doubt(points, cell, rounding)
+            sums = np.column_stack([np.bincount(clumps, weights * axis) for axis in points.T])
+            weights = np.bincount(clumps, weights)
             points = sums / weights[:, None]
-        yield points[owners]
+            owners = clumps[owners]
+        yield Round(points[owners], mean_step, lengths.max(), clumps.max() + 1, in_doubt)
+
+
+def clump_numbers(points, cell):
+    """Each point follows the first leader near it in its strip, or else leads."""
+    strips = np.floor(points[:, 0] / cell[0])
+    leaders = []
+    clumps = []
+    for i, point in enumerate(points):
+        near = np.linalg.norm(points[leaders] - point, axis=1) < MERGE_DISTANCE
+        near &= strips[leaders] == strips[i]
+        if near.any():
+            clumps.append(near.argmax())
+        else:
+            clumps.append(len(leaders))
+            leaders.append(i)
+    return np.array(clumps)
+
+
+def merges_are_in_doubt(points, cell, rounding):
+    """Whether a pair is barely close enough, or one of a close pair is on a cell's edge."""
+    if (abs(pdist(points) - MERGE_DISTANCE) < rounding).any():
+        return True
+    plane = points[:, :2]
+    on_an_edge = (abs(plane - np.round(plane / cell) * cell) < rounding).any(axis=1)
+    return ((cdist(points[on_an_edge], points) < MERGE_DISTANCE).sum(axis=1) > 1).any()
+
+
+def rounds_until_converged(rounds, count, tol):
+    """How many `rounds` run on `count` points, and the reason for stopping."""
+    clumps_before = count
+    for number, now in enumerate(rounds, 1):
+        assert not now.in_doubt
+        if now.longest_step < tol:
+            return number, "still"
+        if now.clumps <= count / 2 or number >= 12:
+            if now.mean_step < tol:
+                return number, "mostly still"
+            if now.clumps >= clumps_before and now.longest_step < 0.25:
+                return number, "creeping"
+        clumps_before = now.clumps
+    raise AssertionError("the rounds have no end")
 
 
 def group(colours, positions, valid, hs, hr, grouping, min_size):

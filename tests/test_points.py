@@ -1,13 +1,14 @@
 import subprocess
 import sys
 
+import imageio.v3 as iio
 import numpy as np
 import oracle
 import pytest
 import sklearn.cluster
+import sklearn.neighbors
 from scenes import blobs, same_partition
 from sklearn.metrics import adjusted_rand_score
-from sklearn.neighbors import KernelDensity
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -15,7 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from msseg import MeanShift, estimate_bandwidth
 from msseg.points.agreement import adjusted_rand_index
 from msseg.settings import KERNELS, SOLVERS, Solving
-from msseg.solvers.climbing import Terrain
+from msseg.solvers.climbing import KernelDensity
 from msseg.workers import Workers
 
 
@@ -23,8 +24,10 @@ from msseg.workers import Workers
 def test_climbing_matches_the_oracle(kernel):
     random = np.random.default_rng(0)
     points, weights = random.normal(0, 2, (300, 3)), random.uniform(1, 3, 300)
-    ends = Terrain(points, weights, Solving(kernel=kernel), 300, Workers()).climb(points).ends
-    np.testing.assert_allclose(ends, oracle.climb(points, weights, kernel, 3), atol=1e-5)
+    ends = KernelDensity(points, weights, Solving(kernel=kernel), 300, Workers()).climb(points).ends
+    expected, _, in_doubt = oracle.climb(points, weights, kernel, 3, oracle.FLOAT64_ROUNDING)
+    assert not in_doubt.any()
+    np.testing.assert_allclose(ends, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -73,7 +76,8 @@ def test_works_without_scikit_learn():
 @pytest.mark.parametrize("kernel", ["epanechnikov", "gaussian"])
 def test_scores_match_scikit_learn(kernel):
     points, weights = blobs(0)[0], np.random.default_rng(0).uniform(1, 2, 300)
-    expected = KernelDensity(bandwidth=0.8, kernel=kernel).fit(points, sample_weight=weights)
+    expected = sklearn.neighbors.KernelDensity(bandwidth=0.8, kernel=kernel)
+    expected.fit(points, sample_weight=weights)
     model = MeanShift(0.8, kernel=kernel).fit(points, sample_weight=weights)
     np.testing.assert_allclose(
         model.score_samples(points + 0.1), expected.score_samples(points + 0.1)
@@ -155,3 +159,15 @@ def test_values_under_a_mask_are_never_used():
             call(points)
     with pytest.raises(ValueError, match="weight 3 is masked"):
         MeanShift().fit(points.data, sample_weight=points[:, 0])
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("pixel_type", [np.uint8, np.float32])  # packed into one key, and not
+def test_an_image_s_colours_weigh_as_much_as_their_pixels(solver, pixel_type, cli):
+    colours = pixel_type([[100] * 3, [110] * 3, [200] * 3])
+    image = colours.repeat([90, 10, 20], axis=0).reshape(10, 12, 3)
+    iio.imwrite("greys.tif", image)
+    line = f"cluster greys.tif -o out.tif --space raw --bandwidth 40 --solver {solver} --json"
+    (facts,) = cli(line).records
+    assert facts["sizes"] == [100, 20]
+    np.testing.assert_allclose(facts["modes"], [[101] * 3, [200] * 3], atol=0.5)

@@ -22,8 +22,8 @@ class Variant:
     profile: int  # an index into settings.KERNELS
     spatial: int  # the leading dimensions, which are measured against the spatial bandwidth
     dimensions: int  # spatial ones and bands together
-    lanes: int
-    bits: int = 32
+    lanes: int  # numbers in a vector
+    bits: int = 32  # in each number
     block_rows: int = 1  # 2 where each half of a vector holds a row of an image's window
 
 
@@ -37,7 +37,8 @@ def native_lanes() -> int:
 class VariantType(types.Dummy):
     def __init__(self, value: Variant) -> None:
         self.value = value
-        self.vector = VectorType(types.float32 if value.bits == 32 else types.float64, value.lanes)
+        element = types.float32 if value.bits == 32 else types.float64
+        self.vector = VectorType(element, value.lanes)
         super().__init__(repr(value))
 
 

@@ -21,11 +21,13 @@ intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba_intrinsic
 
 Vector = Any  # exists only inside compiled code
 _INDEX = ir.IntType(32)
+_ALIGNMENT = 4  # in bytes: a vector may start at any float32
 
 
 class VectorType(types.Type):
     def __init__(self, element: Any, lanes: int) -> None:
-        self.element, self.lanes = element, lanes
+        self.element = element
+        self.lanes = lanes
         super().__init__(f"Vector({element}, {lanes})")
 
 
@@ -42,14 +44,13 @@ def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(first, second, picks)
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, target: VectorType) -> Any:
+def _broadcast(context: Any, builder: Any, value: Any, kind: Any, target: VectorType) -> Any:
     if isinstance(kind, VectorType):
         return value
     empty = ir.Constant(context.get_value_type(target), None)
     number = context.cast(builder, value, kind, target.element)
-    return _shuffle(
-        builder, builder.insert_element(empty, number, _INDEX(0)), empty, [0] * target.lanes
-    )
+    in_first_lane = builder.insert_element(empty, number, _INDEX(0))
+    return _shuffle(builder, in_first_lane, empty, [0] * target.lanes)
 
 
 def _first_vector(kinds: Any) -> Any:
@@ -57,17 +58,17 @@ def _first_vector(kinds: Any) -> Any:
 
 
 def _lanewise(operation: Callable[..., Any]) -> Callable[..., Any]:
-    """An emitter that spreads the numbers among the arguments and applies `operation`."""
+    """An emitter that broadcasts the numbers among the arguments and applies `operation`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         target = _first_vector(signature.args)
         pairs = zip(values, signature.args, strict=True)
-        return operation(builder, *(_spread(context, builder, *pair, target) for pair in pairs))
+        return operation(builder, *(_broadcast(context, builder, *pair, target) for pair in pairs))
 
     return emit
 
 
-def _define(symbol: Any, operation: Callable[..., Any], element: Any = None) -> None:
+def _define_operator(symbol: Any, operation: Callable[..., Any], element: Any = None) -> None:
     def result(left: Any, right: Any) -> Any:
         vector = _first_vector((left, right))
         return vector and VectorType(element or vector.element, vector.lanes)
@@ -81,13 +82,13 @@ def _define(symbol: Any, operation: Callable[..., Any], element: Any = None) -> 
         lower_builtin(symbol, *operands)(_lanewise(operation))
 
 
-_define(operator.add, ir.IRBuilder.fadd)
-_define(operator.iadd, ir.IRBuilder.fadd)
-_define(operator.sub, ir.IRBuilder.fsub)
-_define(operator.mul, ir.IRBuilder.fmul)
-_define(operator.truediv, ir.IRBuilder.fdiv)
-_define(operator.and_, ir.IRBuilder.and_)
-_define(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), types.boolean)
+_define_operator(operator.add, ir.IRBuilder.fadd)
+_define_operator(operator.iadd, ir.IRBuilder.fadd)
+_define_operator(operator.sub, ir.IRBuilder.fsub)
+_define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)
+_define_operator(operator.and_, ir.IRBuilder.and_)
+_define_operator(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), types.boolean)
 
 
 def _may_lack_fma() -> bool:
@@ -131,7 +132,7 @@ def splat(_: Any, variant: Any, number: Any) -> Any:
     """`number` in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _spread(context, builder, values[1], number, variant.vector)
+        return _broadcast(context, builder, values[1], number, variant.vector)
 
     return variant.vector(variant, number), emit
 
@@ -160,7 +161,7 @@ def load(_: Any, variant: Any, array: Any, start: Any) -> Any:
     """The vector at a flat index of a contiguous array. Bounds are not checked."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
+        return builder.load(_address(context, builder, signature, values), align=_ALIGNMENT)
 
     return variant.vector(variant, array, types.intp), emit
 
@@ -173,7 +174,9 @@ def load_halves(_: Any, variant: Any, array: Any, start: Any, second_start: Any)
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         places = (_address(context, builder, signature, [*values[:2], at]) for at in values[2:])
         half = context.get_value_type(VectorType(variant.vector.element, lanes // 2)).as_pointer()
-        low, high = (builder.load(builder.bitcast(place, half), align=4) for place in places)
+        low, high = (
+            builder.load(builder.bitcast(place, half), align=_ALIGNMENT) for place in places
+        )
         return _shuffle(builder, low, high, list(range(lanes)))
 
     return variant.vector(variant, array, types.intp, types.intp), emit
@@ -184,7 +187,7 @@ def store(_: Any, variant: Any, array: Any, start: Any, vector: Any) -> Any:
     """The reverse of `load`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[3], _address(context, builder, signature, values), align=4)
+        builder.store(values[3], _address(context, builder, signature, values), align=_ALIGNMENT)
 
     return types.void(variant, array, types.intp, vector), emit
 
@@ -196,7 +199,10 @@ def load_totals(_: Any, variant: Any, array: Any, start: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first = _address(context, builder, signature, values)
-        vectors = [builder.load(builder.gep(first, [_INDEX(i)]), align=4) for i in range(lanes)]
+        vectors = [
+            builder.load(builder.gep(first, [_INDEX(i)]), align=_ALIGNMENT) for i in range(lanes)
+        ]
+        # Each pass packs two vectors into one, by adding the halves of each sum in progress.
         while half := len(vectors) // 2:
             halves = [[i for i in range(2 * lanes) if i // half % 2 == side] for side in (0, 1)]
             vectors = [
@@ -211,9 +217,11 @@ def load_totals(_: Any, variant: Any, array: Any, start: Any) -> Any:
 @intrinsic
 def lane(_: Any, vector: Any, index: Any) -> Any:
     """One of the numbers."""
-    return vector.element(vector, index), lambda _, builder, __, values: builder.extract_element(
-        *values
-    )
+
+    def emit(_: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.extract_element(*values)
+
+    return vector.element(vector, index), emit
 
 
 @intrinsic
@@ -228,12 +236,24 @@ def lane_bits(_: Any, condition: Any) -> Any:
 
 @intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
-    """The place of the lowest bit that is set."""
+    """The place of the lowest bit that is set. `bits` must not be 0."""
 
     def emit(_: Any, builder: Any, signature: Any, values: Any) -> Any:
-        place = builder.cttz(values[0], ir.IntType(1)(1))
+        is_never_zero = ir.IntType(1)(1)
+        place = builder.cttz(values[0], is_never_zero)
         builder.assume(builder.icmp_signed(">=", place, place.type(0)))
         return place
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def without_lowest_bit(_: Any, bits: Any) -> Any:
+    """`bits` with the lowest of its set bits cleared."""
+
+    def emit(_: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (value,) = values
+        return builder.and_(value, builder.sub(value, value.type(1)))
 
     return types.int64(types.int64), emit
 

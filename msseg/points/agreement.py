@@ -12,8 +12,10 @@ def adjusted_rand_index(first: Array, second: Array) -> float:
         counts = np.unique(labels, return_counts=True)[1].astype(np.float64)
         return float((counts * (counts - 1)).sum() / 2)
 
-    both = pairs(first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second)
-    in_first, in_second = pairs(first), pairs(second)
+    joint_labels = first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second
+    both = pairs(joint_labels)
+    in_first = pairs(first)
+    in_second = pairs(second)
     chance = in_first * in_second / max(first.size * (first.size - 1) / 2, 1)
     best = (in_first + in_second) / 2
     return (both - chance) / (best - chance) if both != best else 1.0

@@ -9,6 +9,9 @@ from msseg.points.sample import Sample, to_sample, without_repeats
 from msseg.settings import require_between, require_count
 from msseg.workers import spans
 
+PIECE_DISTANCES = 2**20  # held at once: 8 MB
+SHARE_ROUNDING = 1e-9  # shares that add up to the quantile may fall this far short of it
+
 
 def estimate_bandwidth(
     points: ArrayLike,
@@ -31,10 +34,11 @@ def estimate_bandwidth(
     require_between("quantile", quantile, 0, 1)
     if n_samples is not None:
         require_count("n_samples", n_samples)
-    return bandwidth_of(without_repeats(to_sample(points, sample_weight))[0], quantile, n_samples)
+    sample, _ = without_repeats(to_sample(points, sample_weight))
+    return bandwidth_of(sample, quantile, n_samples)
 
 
-def drawn(sample: Sample, limit: int | None) -> tuple[Array, Array]:
+def subsample(sample: Sample, limit: int | None) -> tuple[Array, Array]:
     """At most `limit` of the points, the same each time, and their shares of the weight."""
     shares = sample.weights / sample.weights.sum()
     if not limit or len(shares) <= limit:
@@ -46,15 +50,17 @@ def drawn(sample: Sample, limit: int | None) -> tuple[Array, Array]:
 
 def bandwidth_of(sample: Sample, quantile: float = 0.3, n_samples: int | None = 1000) -> float:
     """`sample` has no repeats."""
-    points, shares = drawn(sample, n_samples)
-    radius, gap = 0.0, np.inf
-    for piece in spans(len(points), 2**20 / len(points)):
+    points, shares = subsample(sample, n_samples)
+    radius = 0.0
+    gap = np.inf
+    for piece in spans(len(points), PIECE_DISTANCES / len(points)):
         distances = cdist(points[piece], points)
         order = distances.argsort(axis=1)
-        rank = (shares[order].cumsum(axis=1) >= quantile - 1e-9).argmax(axis=1)
-        radius += (
-            shares[piece] @ distances[np.arange(len(order)), order[np.arange(len(order)), rank]]
-        )
+        rank = (shares[order].cumsum(axis=1) >= quantile - SHARE_ROUNDING).argmax(axis=1)
+        rows = np.arange(len(order))
+        radius += shares[piece] @ distances[rows, order[rows, rank]]
         gap = distances.min(where=distances > 0, initial=gap)
+    if radius:
+        return float(radius)
     # With many repeats the radius is 0. Each distinct value is then a cluster.
-    return float(radius or (gap / 2 if gap < np.inf else 1))
+    return float(gap / 2) if gap < np.inf else 1.0

@@ -12,11 +12,14 @@ from msseg.points.frame import Frame
 from msseg.points.modes import merge_modes, real_modes, vote
 from msseg.points.sample import Sample, binned, to_points, without_repeats
 from msseg.settings import ASSIGNMENTS, Solving, require_choice, require_positive
-from msseg.solvers.climbing import Terrain
+from msseg.solvers.climbing import KernelDensity
 from msseg.solvers.cloud import Cloud
-from msseg.solvers.dynamic import settle
+from msseg.solvers.dynamic import run_rounds
 from msseg.solvers.shifts import Geometry
 from msseg.workers import Workers
+
+SEED_BIN = 1  # in bandwidths: a seed in each such cube leaves no point far from a window
+DATA_BIN = 1 / 4  # finer, since these bins replace the data and must keep its shape
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,21 +71,43 @@ class Clusters:
 
 
 def search(sample: Sample, seeds: Array | None, settings: Clustering, workers: Workers) -> Search:
+    """Run the solver on points that are in units of the bandwidth."""
     if settings.solver == "ms":
-        seeds = binned(sample, 1).points if seeds is None and settings.bin_seeding else seeds
-        starts = sample.points if seeds is None else seeds
-        terrain = Terrain(sample.points, sample.weights, settings, len(starts), workers)
-        climb = terrain.climb(starts, keep_windows=settings.assign == "vote")
-        ends, heights, owners = climb.ends, climb.densities, np.arange(len(starts))
-        return Search(ends, heights, owners, climb.visits, tuple(climb.points_left), climb.windows)
-    # The bins replace the data here, so they must be fine enough to keep its shape.
-    sample = binned(sample, 1 / 4) if settings.bin_seeding else sample
-    cloud = Cloud.of(sample.points, sample.weights)
-    settled = settle(
-        cloud, Geometry.of(cloud, len(cloud.positions), 1, 1, settings), settings, workers
+        return _static_search(sample, seeds, settings, workers)
+    return _dynamic_search(sample, settings, workers)
+
+
+def _static_search(
+    sample: Sample, seeds: Array | None, settings: Clustering, workers: Workers
+) -> Search:
+    if seeds is None:
+        seeds = binned(sample, SEED_BIN).points if settings.bin_seeding else sample.points
+    density = KernelDensity(sample.points, sample.weights, settings, len(seeds), workers)
+    climb = density.climb(seeds, keep_windows=settings.assign == "vote")
+    return Search(
+        ends=climb.ends,
+        heights=climb.densities,
+        owners=np.arange(len(seeds)),
+        visits=climb.visits,
+        points_left=tuple(climb.points_left),
+        windows=climb.windows,
     )
-    ends, heights = settled.cloud.positions.T, settled.cloud.weights
-    return Search(ends, heights, settled.owners, settled.visits, settled.points_left, [])
+
+
+def _dynamic_search(sample: Sample, settings: Clustering, workers: Workers) -> Search:
+    if settings.bin_seeding:
+        sample = binned(sample, DATA_BIN)
+    cloud = Cloud.of(sample.points, sample.weights)
+    geometry = Geometry.of(cloud, spatial=len(cloud.positions), hs=1, hr=1, solving=settings)
+    found = run_rounds(cloud, geometry, settings, workers)
+    return Search(
+        ends=found.cloud.positions.T,
+        heights=found.cloud.weights,
+        owners=found.owners,
+        visits=found.visits,
+        points_left=found.points_left,
+        windows=[],
+    )
 
 
 def cluster_points(given: Sample, settings: Clustering, workers: Workers) -> Clusters:
@@ -95,32 +120,45 @@ def cluster_points(given: Sample, settings: Clustering, workers: Workers) -> Clu
     if not found.heights.any():
         raise SettingError("no point lies within the window of any seed: widen the bandwidth")
 
-    modes, of_ends = merge_modes(found.ends, found.heights)
+    modes, modes_of_ends = merge_modes(found.ends, found.heights)
     if not settings.is_seeded and settings.assign == "nearest":
-        labels = of_ends[found.owners]
+        labels = modes_of_ends[found.owners]
     else:
         labels = nearest(modes, scaled.points, workers)
         if settings.assign == "vote":
-            vote(labels, scaled.points, found.windows, of_ends, modes, settings, workers)
+            vote(labels, scaled.points, found.windows, modes_of_ends, modes, settings, workers)
     targets = real_modes(modes, labels, scaled.points, sample.weights, settings.min_size)
     labels = targets[labels]
     by_nearest_mode = settings.is_seeded and settings.assign == "nearest"
-    if by_nearest_mode and len(real := np.flatnonzero(np.bincount(labels))) < len(modes):
+    real = np.flatnonzero(np.bincount(labels))
+    if by_nearest_mode and len(real) < len(modes):
         labels = real[nearest(modes[real], scaled.points, workers)]
 
+    # Number the clusters from the heaviest down.
     weights = np.bincount(labels, sample.weights)
     order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
     ranks = np.full(len(modes), -1)
     ranks[order] = np.arange(len(order))
-    centres, labels, weights = frame.outward(modes[order]), ranks[labels], weights[order]
-    landmarks = (centres, np.arange(len(order))) if by_nearest_mode else (sample.points, labels)
+    centres = frame.outward(modes[order])
+    labels = ranks[labels]
+    weights = weights[order]
+
+    landmarks = centres if by_nearest_mode else sample.points
+    landmark_labels = np.arange(len(order)) if by_nearest_mode else labels
     all_labels = labels[places]
-    if (weightless := places < 0).any():
-        all_labels[weightless] = landmarks[1][
-            nearest(landmarks[0], given.points[weightless], workers)
-        ]
+    weightless = places < 0
+    if weightless.any():
+        closest = nearest(landmarks, given.points[weightless], workers)
+        all_labels[weightless] = landmark_labels[closest]
     return Clusters(
-        all_labels, centres, weights, bandwidth, found.visits, found.points_left, sample, landmarks
+        labels=all_labels,
+        centres=centres,
+        weights=weights,
+        bandwidth=bandwidth,
+        visits=found.visits,
+        points_left=found.points_left,
+        sample=sample,
+        landmarks=(landmarks, landmark_labels),
     )
 
 

@@ -66,10 +66,17 @@ class MeanShift(*_BASES):  # type: ignore[misc]
         max_iter: int = Clustering.max_iter,
         threads: int | None = None,
     ) -> None:
-        self.bandwidth, self.solver, self.kernel = bandwidth, solver, kernel
-        self.bin_seeding, self.seeds, self.assign = bin_seeding, seeds, assign
-        self.min_size, self.beta, self.tol = min_size, beta, tol
-        self.max_iter, self.threads = max_iter, threads
+        self.bandwidth = bandwidth
+        self.solver = solver
+        self.kernel = kernel
+        self.bin_seeding = bin_seeding
+        self.seeds = seeds
+        self.assign = assign
+        self.min_size = min_size
+        self.beta = beta
+        self.tol = tol
+        self.max_iter = max_iter
+        self.threads = threads
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """A weight of n counts as n copies of a point."""
@@ -79,12 +86,11 @@ class MeanShift(*_BASES):  # type: ignore[misc]
         sample = to_sample(validate_data(self, X) if _BASES else X, sample_weight)
         workers = Workers.of(self.threads)
         self._clusters = found = cluster_points(sample, self._settings, workers)
-        self.labels_, self.cluster_centers_, self.bandwidth_ = (
-            found.labels,
-            found.centres,
-            found.bandwidth,
-        )
-        self.n_iter_, self.n_visits_ = len(found.points_left) - 1, found.visits
+        self.labels_ = found.labels
+        self.cluster_centers_ = found.centres
+        self.bandwidth_ = found.bandwidth
+        self.n_iter_ = len(found.points_left) - 1
+        self.n_visits_ = found.visits
         return self
 
     def fit_predict(

@@ -4,11 +4,17 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from msseg.arrays import Array
-from msseg.settings import KERNELS, Solving
-from msseg.solvers.climbing import Terrain
+from msseg.settings import Solving
+from msseg.solvers.climbing import KernelDensity
+from msseg.solvers.step import EPANECHNIKOV
 from msseg.workers import Workers
 
+CLAIM_RADIUS = 1 - 1e-9  # open, like a window: ends exactly one bandwidth apart stay apart
+# A mode may be a saddle if it has few members: under a share of all weight or under a few points,
+# and in either case far fewer than the largest cluster.
+FEW_OF_ALL = 0.005
 FEW_POINTS = 3
+FEW_OF_LARGEST = 0.05
 SADDLE_DISTANCES = 3, 1.5  # from a real cluster: for so few points, and for more
 
 
@@ -17,11 +23,12 @@ def merge_modes(ends: Array, heights: Array) -> tuple[Array, Array]:
 
     Returns the modes, and each end's mode, or -1 where the window was empty.
     """
-    tree, claims = KDTree(ends, balanced_tree=False), np.full(len(ends), -1)
+    tree = KDTree(ends, balanced_tree=False)
+    claims = np.full(len(ends), -1)
     modes: list[int] = []
     for end in np.argsort(-heights, kind="stable")[: np.count_nonzero(heights)].tolist():
         if claims[end] < 0:
-            near = np.array(tree.query_ball_point(ends[end], 1 - 1e-9, return_sorted=False))
+            near = np.array(tree.query_ball_point(ends[end], CLAIM_RADIUS, return_sorted=False))
             claims[near[claims[near] < 0]] = len(modes)
             modes.append(end)
     return ends[modes], claims
@@ -32,16 +39,21 @@ def real_modes(
 ) -> Array:
     """For each mode, itself or, if it has very few members, the nearest real mode."""
     sizes = np.bincount(labels, weights, len(modes))
-    few = min_size or min(0.05 * sizes.max(), max(0.005 * sizes.sum(), FEW_POINTS * weights.min()))
-    is_real, targets = sizes >= few, np.arange(len(modes))
+    few_points = FEW_POINTS * weights.min()
+    few_of_all = max(FEW_OF_ALL * sizes.sum(), few_points)
+    few = min_size or min(few_of_all, FEW_OF_LARGEST * sizes.max())
+    is_real = sizes >= few
+    targets = np.arange(len(modes))
     is_real[sizes.argmax()] = True
     strays = np.flatnonzero(~is_real)
     if len(strays) and min_size is None:
         # A small group far from all others is no saddle, but a cluster.
         members = KDTree(points[is_real[labels]], balanced_tree=False, compact_nodes=False)
-        reach = np.where(sizes[strays] <= FEW_POINTS * weights.min(), *SADDLE_DISTANCES)
-        strays = strays[members.query(modes[strays])[0] < reach]
-    targets[strays] = np.flatnonzero(is_real)[KDTree(modes[is_real]).query(modes[strays])[1]]
+        reach = np.where(sizes[strays] <= few_points, *SADDLE_DISTANCES)
+        distances, _ = members.query(modes[strays])
+        strays = strays[distances < reach]
+    _, nearest_real = KDTree(modes[is_real]).query(modes[strays])
+    targets[strays] = np.flatnonzero(is_real)[nearest_real]
     return targets
 
 
@@ -58,14 +70,13 @@ def vote(
     seeds, centres = (np.concatenate(parts) for parts in zip(*windows, strict=True))
     order = np.argsort(modes_of_seeds[seeds], kind="stable")
     starts = modes_of_seeds[seeds][order].searchsorted(np.arange(len(modes)))
-    tree, most = KDTree(points, balanced_tree=False), np.zeros(len(points))
+    tree = KDTree(points, balanced_tree=False)
+    most = np.zeros(len(points))
     for label, path in enumerate(np.split(centres[order], starts)[1:]):
         farthest = np.linalg.norm(path - modes[label], axis=1).max()
         near = np.array(tree.query_ball_point(modes[label], farthest + solving.reach), np.intp)
         if len(near):
-            terrain = Terrain(path, 1, solving, len(near), workers)
-            votes = terrain.weight_around(
-                points[near], KERNELS.index("epanechnikov"), solving.reach
-            )
+            density = KernelDensity(path, 1, solving, len(near), workers)
+            votes = density.weight_around(points[near], EPANECHNIKOV, solving.reach)
             labels[near[votes > most[near]]] = label
             most[near] = np.maximum(most[near], votes)

@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 from msseg.arrays import Array
 from msseg.errors import InputError
 
-MAX_DIMENSIONS = 4096
+MAX_DIMENSIONS = 4096  # the kernels keep a vector for each on the stack
+MAX_COORDINATE = 1e150  # whose square is still finite
+EXACT_BITS = 52  # integers up to this long are exact in a float64
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ def to_points(points: ArrayLike) -> Array:
     if array.shape[1] > MAX_DIMENSIONS:
         raise InputError(f"{array.shape[1]:,} dimensions is over the limit of {MAX_DIMENSIONS:,}")
     array = array.astype(np.float64, copy=False)
-    if not (usable := (abs(array) < 1e150).all(axis=1)).all():
+    usable = (abs(array) < MAX_COORDINATE).all(axis=1)
+    if not usable.all():
         raise InputError(f"point {usable.argmin() + 1} is NaN, infinite or beyond 1e150")
     return array
 
@@ -81,8 +84,9 @@ def binned(sample: Sample, size: float) -> Sample:
     cubes = np.round(sample.points / size)
     lowest = cubes.min(axis=0)
     lengths = cubes.max(axis=0) - lowest + 1
-    if np.log2(lengths).sum() < 52:  # One number for each cube sorts faster than many.
-        kinds = np.unique((cubes - lowest) @ np.cumprod([1, *lengths[:-1]]), return_inverse=True)[1]
+    if np.log2(lengths).sum() < EXACT_BITS:  # One number for each cube sorts faster than many.
+        strides = np.cumprod([1, *lengths[:-1]])
+        _, kinds = np.unique((cubes - lowest) @ strides, return_inverse=True)
     else:
         kinds = distinct(cubes)[1]
     weights = np.bincount(kinds, sample.weights)

@@ -18,12 +18,11 @@ class Climb:
     densities: Array  # the weight in each seed's last window
     visits: int = 0
     points_left: list[int] = field(default_factory=list)  # moving: at first, and after each round
-    windows: list[tuple[Array, Array]] = field(
-        default_factory=list
-    )  # each round's seeds and centres
+    # Each round's moving seeds, and their windows' centres.
+    windows: list[tuple[Array, Array]] = field(default_factory=list)
 
 
-class Terrain:
+class KernelDensity:
     """Weighted (points, dimensions), in units of the bandwidth, ready for queries."""
 
     def __init__(
@@ -35,9 +34,12 @@ class Terrain:
         workers: Workers,
     ) -> None:
         cloud = Cloud.of(points, weights)
-        self._geometry = Geometry.of(cloud, points.shape[1], 1, 1, solving, queries)
+        self._geometry = Geometry.of(
+            cloud, spatial=points.shape[1], hs=1, hr=1, solving=solving, queries=queries
+        )
         self._data, _ = sort_into(cloud.spare(), cloud, self._geometry.grid, workers)
-        self._solving, self._workers = solving, workers
+        self._solving = solving
+        self._workers = workers
 
     def weight_around(self, centres: Array, profile: int, radius: float = 1) -> Array:
         """Under a window of another shape, no wider than the solver's."""
@@ -48,7 +50,8 @@ class Terrain:
         return shifts.weights[places]
 
     def climb(self, seeds: Array, keep_windows: bool = False) -> Climb:
-        climb, moving = Climb(seeds.copy(), np.zeros(len(seeds))), np.arange(len(seeds))
+        climb = Climb(ends=seeds.copy(), densities=np.zeros(len(seeds)))
+        moving = np.arange(len(seeds))
         climb.points_left.append(len(moving))
         while len(moving) and len(climb.points_left) <= self._solving.max_iter:
             centres = climb.ends[moving]
@@ -56,7 +59,8 @@ class Terrain:
                 climb.windows.append((moving, centres))
             shifts, places, visits = self._shifts(centres, self._geometry)
             steps = shifts.positions[:, places]
-            climb.ends[moving], climb.densities[moving] = centres + steps.T, shifts.weights[places]
+            climb.ends[moving] = centres + steps.T
+            climb.densities[moving] = shifts.weights[places]
             moving = moving[step_lengths(steps, self._geometry) > self._solving.tol]
             climb.visits += visits
             climb.points_left.append(len(moving))
@@ -64,6 +68,7 @@ class Terrain:
         return climb
 
     def _shifts(self, centres: Array, geometry: Geometry) -> tuple[Cloud, Array, int]:
+        """The shifts in sorted order, each centre's index among them, and the visits."""
         spare = Cloud.of(centres, 1)
         points, places = sort_into(spare.spare(), spare, geometry.grid, self._workers)
         expected = points.size * self._data.size // 2

@@ -4,6 +4,7 @@ The first axis is cut into strips half a window's radius high, and the second in
 The neighbours of a few consecutive points then lie in five contiguous runs, one for each strip.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -13,7 +14,8 @@ from msseg.arrays import Array, padded_length
 from msseg.jit.compiling import inlined, kernel
 from msseg.workers import Workers, spans
 
-PIECE_POINTS = 32_768
+PIECE_POINTS = 32_768  # with fewer, a quick pass ends before a second thread repays its start
+KEY_BITS = 60  # for a cell's number and a point's index together: an int64, with room to spare
 
 
 class Grid(NamedTuple):
@@ -30,30 +32,33 @@ class Grid(NamedTuple):
     @classmethod
     def around(cls, positions: Array, radius: float, most_points: int, finest: float = 0) -> Self:
         index_bits = int(most_points).bit_length()
+        cell_bits = KEY_BITS - index_bits
         scale = 1 / np.maximum([radius / 2, radius / 4], finest)
         plane = positions[:2]
-        low, high = np.floor(plane.min(axis=1) * scale), np.floor(plane.max(axis=1) * scale)
-        if np.prod(high - low + 1) > 2.0 ** (60 - index_bits):
+        low = np.floor(plane.min(axis=1) * scale)
+        high = np.floor(plane.max(axis=1) * scale)
+        if np.prod(high - low + 1) > 2.0**cell_bits:
             # A few remote points must not make the cells coarse for all others.
-            middle, half = np.floor(np.median(plane, axis=1) * scale), 2 ** ((59 - index_bits) // 2)
-            low, high = np.maximum(low, middle - half), np.minimum(high, middle + half)
+            middle = np.floor(np.median(plane, axis=1) * scale)
+            half = 2 ** ((cell_bits - 1) // 2)
+            low = np.maximum(low, middle - half)
+            high = np.minimum(high, middle + half)
         strips, columns = (high - low + 1).astype(int).tolist()
         return cls(
-            float(scale[0]),
-            float(scale[1]),
-            float(low[0]),
-            float(low[1]),
-            strips,
-            columns,
-            index_bits,
+            strips_per_unit=float(scale[0]),
+            columns_per_unit=float(scale[1]),
+            first_strip=float(low[0]),
+            first_column=float(low[1]),
+            strips=strips,
+            columns=columns,
+            index_bits=index_bits,
         )
 
 
 @inlined
 def strip_of(grid: Grid, position: float) -> int:
-    return int(
-        min(max(np.floor(position * grid.strips_per_unit) - grid.first_strip, 0), grid.strips - 1)
-    )
+    place = np.floor(position * grid.strips_per_unit) - grid.first_strip
+    return int(min(max(place, 0), grid.strips - 1))
 
 
 @inlined
@@ -70,20 +75,20 @@ class Cloud:
 
     @classmethod
     def empty(cls, dimensions: int, size: int, dtype: type) -> Self:
-        return cls(
-            np.zeros((dimensions + 1, padded_length(size)), dtype), np.empty(size, np.int64), size
-        )
+        table: Array = np.zeros((dimensions + 1, padded_length(size)), dtype)
+        return cls(table=table, cells=np.empty(size, np.int64), size=size)
 
     @classmethod
     def of(cls, points: Array, weights: Array | float) -> Self:
         """(points, dimensions) as a cloud that is yet to be sorted."""
         cloud = cls.empty(points.shape[1], len(points), np.float64)
-        cloud.positions[:], cloud.weights[:] = points.T, weights
+        cloud.positions[:] = points.T
+        cloud.weights[:] = weights
         return cloud
 
     def spare(self) -> "Cloud":
         """Room for as many points."""
-        return Cloud(np.zeros_like(self.table), np.empty_like(self.cells), self.size)
+        return replace(self, table=np.zeros_like(self.table), cells=np.empty_like(self.cells))
 
     @property
     def positions(self) -> Array:
@@ -95,21 +100,26 @@ class Cloud:
 
     def pieces(self) -> list[slice]:
         """Even pieces for a quick pass, which do not depend on the number of threads."""
-        count = 1 if self.size < PIECE_POINTS // 2 else 2 * -(-self.size // (4 * PIECE_POINTS))
-        return spans(self.size, -(-self.size // count))
+        if self.size < PIECE_POINTS // 2:
+            return spans(self.size, self.size)
+        pairs = math.ceil(self.size / (4 * PIECE_POINTS))
+        return spans(self.size, math.ceil(self.size / (2 * pairs)))
 
 
 def sort_into(target: Cloud, cloud: Cloud, grid: Grid, workers: Workers) -> tuple[Cloud, Array]:
     """The stably sorted cloud, in the memory of `target`, and each point's new index."""
-    keys, places = target.cells[: cloud.size], np.empty(cloud.size, np.int32)
-    workers.map(lambda p: _make_keys(grid, cloud.table, p.start, p.stop, keys), cloud.pieces())
+    keys = target.cells[: cloud.size]
+    places = np.empty(cloud.size, np.int32)
+
+    def make_keys(piece: slice) -> None:
+        _make_keys(grid, cloud.table, piece.start, piece.stop, keys)
+
+    def gather(piece: slice) -> None:
+        _gather(grid.index_bits, cloud.table, piece.start, piece.stop, keys, target.table, places)
+
+    workers.map(make_keys, cloud.pieces())
     workers.sort(keys)
-    workers.map(
-        lambda p: _gather(
-            grid.index_bits, cloud.table, p.start, p.stop, keys, target.table, places
-        ),
-        cloud.pieces(),
-    )
+    workers.map(gather, cloud.pieces())
     return replace(target, size=cloud.size), places
 
 

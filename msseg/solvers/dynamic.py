@@ -11,12 +11,16 @@ from msseg.solvers.relaxing import Steps, move
 from msseg.solvers.shifts import Geometry, shifts_into
 from msseg.workers import Workers
 
-GATHERING_ROUNDS = 12
-CREEP = 0.25  # in bandwidths
+GATHERING_ROUNDS = 12  # after which points count as gathered, even if few of them coincide
+CREEP = 0.25  # in bandwidths: with no merges, steps this short are clusters drifting together
+GUESSED_NEIGHBOURS = 500  # of a point in the first round; it only sizes the pieces of work
+WORK_LEFT_PER_ROUND = 0.85  # for the progress bar, since the number of rounds is not known
 
 
 @dataclass(frozen=True)
-class Settled:
+class Converged:
+    """The points after the last round."""
+
     cloud: Cloud
     owners: Array  # for each original point, its index in the cloud
     visits: int
@@ -27,41 +31,55 @@ class Settled:
         return len(self.points_left) - 1
 
 
-def settle(spare: Cloud, geometry: Geometry, solving: Solving, workers: Workers) -> Settled:
-    """Run rounds on the points of `spare`, whose memory is used up."""
-    cloud, owners = sort_into(spare.spare(), spare, geometry.grid, workers)
-    points_left, clump_counts, visits = (
-        [cloud.size],
-        [cloud.size],
-        [cloud.size * min(cloud.size, 500)],
-    )
-    for _ in range(solving.max_iter):
-        shifts, visited = shifts_into(spare, cloud, cloud, geometry, workers, visits[-1])
-        steps = move(cloud, shifts, geometry, solving.solver == "or-fdms", solving.beta, workers)
-        (cloud, places), spare = sort_into(spare, cloud, geometry.grid, workers), cloud
+def run_rounds(points: Cloud, geometry: Geometry, solving: Solving, workers: Workers) -> Converged:
+    """Move the points until they converge. The memory of `points` is used up."""
+    cloud, owners = sort_into(points.spare(), points, geometry.grid, workers)
+    spare = points  # Each pass reads one cloud and writes the other, and then they change places.
+    points_left = [cloud.size]
+    clump_counts = [cloud.size]
+    visits = 0
+    last_visits = cloud.size * min(cloud.size, GUESSED_NEIGHBOURS)
+    for rounds in range(1, solving.max_iter + 1):
+        shifts, last_visits = shifts_into(spare, cloud, cloud, geometry, workers, last_visits)
+        steps = move(
+            cloud,
+            shifts,
+            geometry,
+            relax=solving.solver == "or-fdms",
+            beta=solving.beta,
+            workers=workers,
+        )
+        ordered, places = sort_into(spare, cloud, geometry.grid, workers)
+        cloud, spare = ordered, cloud
         clumps = find_clumps(cloud, geometry, workers)
         if solving.solver != "dms":
-            (cloud, merged), spare = merge_into(spare, cloud, clumps, workers), cloud
-            look_up(merged, places, workers)
+            merged, merged_places = merge_into(spare, cloud, clumps, workers)
+            cloud, spare = merged, cloud
+            look_up(merged_places, places, workers)
         look_up(places, owners, workers)
 
-        visits.append(visited)
+        visits += last_visits
         points_left.append(cloud.size)
         clump_counts.append(sum(clumps.counts))
-        workers.report(1 - 0.85 ** (len(points_left) - 1))
-        if is_settled(steps, clump_counts, solving.tol):
+        workers.report(1 - WORK_LEFT_PER_ROUND**rounds)
+        if has_converged(steps, clump_counts, solving.tol):
             break
-    return Settled(cloud, owners, sum(visits[1:]), tuple(points_left))
+    return Converged(cloud=cloud, owners=owners, visits=visits, points_left=tuple(points_left))
 
 
-def is_settled(steps: Steps, clump_counts: list[int], tol: float) -> bool:
+def has_converged(steps: Steps, clump_counts: list[int], tol: float) -> bool:
     """Whether to stop. Going on would only let whole clusters creep towards each other.
 
+    `clump_counts` counts the points that do not coincide: at first, and after each round.
     Early on, a short mean step or a round without merges only shows that the points are evenly
     spread, so these count once the points have gathered.
     """
     if steps.longest < tol:
         return True
-    has_gathered = 2 * clump_counts[-1] <= clump_counts[0] or len(clump_counts) > GATHERING_ROUNDS
+    rounds = len(clump_counts) - 1
+    has_gathered = 2 * clump_counts[-1] <= clump_counts[0] or rounds >= GATHERING_ROUNDS
+    if not has_gathered:
+        return False
     merged_nothing = clump_counts[-1] >= clump_counts[-2]
-    return has_gathered and (steps.mean < tol or (merged_nothing and steps.longest < CREEP))
+    only_creeps = merged_nothing and steps.longest < CREEP
+    return steps.mean < tol or only_creeps

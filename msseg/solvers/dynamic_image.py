@@ -8,7 +8,7 @@ from msseg.features.planes import Planes
 from msseg.jit.compiling import kernel
 from msseg.settings import Solving
 from msseg.solvers.cloud import Cloud
-from msseg.solvers.dynamic import settle
+from msseg.solvers.dynamic import run_rounds
 from msseg.solvers.modes import PixelModes
 from msseg.solvers.shifts import Geometry
 from msseg.workers import Workers, strips
@@ -20,26 +20,44 @@ def seek_modes(
     rows, bands, columns = planes.values.shape
     valid = planes.values[:, 0] < FAR / 2
     firsts = [0, *np.count_nonzero(valid, axis=1).cumsum().tolist()]  # each row's first point
-    pieces, kept = strips(valid.shape), rows * with_offsets
+    pieces = strips(valid.shape)
+    offset_rows = rows * with_offsets
     colours = np.empty((rows, bands, columns), np.float32)
-    offsets = np.zeros((kept, 2, columns), np.float32)
+    offsets = np.zeros((offset_rows, 2, columns), np.float32)
     if not firsts[-1]:
         colours[:] = FAR
-        return PixelModes(colours, offsets, np.zeros((kept, columns), np.int32), 0, 0)
+        steps = np.zeros((offset_rows, columns), np.int32)
+        return PixelModes(colours=colours, offsets=offsets, steps=steps, iterations=0, visits=0)
 
     cloud = Cloud.empty(2 + bands, firsts[-1], np.float32)
-    workers.map(
-        lambda p: _to_points(planes.padded, valid, p.start, p.stop, firsts[p.start], cloud.table),
-        pieces,
-    )
-    settled = settle(cloud, Geometry.of(cloud, 2, hs, hr, solving), solving, workers)
-    found = settled.cloud.table, settled.owners, valid
-    workers.map(
-        lambda p: _to_pixels(*found, p.start, p.stop, firsts[p.start], colours, offsets), pieces
-    )
-    steps = valid[:kept] * np.int32(settled.rounds)
+
+    def to_points(strip: slice) -> None:
+        _to_points(planes.padded, valid, strip.start, strip.stop, firsts[strip.start], cloud.table)
+
+    workers.map(to_points, pieces)
+    geometry = Geometry.of(cloud, spatial=2, hs=hs, hr=hr, solving=solving)
+    found = run_rounds(cloud, geometry, solving, workers)
+
+    def to_pixels(strip: slice) -> None:
+        _to_pixels(
+            table=found.cloud.table,
+            owners=found.owners,
+            valid=valid,
+            top=strip.start,
+            bottom=strip.stop,
+            point=firsts[strip.start],
+            colours=colours,
+            offsets=offsets,
+        )
+
+    workers.map(to_pixels, pieces)
     return PixelModes(
-        colours, offsets, steps, settled.rounds, settled.visits, 0, settled.points_left
+        colours=colours,
+        offsets=offsets,
+        steps=valid[:offset_rows] * np.int32(found.rounds),
+        iterations=found.rounds,
+        visits=found.visits,
+        points_left=found.points_left,
     )
 
 
@@ -50,7 +68,9 @@ def _to_points(
     for row in range(top, bottom):
         for column in range(valid.shape[1]):
             if valid[row, column]:
-                table[0, point], table[1, point], table[-1, point] = row, column, 1
+                table[0, point] = row
+                table[1, point] = column
+                table[-1, point] = 1
                 for band in range(planes.shape[1]):
                     table[2 + band, point] = planes[row, band, column]
                 point += 1

@@ -11,7 +11,14 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.jit.compiling import kernel
 from msseg.jit.variant import Variant
-from msseg.jit.vectors import fma, lane_bits, load, lowest_bit, vector_per_dimension
+from msseg.jit.vectors import (
+    fma,
+    lane_bits,
+    load,
+    lowest_bit,
+    vector_per_dimension,
+    without_lowest_bit,
+)
 from msseg.solvers.cloud import Cloud
 from msseg.solvers.shifts import MERGE_DISTANCE, Geometry
 from msseg.solvers.step import Window, squared_distances
@@ -26,34 +33,55 @@ class Clumps:
 
 
 def find_clumps(cloud: Cloud, geometry: Geometry, workers: Workers) -> Clumps:
-    cells, columns = cloud.cells[: cloud.size], geometry.grid.columns
-    starts = sorted(
-        {int(cells.searchsorted(cells[p.start] // columns * columns)) for p in cloud.pieces()}
-    )
+    cells = cloud.cells[: cloud.size]
+    columns = geometry.grid.columns
+    strip_cells = [cells[piece.start] // columns * columns for piece in cloud.pieces()]
+    starts = sorted({int(cells.searchsorted(cell)) for cell in strip_cells})
     pieces = [slice(*ends) for ends in zip(starts, [*starts[1:], cloud.size], strict=True)]
     leaders = np.empty(cloud.size, np.int32)
-    fixed = geometry.variant, geometry.window, columns, cloud.table, cells
-    return Clumps(
-        leaders, pieces, workers.map(lambda p: _follow(*fixed, p.start, p.stop, leaders), pieces)
-    )
+
+    def find_leaders(piece: slice) -> int:
+        return _find_leaders(
+            variant=geometry.variant,
+            window=geometry.window,
+            columns=columns,
+            table=cloud.table,
+            cells=cells,
+            start=piece.start,
+            stop=piece.stop,
+            leaders=leaders,
+        )
+
+    return Clumps(leaders=leaders, pieces=pieces, counts=workers.map(find_leaders, pieces))
 
 
 def merge_into(
     target: Cloud, cloud: Cloud, clumps: Clumps, workers: Workers
 ) -> tuple[Cloud, Array]:
     """The merged cloud, in the memory of `target`, and each point's new index."""
-    firsts, places = np.cumsum([0, *clumps.counts]).tolist(), np.empty_like(clumps.leaders)
+    firsts = np.cumsum([0, *clumps.counts]).tolist()
+    places = np.empty_like(clumps.leaders)
 
     def merge(number: int) -> None:
-        piece, room = clumps.pieces[number], (firsts[number], target.table, target.cells)
-        _merge(cloud.table, cloud.cells, clumps.leaders, piece.start, piece.stop, *room, places)
+        piece = clumps.pieces[number]
+        _merge(
+            table=cloud.table,
+            cells=cloud.cells,
+            leaders=clumps.leaders,
+            start=piece.start,
+            stop=piece.stop,
+            place=firsts[number],
+            merged=target.table,
+            merged_cells=target.cells,
+            places=places,
+        )
 
     workers.map(merge, range(len(clumps.pieces)))
     return replace(target, size=firsts[-1]), places
 
 
 @kernel
-def _follow(
+def _find_leaders(
     variant: Variant,
     window: Window,
     columns: int,
@@ -63,16 +91,22 @@ def _follow(
     stop: int,
     leaders: Array,
 ) -> int:
+    """Fill `leaders` for points start..stop. Returns how many of them lead."""
     offset = vector_per_dimension(variant)
-    count, first, strip_start = 0, start, -columns
+    count = 0
+    first = start
+    strip_start = -columns
     for point in range(start, stop):
         i = np.uint64(point)
         if cells[i] >= strip_start + columns:
-            strip_start, first = cells[i] // columns * columns, point
+            strip_start = cells[i] // columns * columns
+            first = point
         while cells[np.uint64(first)] < cells[i] - 1:
             first += 1
         # The search ends at the point itself, if not before.
-        leaders[i], at, leader = point, first, -1
+        leaders[i] = point
+        at = first
+        leader = -1
         while leader < 0:
             for axis in range(variant.dimensions):
                 offset[axis] = load(variant, table, axis * table.shape[1] + at) - table[axis, i]
@@ -82,7 +116,7 @@ def _follow(
             while close and leader < 0:
                 other = at + lowest_bit(close)
                 leader = other if leaders[np.uint64(other)] == other else -1
-                close &= close - 1
+                close = without_lowest_bit(close)
             at += variant.lanes
         leaders[i] = leader
         count += leader == point
@@ -101,17 +135,19 @@ def _merge(
     merged_cells: Array,
     places: Array,
 ) -> None:
-    last = table.shape[0] - 1
+    """Write the clumps of points start..stop to `merged`, from index `place` on."""
+    weight_row = table.shape[0] - 1
     for point in range(start, stop):
         i = np.uint64(point)
         if leaders[i] == point:
-            places[i], merged_cells[np.uint64(place)] = place, cells[i]
-            for row in range(last + 1):
+            places[i] = place
+            merged_cells[np.uint64(place)] = cells[i]
+            for row in range(weight_row + 1):
                 merged[row, np.uint64(place)] = table[row, i]
             place += 1
         else:
             j = places[i] = np.uint32(places[np.uint32(leaders[i])])
-            merged[last, j] += table[last, i]
-            share = table[last, i] / merged[last, j]
-            for axis in range(last):
+            merged[weight_row, j] += table[weight_row, i]
+            share = table[weight_row, i] / merged[weight_row, j]
+            for axis in range(weight_row):
                 merged[axis, j] += share * (table[axis, i] - merged[axis, j])

@@ -9,7 +9,10 @@ from msseg.solvers.cloud import Cloud
 from msseg.solvers.shifts import Geometry
 from msseg.workers import Workers, spans
 
-PIECE_VALUES = 262_144
+PIECE_VALUES = 262_144  # a megabyte of float32, so that a piece stays in the cache between passes
+MAX_STRETCH = 2  # beyond which a point would end farther from its window's mean than it began
+MIN_DIAMETER = 1e-6  # as a share of the last one: a dimension that collapses divides nothing by 0
+GRADIENT_MARGIN = 1e-6  # so that rounding makes no border points where all gradients are equal
 
 
 class Steps(NamedTuple):
@@ -21,7 +24,9 @@ class Steps(NamedTuple):
 
 def step_lengths(shifts: Array, geometry: Geometry) -> Array:
     """(dimensions, points) shifts as lengths in bandwidths."""
-    squares, spatial, window = shifts * shifts, geometry.variant.spatial, geometry.window
+    squares = shifts * shifts
+    spatial = geometry.variant.spatial
+    window = geometry.window
     lengths: Array = np.sqrt(
         squares[:spatial].sum(0) / window.spatial + squares[spatial:].sum(0) / window.colour
     )
@@ -30,10 +35,13 @@ def step_lengths(shifts: Array, geometry: Geometry) -> Array:
 
 def stretch_factors(before: Array, after: Array) -> Array:
     """β for each dimension, from the data's diameters. A flat dimension has no say, and gets 1."""
-    factors, spread = np.ones(len(before)), before > 0
-    if spread.any():
-        shrinkage = before[spread] / np.maximum(after[spread], 1e-6 * before[spread])
-        factors[spread] = np.clip(shrinkage.mean() / shrinkage, 1, 2)
+    factors = np.ones(len(before))
+    has_extent = before > 0
+    if has_extent.any():
+        shrinkage = before[has_extent] / np.maximum(
+            after[has_extent], MIN_DIAMETER * before[has_extent]
+        )
+        factors[has_extent] = np.clip(shrinkage.mean() / shrinkage, 1, MAX_STRETCH)
     return factors
 
 
@@ -47,34 +55,44 @@ def move(
 ) -> Steps:
     """Changes `cloud` in place, and spoils `shifts`."""
     pieces = spans(cloud.size, PIECE_VALUES / len(cloud.table))
+    gradients = shifts.weights  # the windows' weights, until `measure` scales them by the steps
 
-    def survey(piece: slice) -> tuple[float, float, float, float]:
-        weights, lengths = cloud.weights[piece], step_lengths(shifts.positions[:, piece], geometry)
-        gradients = shifts.weights[piece]
-        gradients *= lengths
-        pull = (weights * gradients).sum() if relax else 0
-        return weights.sum(), (weights * lengths).sum(), pull, lengths.max()
+    def measure(piece: slice) -> tuple[float, float, float, float]:
+        weights = cloud.weights[piece]
+        lengths = step_lengths(shifts.positions[:, piece], geometry)
+        gradients[piece] *= lengths
+        gradient_sum = (weights * gradients[piece]).sum() if relax else 0
+        return weights.sum(), (weights * lengths).sum(), gradient_sum, lengths.max()
 
-    def extremes(piece: slice) -> Array:
-        before = cloud.positions[:, piece]
-        after = before + shifts.positions[:, piece]
-        return np.array([before.max(1), -before.min(1), after.max(1), -after.min(1)], np.float64)
+    measures = np.array(workers.map(measure, pieces), np.float64)
+    weight, length_sum, gradient_sum = measures[:, :3].sum(axis=0).tolist()
+    if relax:
+        if beta is None:
+            factors = stretch_factors(*_diameters(cloud, shifts, pieces, workers))
+        else:
+            factors = np.full(len(cloud.positions), beta)
+        extra = (factors - 1).astype(cloud.table.dtype)
+        border_gradient = gradient_sum / weight * (1 + GRADIENT_MARGIN)
 
     def advance(piece: slice) -> None:
         steps = shifts.positions[:, piece]
         if relax:
-            steps *= 1 + extra[:, None] * (shifts.weights[piece] > mean_gradient)
+            is_border = gradients[piece] > border_gradient
+            steps *= 1 + extra[:, None] * is_border
         cloud.positions[:, piece] += steps
 
-    tallies = np.array(workers.map(survey, pieces), np.float64)
-    weight, travel, pull = tallies[:, :3].sum(axis=0).tolist()
-    if relax:
-        if beta is None:
-            diameters = np.max(workers.map(extremes, pieces), axis=0).reshape(2, 2, -1).sum(axis=1)
-        factors = (
-            stretch_factors(*diameters) if beta is None else np.full(len(cloud.positions), beta)
-        )
-        # Rounding must not make border points of points whose gradients are all equal.
-        extra, mean_gradient = (factors - 1).astype(cloud.table.dtype), pull / weight * (1 + 1e-6)
     workers.map(advance, pieces)
-    return Steps(travel / weight, float(tallies[:, 3].max()))
+    return Steps(mean=length_sum / weight, longest=float(measures[:, 3].max()))
+
+
+def _diameters(cloud: Cloud, shifts: Cloud, pieces: list[slice], workers: Workers) -> Array:
+    """(2, dimensions): the points' extent along each axis, before the shifts and after them."""
+
+    def bounds(piece: slice) -> Array:
+        before = cloud.positions[:, piece]
+        after = before + shifts.positions[:, piece]
+        return np.array([[before.min(1), after.min(1)], [before.max(1), after.max(1)]], np.float64)
+
+    lows, highs = zip(*workers.map(bounds, pieces), strict=True)
+    diameters: Array = np.max(highs, axis=0) - np.min(lows, axis=0)
+    return diameters

@@ -1,7 +1,8 @@
 """Standard mean shift on an image: every pixel climbs over the fixed pixel grid.
 
 As many pixels climb at once as a vector has lanes, each in a slot. A window is summed with its
-columns in the lanes. All slots then move together, with the slots in the lanes.
+columns in the lanes. All slots then move together, with the slots in the lanes. A set of
+slots is an integer, with one bit for each.
 """
 
 import math
@@ -26,16 +27,26 @@ from msseg.jit.vectors import (
     store,
     vector_per_dimension,
     where,
+    without_lowest_bit,
 )
 from msseg.settings import KERNELS, Solving
 from msseg.solvers.modes import PixelModes
-from msseg.solvers.step import Window, add_neighbour, squared_distances
+from msseg.solvers.step import TINY_WEIGHT, Window, add_neighbour, squared_distances
 from msseg.workers import Workers
 
 BLOCK = 16  # pixels summed side by side on every CPU, in one vector or two
 PIECE_WORK = 60_000_000  # features compared in a piece's first step: some 20 ms for all steps
-# A slot's pixel and age, then its window: two sides and the flat indices of its corners.
-ROW, COLUMN, FIRST_ROUND, TOP, LEFT, WIDTH, START, STOP = range(8)
+TAPER = 32  # the first pieces are this many times larger than the last, so threads end together
+
+# The rows of `Slots.state`, which has a column for each slot.
+ROW = 0  # of the slot's pixel, within the area
+COLUMN = 1
+STEPS = 2  # taken so far
+TOP = 3  # the window's first row and column, relative to the pixel
+LEFT = 4
+WIDTH = 5  # of the window
+START = 6  # flat indices into the planes: the window's first pixel,
+STOP = 7  # and the start of the row below it
 
 
 class Task(NamedTuple):
@@ -47,6 +58,14 @@ class Task(NamedTuple):
     radius: np.float32
     squared_tol: np.float32
     max_iter: int
+
+
+class Slots(NamedTuple):
+    """The searches in progress."""
+
+    centres: Array  # (dimensions, slots): the offset from the pixel, then the colour
+    sums: Array  # (dimensions and the weight, slots, lanes)
+    state: Array  # see ROW to STOP
 
 
 def seek_modes(
@@ -61,39 +80,66 @@ def seek_modes(
     """The modes of all pixels, or of those in `area`."""
     height, bands, width = planes.values.shape
     row_span, column_span = area or (slice(0, height), slice(0, width))
-    rows, columns = row_span.stop - row_span.start, column_span.stop - column_span.start
+    rows = row_span.stop - row_span.start
+    columns = column_span.stop - column_span.start
     colours = np.empty((rows, bands, columns), np.float32)
     offsets = np.zeros((rows * with_offsets, 2, columns), np.float32)
     steps = np.zeros((rows * with_offsets, columns), np.int32)
 
-    radius, lanes = hs * solving.reach, native_lanes()
+    radius = hs * solving.reach
     side = math.ceil(2 * radius)
-    block_rows = 2 if 0 < side % BLOCK <= BLOCK // 2 and side < 3 * BLOCK else 1  # fewer idle lanes
-    variant = Variant(KERNELS.index(solving.kernel), 2, 2 + bands, lanes, 32, block_rows)
-    window = Window(np.float32(hs * hs), np.float32(hr * hr))
-    limits = (
-        side,
-        np.float32(radius),
-        np.float32(solving.tol**2),
-        int(solving.max_iter),
+    lanes = native_lanes()
+    dimensions = 2 + bands
+    variant = Variant(
+        profile=KERNELS.index(solving.kernel),
+        spatial=2,
+        dimensions=dimensions,
+        lanes=lanes,
+        block_rows=_block_rows(side),
     )
-    task = Task(planes.padded, width, row_span.start, column_span.start, *limits)
+    window = Window(spatial=np.float32(hs * hs), colour=np.float32(hr * hr))
+    task = Task(
+        planes=planes.padded,
+        width=width,
+        top=row_span.start,
+        left=column_span.start,
+        side=side,
+        radius=np.float32(radius),
+        squared_tol=np.float32(solving.tol**2),
+        max_iter=int(solving.max_iter),
+    )
 
     def search(piece: slice) -> tuple[int, int, int, int]:
-        centres, sums = aligned_zeros((2 + bands, lanes)), aligned_zeros((3 + bands, lanes, lanes))
-        scratch = centres, sums, np.zeros((8, lanes), np.int64)
+        slots = Slots(
+            centres=aligned_zeros((dimensions, lanes)),
+            sums=aligned_zeros((dimensions + 1, lanes, lanes)),
+            state=np.zeros((STOP + 1, lanes), np.int64),
+        )
         return _search(
-            variant, window, task, piece.start, piece.stop, scratch, colours, offsets, steps
+            variant, window, task, piece.start, piece.stop, slots, colours, offsets, steps
         )
 
-    work = min(2 * radius + 1, height) * (min(2 * radius, width) + BLOCK) * (bands + 2)
-    largest = PIECE_WORK / work
-    tallies = workers.map(
-        search, workers.tapering(rows * columns, largest / 32, largest), progress=True
+    work_per_pixel = min(2 * radius + 1, height) * (min(2 * radius, width) + BLOCK) * dimensions
+    largest = PIECE_WORK / work_per_pixel
+    pieces = workers.tapering(rows * columns, largest / TAPER, largest)
+    pixels, all_steps, visits, extents = zip(
+        *workers.map(search, pieces, progress=True), strict=True
     )
-    pixels, all_steps, visits, extents = zip(*tallies, strict=True)
-    iterations = sum(all_steps) / max(sum(pixels), 1)
-    return PixelModes(colours, offsets, steps, iterations, sum(visits), max(extents))
+    return PixelModes(
+        colours=colours,
+        offsets=offsets,
+        steps=steps,
+        iterations=sum(all_steps) / max(sum(pixels), 1),
+        visits=sum(visits),
+        extent=max(extents),
+    )
+
+
+def _block_rows(side: int) -> int:
+    """2 if a narrow window's last block would be half idle: two half rows then share a block."""
+    is_half_idle = 0 < side % BLOCK <= BLOCK // 2
+    is_narrow = side < 3 * BLOCK
+    return 2 if is_half_idle and is_narrow else 1
 
 
 @kernel
@@ -103,90 +149,139 @@ def _search(
     task: Task,
     start: int,
     stop: int,
-    scratch: tuple[Array, Array, Array],
+    slots: Slots,
     colours: Array,
     offsets: Array,
     steps: Array,
 ) -> tuple[int, int, int, int]:
-    """Search from pixels start..stop of the area, in raster order. Sets of slots are bit masks."""
-    centres, sums, slots = scratch
-    bands, columns = variant.dimensions - 2, colours.shape[2]
-    row, column = start // columns, start % columns
-    free = (1 << variant.lanes) - 1
-    busy = rounds = pixels = all_steps = visits = extent = 0
-    while start < stop or busy:
-        while free and start < stop:
-            slot = lowest_bit(free)
-            slots[ROW, slot], slots[COLUMN, slot], slots[FIRST_ROUND, slot] = row, column, rounds
-            centres[0, slot] = centres[1, slot] = 0
-            y, x = np.uint64(task.top + row), np.uint64(task.left + column)
-            for band in range(bands):
-                centres[2 + band, slot] = task.planes[y, band, x]
-            if task.planes[y, 0, x] < FAR / 2:
-                busy, free, pixels = busy | free & -free, free & (free - 1), pixels + 1
-            else:
-                for band in range(bands):
-                    colours[row, band, column] = FAR
-            start, column = start + 1, column + 1
-            if column == columns:
-                row, column = row + 1, 0
+    """Search from pixels start..stop of the area, in raster order.
 
-        rounds += 1
-        spent = 0
-        for slot in range(variant.lanes):
-            visited, reached = _place_window(variant, task, centres, slots, slot)
-            is_busy = busy >> slot & 1
-            visits, extent = visits + visited * is_busy, max(extent, reached * is_busy)
-            spent |= (rounds - slots[FIRST_ROUND, slot] >= task.max_iter) << slot
+    Returns the valid pixels, their steps, their visits, and the farthest that a window reached.
+    """
+    centres, sums, state = slots
+    columns = colours.shape[2]
+    row = start // columns
+    column = start % columns
+    all_slots = (1 << variant.lanes) - 1
+    busy = pixels = all_steps = visits = extent = 0
+    while start < stop or busy:
+        while start < stop and busy != all_slots:
+            slot = lowest_bit(~busy)
+            if _begin_search(variant, task, row, column, centres, state, slot, colours):
+                busy |= 1 << slot
+                pixels += 1
+            start += 1
+            column += 1
+            if column == columns:
+                row += 1
+                column = 0
+
+        visited, reached, on_last_step = _begin_step(variant, task, centres, state, busy)
+        visits += visited
+        extent = max(extent, reached)
         waiting = busy
         while waiting:
-            _sum_window(variant, window, task.planes, centres, slots, lowest_bit(waiting), sums)
-            waiting &= waiting - 1
+            _sum_window(variant, window, task.planes, centres, state, lowest_bit(waiting), sums)
+            waiting = without_lowest_bit(waiting)
+        moving = _move(variant, window, task.squared_tol, centres, sums)
 
-        done = busy & (spent | ~_move(variant, window, task.squared_tol, centres, sums))
-        busy, free = busy ^ done, free | done
+        done = busy & (on_last_step | ~moving)
+        busy &= ~done
         while done:
-            slot = lowest_bit(done)
-            y, x, taken = (
-                np.uint64(slots[ROW, slot]),
-                np.uint64(slots[COLUMN, slot]),
-                rounds - slots[FIRST_ROUND, slot],
+            all_steps += _record_mode(
+                variant, centres, state, lowest_bit(done), colours, offsets, steps
             )
-            for band in range(bands):
-                colours[y, band, x] = centres[2 + band, slot]
-            if offsets.size:
-                offsets[y, 0, x], offsets[y, 1, x], steps[y, x] = (
-                    centres[0, slot],
-                    centres[1, slot],
-                    taken,
-                )
-            all_steps += taken
-            done &= done - 1
+            done = without_lowest_bit(done)
     return pixels, all_steps, visits, extent
 
 
 @inlined
-def _place_window(
-    variant: Variant, task: Task, centres: Array, slots: Array, slot: int
-) -> tuple[int, int]:
-    """Returns the visits, and how far the window reaches.
+def _begin_search(
+    variant: Variant,
+    task: Task,
+    row: int,
+    column: int,
+    centres: Array,
+    state: Array,
+    slot: int,
+    colours: Array,
+) -> bool:
+    """Put a pixel in a free slot. An invalid pixel gets its result at once, and returns False."""
+    bands = variant.dimensions - 2
+    y = np.uint64(task.top + row)
+    x = np.uint64(task.left + column)
+    if not task.planes[y, 0, x] < FAR / 2:
+        for band in range(bands):
+            colours[row, band, column] = FAR
+        return False
+    state[ROW, slot] = row
+    state[COLUMN, slot] = column
+    state[STEPS, slot] = 0
+    centres[0, slot] = centres[1, slot] = 0
+    for band in range(bands):
+        centres[2 + band, slot] = task.planes[y, band, x]
+    return True
 
+
+@inlined
+def _record_mode(
+    variant: Variant,
+    centres: Array,
+    state: Array,
+    slot: int,
+    colours: Array,
+    offsets: Array,
+    steps: Array,
+) -> int:
+    """Write where a slot's search ended. Returns the steps that it took."""
+    row = np.uint64(state[ROW, slot])
+    column = np.uint64(state[COLUMN, slot])
+    taken: int = state[STEPS, slot]
+    for band in range(variant.dimensions - 2):
+        colours[row, band, column] = centres[2 + band, slot]
+    if offsets.size:
+        offsets[row, 0, column] = centres[0, slot]
+        offsets[row, 1, column] = centres[1, slot]
+        steps[row, column] = taken
+    return taken
+
+
+@inlined
+def _begin_step(
+    variant: Variant, task: Task, centres: Array, state: Array, busy: int
+) -> tuple[int, int, int]:
+    """Place each slot's window around its centre, and count the step.
+
+    Returns the visits, the farthest that a window reaches, and the slots that may step no more.
     Positions are relative to the starting pixel, so a crop gives the same bits as the whole image.
     """
-    row, column = task.top + slots[ROW, slot], task.left + slots[COLUMN, slot]
-    # A square of fixed side may hold a row too many, but its loops' ends are never mispredicted.
-    top = int(np.floor(centres[0, slot] - task.radius)) + 1
-    left = int(np.floor(centres[1, slot] - task.radius)) + 1
-    reached = max(max(top, left) + task.side, -min(top, left))
-    top, bottom = max(top, -row), min(top + task.side, len(task.planes) - 1 - row)
-    left, right = max(left, -column), min(left + task.side, task.width - column)
+    height = len(task.planes) - 1
     row_stride = (variant.dimensions - 2) * task.planes.shape[2]
-    slots[TOP, slot], slots[LEFT, slot], slots[WIDTH, slot] = top, left, right - left
-    slots[START, slot], slots[STOP, slot] = (
-        (row + top) * row_stride + column + left,
-        (row + bottom) * row_stride,
-    )
-    return (bottom - top) * (right - left), reached
+    visits = extent = on_last_step = 0
+    for slot in range(variant.lanes):  # Idle slots too, so that the loop has no branch.
+        is_busy = busy >> slot & 1
+        row = task.top + state[ROW, slot]
+        column = task.left + state[COLUMN, slot]
+        # A square of fixed side may hold a row too many, but its loops' ends are predictable.
+        top = int(np.floor(centres[0, slot] - task.radius)) + 1
+        left = int(np.floor(centres[1, slot] - task.radius)) + 1
+        reached = max(max(top, left) + task.side, -min(top, left))
+        extent = max(extent, reached * is_busy)
+
+        bottom = min(top + task.side, height - row)
+        right = min(left + task.side, task.width - column)
+        top = max(top, -row)
+        left = max(left, -column)
+        visits += (bottom - top) * (right - left) * is_busy
+
+        state[TOP, slot] = top
+        state[LEFT, slot] = left
+        state[WIDTH, slot] = right - left
+        state[START, slot] = (row + top) * row_stride + column + left
+        state[STOP, slot] = (row + bottom) * row_stride
+        state[STEPS, slot] += 1
+        on_last_step |= (state[STEPS, slot] >= task.max_iter) << slot
+    return visits, extent, on_last_step
 
 
 @inlined
@@ -195,33 +290,41 @@ def _sum_window(
     window: Window,
     planes: Array,
     centres: Array,
-    slots: Array,
+    state: Array,
     slot: int,
     totals: Array,
 ) -> None:
-    bands, stride, block_width = (
-        variant.dimensions - 2,
-        planes.shape[2],
-        BLOCK // variant.block_rows,
-    )
-    centre, offset = vector_per_dimension(variant), vector_per_dimension(variant)
-    sums, part_sums = vector_per_dimension(variant), vector_per_dimension(variant)
-    weight = splat(variant, -0.0)
+    """Sum a slot's window into `totals`, leaving the lanes for `_move` to add up.
+
+    A block of pixels is `block_rows` high. It runs down the window, and then moves to the right.
+    A CPU with narrow vectors takes the block in parts, and so adds in the same order.
+    """
+    bands = variant.dimensions - 2
+    stride = planes.shape[2]
+    block_width = BLOCK // variant.block_rows
+    centre = vector_per_dimension(variant)
+    offset = vector_per_dimension(variant)
+    sums = vector_per_dimension(variant)
+    part_sums = vector_per_dimension(variant)
+    weight = splat(variant, -0.0)  # lets LLVM drop the first addition
     for axis in range(variant.dimensions):
-        centre[axis], sums[axis] = splat(variant, centres[axis, slot]), weight
+        centre[axis] = splat(variant, centres[axis, slot])
+        sums[axis] = weight
     for part in range(BLOCK // variant.lanes):
         part_weight = splat(variant, 0)
         for axis in range(variant.dimensions):
             part_sums[axis] = part_weight
-        places = ramp(variant) + part * variant.lanes
-        lower = where(block_width - 0.5 < places, splat(variant, 1))  # 1 in a block's second row
-        skipped_rows, first = divmod(part * variant.lanes, block_width)
-        places = places - lower * block_width - first
-        while first < slots[WIDTH, slot]:
-            offset[0] = (lower + slots[TOP, slot]) - centre[0]
-            offset[1] = (places + (slots[LEFT, slot] + first)) - centre[1]
-            at, end = slots[START, slot] + first + skipped_rows * bands * stride, slots[STOP, slot]
-            column_weight, before = splat(variant, 0), part_sums[1]
+        lane_columns = ramp(variant) + part * variant.lanes
+        lane_rows = where(block_width - 0.5 < lane_columns, splat(variant, 1))
+        skipped_rows, first_column = divmod(part * variant.lanes, block_width)
+        lane_columns = lane_columns - lane_rows * block_width - first_column
+        while first_column < state[WIDTH, slot]:
+            offset[0] = (lane_rows + state[TOP, slot]) - centre[0]
+            offset[1] = (lane_columns + (state[LEFT, slot] + first_column)) - centre[1]
+            at = state[START, slot] + first_column + skipped_rows * bands * stride
+            end = state[STOP, slot]
+            column_weight = splat(variant, 0)
+            earlier_columns = part_sums[1]
             while at < end:
                 for band in range(bands):
                     here = at + band * stride
@@ -234,9 +337,9 @@ def _sum_window(
                 offset[0] += variant.block_rows
                 at += variant.block_rows * bands * stride
             # A lane's column never changes, so one product here replaces one a row.
-            part_sums[1] = fma(column_weight, offset[1], before)
+            part_sums[1] = fma(column_weight, offset[1], earlier_columns)
             part_weight += column_weight
-            first += block_width
+            first_column += block_width
         weight += part_weight
         for axis in range(variant.dimensions):
             sums[axis] += part_sums[axis]
@@ -251,9 +354,9 @@ def _move(
     variant: Variant, window: Window, squared_tol: np.float32, centres: Array, totals: Array
 ) -> int:
     """Move each centre to its window's mean. Returns the slots whose step was long."""
-    shift, block = vector_per_dimension(variant), variant.lanes * variant.lanes
-    # An empty window has sums of 0, and so does not move.
-    share = 1 / (load_totals(variant, totals, variant.dimensions * block) + 1e-30)
+    shift = vector_per_dimension(variant)
+    block = variant.lanes * variant.lanes
+    share = 1 / (load_totals(variant, totals, variant.dimensions * block) + TINY_WEIGHT)
     for axis in range(variant.dimensions):
         shift[axis] = load_totals(variant, totals, axis * block) * share
         at = axis * variant.lanes

@@ -10,9 +10,12 @@ from msseg.jit.variant import Variant
 from msseg.jit.vectors import Vector, fma, splat, where
 from msseg.settings import KERNELS
 
-BIWEIGHT, GAUSSIAN = KERNELS.index("biweight"), KERNELS.index("gaussian")
+EPANECHNIKOV = KERNELS.index("epanechnikov")
+BIWEIGHT = KERNELS.index("biweight")
+GAUSSIAN = KERNELS.index("gaussian")
 TRIWEIGHT = len(KERNELS)  # its weights are the biweight's density
-GAUSSIAN_CUT = 9  # in squared bandwidths
+GAUSSIAN_CUT = 9  # in squared bandwidths: 3σ, where the weight has fallen to 1%
+TINY_WEIGHT = 1e-30  # added to a divisor, so that an empty window's shift is 0 and not NaN
 
 
 class Window(NamedTuple):
@@ -23,9 +26,9 @@ class Window(NamedTuple):
 
 
 @inlined
-def _bell(squared: Vector) -> Vector:
+def _gaussian(squared: Vector) -> Vector:
     """exp(-squared / 2) up to 18, as the 16th power of a Taylor series."""
-    x = squared * (-1 / 32)
+    x = squared * (-1 / 32)  # a 16th of the exponent, small enough for seven terms
     power = fma(fma(fma(x, 1 / 720, 1 / 120), x, 1 / 24), x, 1 / 6)
     power = fma(fma(fma(power, x, 1 / 2), x, 1), x, 1)
     power = power * power
@@ -52,7 +55,8 @@ def add_neighbour(
 ) -> Vector:
     """Add the weighted `offset` from the window's centre to `sums`, and return the weight."""
     spatial, colour = squared_distances(variant, offset)
-    cut, weight = 1, splat(variant, mass)
+    cut = 1
+    weight = splat(variant, mass)
     if variant.profile == BIWEIGHT:
         weight = weight * fma(spatial, -1 / window.spatial, 1) * fma(colour, -1 / window.colour, 1)
     elif variant.profile == TRIWEIGHT:
@@ -60,7 +64,7 @@ def add_neighbour(
         weight = weight * taper * taper
     elif variant.profile == GAUSSIAN:
         cut = GAUSSIAN_CUT
-        weight = weight * _bell(fma(spatial, 1 / window.spatial, colour * (1 / window.colour)))
+        weight = weight * _gaussian(fma(spatial, 1 / window.spatial, colour * (1 / window.colour)))
     weight = where((spatial < cut * window.spatial) & (colour < cut * window.colour), weight)
 
     for axis in range(variant.dimensions):

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import oracle
 import pytest
@@ -6,8 +8,8 @@ from scenes import photograph, texture
 import msseg
 from msseg.settings import KERNELS, Solving
 from msseg.solvers.cloud import Cloud
-from msseg.solvers.dynamic import settle
-from msseg.solvers.relaxing import stretch_factors
+from msseg.solvers.dynamic import has_converged, run_rounds
+from msseg.solvers.relaxing import Steps, stretch_factors
 from msseg.solvers.shifts import Geometry
 from msseg.workers import Workers
 
@@ -16,7 +18,12 @@ DYNAMIC = "dms", "fdms", "or-fdms"
 
 def run(points, weights=1.0, **options):
     solving, cloud = Solving(**options), Cloud.of(points, weights)
-    return settle(cloud, Geometry.of(cloud, points.shape[1], 1, 1, solving), solving, Workers())
+    return run_rounds(cloud, Geometry.of(cloud, points.shape[1], 1, 1, solving), solving, Workers())
+
+
+def oracle_rounds(points, weights, solver, kernel, spatial, rounding, beta=None):
+    cell = np.array([0.5, 0.25]) * Solving(kernel=kernel).reach
+    return oracle.dynamic_rounds(points, weights, solver, kernel, spatial, cell, rounding, beta)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -26,39 +33,76 @@ def run(points, weights=1.0, **options):
 def test_points_follow_the_oracle_round_by_round(kernel, solver, beta):
     random = np.random.default_rng(0)
     points, weights = random.normal(0, [3, 1, 0.3], (400, 3)), random.uniform(1, 5, 400)
-    cell = np.array([0.5, 0.25]) * (3 if kernel == "gaussian" else 1)
-    rounds = oracle.dynamic_rounds(points, weights, solver, kernel, 3, cell, beta)
+    rounds = oracle_rounds(points, weights, solver, kernel, 3, oracle.FLOAT64_ROUNDING, beta)
     for count in range(1, 5):
-        settled = run(points, weights, solver=solver, kernel=kernel, beta=beta, max_iter=count)
+        found = run(points, weights, solver=solver, kernel=kernel, beta=beta, max_iter=count)
+        expected = next(rounds)
+        assert not expected.in_doubt
         np.testing.assert_allclose(
-            settled.cloud.positions.T[settled.owners], next(rounds), atol=1e-5
+            found.cloud.positions.T[found.owners], expected.positions, atol=1e-5
         )
-        assert settled.cloud.weights.sum() == pytest.approx(weights.sum())
+        assert found.cloud.weights.sum() == pytest.approx(weights.sum())
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("solver", DYNAMIC)
 def test_images_follow_the_oracle_round_by_round(kernel, solver):
-    image, hs, hr = texture(0, (18, 23), 3), 4.3, 9.0
-    valid = np.random.default_rng(1).random(image.shape[:2]) > 0.1
-    points, cell = (
-        oracle.pixel_points(image, valid, hs, hr),
-        np.array([0.5, 0.25]) * Solving(kernel=kernel).reach,
-    )
-    rounds = oracle.dynamic_rounds(points, np.ones(len(points)), solver, kernel, 2, cell)
-    for count in range(1, 4):
-        modes = msseg.find_modes(
-            image,
-            mask=valid,
-            hs=hs,
-            hr=hr,
-            space="raw",
-            solver=solver,
-            kernel=kernel,
-            max_iter=count,
+    hs = 4.317  # With a rounder one, means of whole pixels fall exactly on the cells' edges.
+    hr = 9.0
+    options = {"hs": hs, "hr": hr, "space": "raw", "solver": solver, "kernel": kernel}
+    compared = []
+    for seed in range(8):
+        image = texture(seed, (14, 19), 3)
+        valid = np.random.default_rng(seed).random(image.shape[:2]) > 0.1
+        points = oracle.pixel_points(image, valid, hs, hr)
+        rounds = oracle_rounds(
+            points, np.ones(len(points)), solver, kernel, 2, oracle.FLOAT32_ROUNDING
         )
-        found = np.hstack([modes.position[valid] / hs, modes.colour[valid] / hr])
-        assert np.quantile(abs(found - next(rounds)).max(1), 0.9) < 1e-3
+        for count in 1, 2, 3:
+            expected = next(rounds)
+            if expected.in_doubt:
+                break
+            modes = msseg.find_modes(image, mask=valid, max_iter=count, **options)
+            found = np.hstack([modes.position[valid] / hs, modes.colour[valid] / hr])
+            np.testing.assert_allclose(found, expected.positions, rtol=0, atol=2e-5)
+            compared.append(count)
+    assert compared.count(3) > 4, "most images should reach the last round free of doubt"
+
+
+@pytest.mark.parametrize(
+    ("mean", "longest", "clump_counts", "stops"),
+    [
+        pytest.param(0.001, 0.009, [100, 99], True, id="no point moves"),
+        pytest.param(0.001, 0.011, [100, 99], False, id="one moves, before gathering"),
+        pytest.param(0.009, 0.9, [100, 50], True, id="few move, and half coincide"),
+        pytest.param(0.009, 0.9, [100, 51], False, id="few move, and under half coincide"),
+        pytest.param(0.009, 0.9, [100, 60, 50], True, id="gathering counts from the start"),
+        pytest.param(0.011, 0.9, [100, 50], False, id="many move"),
+        pytest.param(0.009, 0.9, [100] * 13, True, id="few move in round 12"),
+        pytest.param(0.009, 0.9, [100] * 12, False, id="few move in round 11"),
+        pytest.param(0.1, 0.24, [100, 40, 40], True, id="clusters creep"),
+        pytest.param(0.1, 0.24, [100, 40, 41], True, id="clusters creep, and one splits"),
+        pytest.param(0.1, 0.26, [100, 40, 40], False, id="a cluster still strides"),
+        pytest.param(0.1, 0.24, [100, 40, 39], False, id="clusters still merge"),
+        pytest.param(0.1, 0.24, [100, 60, 60], False, id="creep before gathering"),
+    ],
+)
+def test_each_clause_of_the_stop_rule(mean, longest, clump_counts, stops):
+    assert has_converged(Steps(mean=mean, longest=longest), clump_counts, tol=0.01) == stops
+
+
+@pytest.mark.parametrize("solver", DYNAMIC)
+def test_runs_stop_in_the_same_round_as_the_oracle(solver):
+    reasons = set()
+    for seed, kernel, tol in itertools.product(range(4), KERNELS, [0.002, 0.03]):
+        random = np.random.default_rng(seed)
+        points = random.normal(0, [3, 1, 0.3], (100, 3))
+        weights = random.lognormal(0, 1, 100)
+        rounds = oracle_rounds(points, weights, solver, kernel, 3, oracle.FLOAT64_ROUNDING)
+        count, reason = oracle.rounds_until_converged(rounds, len(points), tol)
+        assert run(points, weights, solver=solver, kernel=kernel, tol=tol).rounds == count
+        reasons.add(reason)
+    assert reasons == {"still", "mostly still", "creeping"}
 
 
 @pytest.mark.parametrize("solver", DYNAMIC)

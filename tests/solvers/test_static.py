@@ -16,13 +16,21 @@ def test_matches_the_oracle(kernel, bands, hs):
     valid = np.random.default_rng(1).random(image.shape[:2]) > 0.15
     modes = msseg.find_modes(image, mask=valid, hs=hs, hr=hr, kernel=kernel, space="raw")
     points = oracle.pixel_points(image, valid, hs, hr)
-    expected = oracle.climb(points, np.ones(len(points)), kernel, 2)
-    errors = abs(np.hstack([modes.position[valid] / hs, modes.colour[valid] / hr]) - expected).max(
-        1
+    ends, steps, in_doubt = oracle.climb(
+        points, np.ones(len(points)), kernel, 2, oracle.FLOAT32_ROUNDING
     )
-    # Rounding can put a neighbour on the other side of a window's edge.
-    assert np.quantile(errors, 0.97) < 2e-4
+    found = np.hstack([modes.position[valid] / hs, modes.colour[valid] / hr])
+    assert in_doubt.mean() < 0.1
+    np.testing.assert_allclose(found[~in_doubt], ends[~in_doubt], rtol=0, atol=2e-5)
+    np.testing.assert_array_equal(modes.iterations[valid][~in_doubt], steps[~in_doubt])
     assert np.isnan(modes.colour[~valid]).all()
+
+
+def test_no_search_outlasts_max_iter():
+    image = texture(0, (17, 29), 3)
+    free, limited = (msseg.find_modes(image, space="raw", max_iter=n) for n in (100, 3))
+    assert free.iterations.max() > 3
+    np.testing.assert_array_equal(limited.iterations, np.minimum(free.iterations, 3))
 
 
 def test_the_last_step_counts():
