@@ -126,6 +126,15 @@ def test_the_estimate_is_never_zero(points):
     assert len(MeanShift().fit(points).cluster_centers_) == len(np.unique(points, axis=0))
 
 
+def test_the_estimate_counts_a_weight_as_so_many_copies():
+    points, truth = blobs(0, count=50)
+    counts = np.where(truth == 0, 9, 1)
+    copies = points.repeat(counts, axis=0)
+    quantile = 0.5  # 93 of the 186 copies: a whole number, so nothing depends on rounding it
+    expected = sklearn.cluster.estimate_bandwidth(copies, quantile=quantile)
+    assert estimate_bandwidth(points, quantile, sample_weight=counts) == pytest.approx(expected)
+
+
 def test_the_rand_index_matches_scikit_learn():
     first, noise = np.random.default_rng(0).integers(0, [[5], [2]], (2, 200))
     assert adjusted_rand_index(first, first + noise) == pytest.approx(

@@ -17,9 +17,7 @@ from msseg.workers import Workers, spans
 
 MERGE_DISTANCE = 0.07  # in bandwidths; at 0.1, some photographs end over 0.25 ΔE from dms
 STRIPS = 5  # that a window can touch, since each is half a radius high
-GROUP_WIDTH = (
-    8  # in radii: points farther apart have too few neighbours in common to share a vector
-)
+GROUP_WIDTH = 8  # in radii: points farther apart gain nothing from sharing a vector
 PIECE_VISITS = 4_000_000  # half a millisecond or so
 MANY_PIECES = 16  # enough to keep the threads busy; beyond that, the pieces grow instead
 LARGEST_PIECE_VISITS = 32 * PIECE_VISITS  # so that an interrupt is still noticed soon

@@ -162,13 +162,14 @@ def _search(
     columns = colours.shape[2]
     row = start // columns
     column = start % columns
-    all_slots = (1 << variant.lanes) - 1
+    free = (1 << variant.lanes) - 1
     busy = pixels = all_steps = visits = extent = 0
     while start < stop or busy:
-        while start < stop and busy != all_slots:
-            slot = lowest_bit(~busy)
+        while free and start < stop:
+            slot = lowest_bit(free)
             if _begin_search(variant, task, row, column, centres, state, slot, colours):
                 busy |= 1 << slot
+                free = without_lowest_bit(free)
                 pixels += 1
             start += 1
             column += 1
@@ -187,6 +188,7 @@ def _search(
 
         done = busy & (on_last_step | ~moving)
         busy &= ~done
+        free |= done
         while done:
             all_steps += _record_mode(
                 variant, centres, state, lowest_bit(done), colours, offsets, steps
