@@ -9,7 +9,8 @@ DIGITS = 12
 LONGEST = DIGITS + 8  # with a sign, a point, an exponent and a separator
 POWERS = np.array([float(f"1e{exponent}") for exponent in range(309)])
 ZERO, POINT, MINUS, PLUS, EXPONENT, NEWLINE = b"0.-+e\n"
-NAN, INFINITY = tuple(b"nan"), tuple(b"inf")
+NAN = tuple(b"nan")
+INFINITY = tuple(b"inf")
 
 
 def format_rows(numbers: Array, separator: str) -> bytes:

@@ -74,7 +74,8 @@ class Workers:
 
     def tapering(self, length: int, smallest: float, largest: float) -> list[slice]:
         """0..length in ever smaller pieces, so that few are needed and all threads end together."""
-        pieces, start = [], 0
+        pieces = []
+        start = 0
         while start < length:
             size = max(int(min(max((length - start) / (3 * self.count), smallest), largest)), 16)
             pieces.append(slice(start, start := min(start + size, length)))

@@ -146,7 +146,8 @@ def merge_tree(
 
 def region_table(labels: ArrayLike, image: ArrayLike) -> dict[str, Array]:
     """The columns of `msseg segment --table` for the regions of `labels`, ready for a DataFrame."""
-    scene, labels = to_scene(image, None, None), np.asarray(labels)
+    scene = to_scene(image, None, None)
+    labels = np.asarray(labels)
     pixels = scene.pixels
     if labels.shape != pixels.shape[:2]:
         raise InputError(f"the labels' shape is {labels.shape}, not {pixels.shape[:2]}")

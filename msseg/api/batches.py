@@ -18,7 +18,8 @@ def run_jobs(
     jobs: list[Job], request: Request, progress: Callable[[str, float], None]
 ) -> Generator[Report, None, None]:
     """A report for each job, in order. `progress` is told an input's name and the share done."""
-    budget, workers = Budget(request.memory), Workers.of(request.settings.threads)
+    budget = Budget(request.memory)
+    workers = Workers.of(request.settings.threads)
 
     def attempt(job: Job) -> Report:
         start = time.perf_counter()

@@ -29,7 +29,8 @@ COLOUR_BANDWIDTH_QUANTILE = 0.1
 
 def cluster_file(call: Call, progress: Callable[[str, float], None]) -> dict[str, Any]:
     """Returns the facts for `--json`."""
-    start, settings = time.perf_counter(), take(Clustering, call.options)
+    start = time.perf_counter()
+    settings = take(Clustering, call.options)
     request, job = call.only_job({"clusters": call["output"]})
     (output,) = job.outputs
     workers = replace(Workers.of(settings.threads), report=lambda share: progress("", share))

@@ -57,10 +57,12 @@ def compare_solvers(call: Call, progress: Callable[[str, float], None]) -> dict[
             call.refuse(("min_size",), "is for images, but the input holds points")
             sample = data.sample
             estimate = clustering.bandwidth or clustering.narrowing * table_bandwidth(sample)
-            clustering, used = replace(clustering, bandwidth=estimate), {"bandwidth": estimate}
+            clustering = replace(clustering, bandwidth=estimate)
+            used = {"bandwidth": estimate}
             run = functools.partial(_on_points, sample, clustering, workers)
 
-        trials, results = {}, []
+        trials = {}
+        results = []
         for solver in SOLVERS:
             run(solver, True)  # so that loading the kernels is not timed
             start = time.perf_counter()
@@ -110,7 +112,8 @@ def _on_points(
 
 
 def _snapshots(sample: Sample, settings: Clustering, workers: Workers) -> list[Array]:
-    frame, weighty = Frame.around(sample.points, settings.bandwidth or 1), sample.weights > 0
+    frame = Frame.around(sample.points, settings.bandwidth or 1)
+    weighty = sample.weights > 0
     scaled = Sample(frame.inward(sample.points[weighty]), sample.weights[weighty])
     stages = (replace(settings, max_iter=rounds) for rounds in plots.SNAPSHOT_ROUNDS)
     return [frame.outward(search(scaled, None, stage, workers).ends) for stage in stages]

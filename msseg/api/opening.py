@@ -38,7 +38,8 @@ def opened(
             require_size(*shape, MAX_TILED_PIXELS if has_windows else MAX_PIXELS)
             need = whole_image_bytes(shape, dtype.itemsize, request.settings.solver)
             if shape[0] * shape[1] > MAX_PIXELS or not budget.fits(need):
-                in_tiles, decoding_need = True, 4 * int(np.prod(shape)) * dtype.itemsize
+                in_tiles = True
+                decoding_need = 4 * int(np.prod(shape)) * dtype.itemsize
                 if not request.can_tile:
                     raise budget.refusal(shape, need, "cut out a part of it")
                 if request.settings.solver != "ms":

@@ -87,7 +87,8 @@ def segment_request(inputs: Iterable[PathLike], options: Mapping[str, Any]) -> R
     if all(name is None for name in outputs.values()):
         *others, last = (KINDS[kind][0] for kind in outputs)
         raise SettingError(f"name an output: {', '.join(others)} or {last}")
-    levels, counts = _as_list(rest.pop("merge")), _as_list(rest.pop("regions"))
+    levels = _as_list(rest.pop("merge"))
+    counts = _as_list(rest.pop("regions"))
     if levels and counts:
         raise SettingError("give --merge or --regions, not both")
     cuts = *map(Cut, levels), *(Cut(regions=count) for count in counts)

@@ -34,7 +34,8 @@ def sweep_file(call: Call, progress: Callable[[str, float], None]) -> None:
     grid = [
         [replace(request.settings, hs=hs, hr=hr) for hr in call["all_hr"]] for hs in call["all_hs"]
     ]
-    total, (output,) = len(grid) * len(grid[0]), job.outputs
+    total = len(grid) * len(grid[0])
+    (output,) = job.outputs
     if total > MAX_PANELS:
         raise SettingError(f"a sheet holds {MAX_PANELS} panels, not {total}")
 

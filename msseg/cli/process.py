@@ -30,9 +30,11 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except SystemExit as end:  # shell completion
         return int(end.code or 0)
     except click.UsageError as error:
-        message, status = error.format_message(), 2
+        message = error.format_message()
+        status = 2
     except MssegError as error:
-        message, status = str(error), 2 if isinstance(error, SettingError) else 1
+        message = str(error)
+        status = 2 if isinstance(error, SettingError) else 1
     except MemoryError:
         message, status = "not enough memory", 1
     click.echo(f"msseg: {printable(' '.join(message.splitlines()))}", err=True)

@@ -46,7 +46,8 @@ class Work:
         found = self._seek(block, around, workers)
         if found is None:
             return BlockResult()
-        pixels, modes = found[0].valid_count, found[1]
+        pixels = found[0].valid_count
+        modes = found[1]
         del found  # The grouping can use the memory of the pixels.
         pieces = find_pieces(self.plan, modes, around, block, self.store, workers)
         return BlockResult(pixels, pixels * modes.iterations, pieces)

@@ -31,7 +31,8 @@ class Threads:
     ) -> list[Result]:
         if len(pieces) == 1:
             return [task(pieces[0], self.workers)]
-        outer, inner = self.workers, Workers()
+        outer = self.workers
+        inner = Workers()
         # With few blocks, some threads would idle at the end, so all share each block instead.
         if not self.side_by_side or len(pieces) < 4 * outer.count:
             outer, inner = Workers(report=outer.report), Workers(outer.count)

@@ -27,7 +27,8 @@ def to_features(pixels: Array, valid: Array, scale: Scale, runs: Array, features
     """(rows, columns, bands) to (rows, bands, columns). An empty `valid` stands for all."""
     rows, columns, bands = pixels.shape
     # 8-bit colours are decoded once, in the spare run, and then looked up.
-    table, uses_table = runs[bands], scale.is_luv and pixels.itemsize == 1
+    table = runs[bands]
+    uses_table = scale.is_luv and pixels.itemsize == 1
     if uses_table:
         for level in range(RUN):
             table[level] = (pixels.dtype.type(level) - scale.origin[0]) * scale.gain[0]
@@ -35,9 +36,12 @@ def to_features(pixels: Array, valid: Array, scale: Scale, runs: Array, features
     for row in range(rows):
         for start in range(0, columns, RUN):
             length = min(RUN, columns - start)
-            first, count = np.uint64(start), np.uint64(length)  # unsigned indices vectorise
+            first = np.uint64(start)  # unsigned indices vectorise
+            count = np.uint64(length)
             for band in range(bands):
-                run, origin, gain = runs[band], scale.origin[band], scale.gain[band]
+                run = runs[band]
+                origin = scale.origin[band]
+                gain = scale.gain[band]
                 if uses_table:
                     for i in range(count):
                         run[i] = table[np.uint8(pixels[row, first + i, band])]
@@ -79,7 +83,9 @@ def to_pixels(
     for row in range(rows):
         for start in range(0, columns, RUN):
             length = min(RUN, columns - start)
-            first, count, lost = np.uint64(start), np.uint64(length), False
+            first = np.uint64(start)
+            count = np.uint64(length)
+            lost = False
             for band in range(bands):
                 for i in range(count):
                     runs[band, i] = features[row, band, first + i]
@@ -88,7 +94,9 @@ def to_pixels(
                 luv_to_light(runs, bands, length)
                 mix(scale.encoding.from_srgb, runs, length)
             for band in range(bands):
-                run, origin, span = runs[band], scale.origin[band], 1 / scale.gain[band]
+                run = runs[band]
+                origin = scale.origin[band]
+                span = 1 / scale.gain[band]
                 if scale.is_luv:
                     encode(scale.encoding.curve, run, length)
                 for i in range(count):

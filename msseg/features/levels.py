@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.errors import InputError
 from msseg.features.sampling import sample_patches
 from msseg.features.space import Space
 from msseg.features.spread import Spread, measure_spread, quiet_noise
@@ -22,42 +21,19 @@ GREY_CHROMA = 0.01  # A picture with less colour than this share of its range is
 
 
 def choose_space(
-    size: tuple[int, ...], rows_of: Callable[[slice], Scene], settings: Settings
+    size: tuple[int, ...],
+    rows_of: Callable[[slice], Scene],
+    settings: Settings,
+    workers: Streams | None = None,
 ) -> Space:
-    """`rows_of` gives rows of an image of `size`, which need not be in memory."""
+    """`rows_of` gives rows of an image of `size`. `workers` help if it is not in memory."""
     first = rows_of(slice(0, 1))
+    sample = functools.partial(sample_patches, size, rows_of, workers=workers or Workers())
     profile = None if first.dead_bands else first.profile
-    return replace(_space(size, rows_of, first, settings), profile=profile)
+    return replace(_space(sample, first, settings), profile=profile)
 
 
-def _space(
-    size: tuple[int, ...], rows_of: Callable[[slice], Scene], first: Scene, settings: Settings
-) -> Space:
-    dtype, used = first.pixels.dtype, first.live_bands
-    name = _name(first, settings)
-    if settings.range is not None:
-        low, high = (np.full(len(used), float(level)) for level in settings.range)
-        return Space(name, low, high, bands=used, gamut=(float(low[0]), float(high[0])))
-    if name == "luv":
-        return _picture_space(sample_patches(size, rows_of, PICTURE_PATCHES), dtype, used)
-
-    patches = sample_patches(size, rows_of, min(PATCHES, max(10 * PATCHES // len(used), 300)))
-    spreads = [measure_spread(band) for band in patches]
-    low, high = np.array([_band_levels(spread, len(used)) for spread in spreads]).T.copy()
-    shown = np.array([_shown_levels(spread, dtype, len(used) == 1) for spread in spreads])
-    return Space(name, low, high, bands=used, shown=shown)
-
-
-def _name(scene: Scene, settings: Settings) -> str:
-    bands = len(scene.live_bands)
-    if settings.space == "luv" and bands not in (1, 3):
-        raise InputError(f"the luv space needs 1 or 3 bands, not {bands}: use the bands space")
-    starts_at_black = settings.range is None or settings.range[0] == 0
-    return settings.space or (default_space(scene) if starts_at_black else "bands")
-
-
-def default_space(scene: Scene) -> str:
-    """It follows from the type and the bands, so no value can tip it."""
+def _space(sample: Callable[[int], Array], first: Scene, settings: Settings) -> Space:
     dtype = scene.pixels.dtype
     is_signed = dtype.kind == "i" and dtype.itemsize < 4  # Plain Python integers arrive as int64.
     has_three = len(scene.live_bands) == scene.pixels.shape[2] == 3

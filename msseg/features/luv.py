@@ -101,7 +101,8 @@ def encode(curve: Array, run: Array, count: int) -> None:
     knot = 0
     for i in range(count):
         if not curve[knot] <= run[i] < curve[knot + 1]:
-            knot, step = 0, pieces >> 1
+            knot = 0
+            step = pieces >> 1
             while step:
                 knot += step * (curve[knot + step] <= run[i])
                 step >>= 1
@@ -112,7 +113,9 @@ def encode(curve: Array, run: Array, count: int) -> None:
 def mix(matrix: Array, runs: Array, count: int) -> None:
     """Change the primaries of light. An empty matrix leaves them."""
     for i in range(count if matrix.size else 0):
-        red, green, blue = runs[0, i], runs[1, i], runs[2, i]
+        red = runs[0, i]
+        green = runs[1, i]
+        blue = runs[2, i]
         for row in range(3):
             runs[row, i] = matrix[row, 0] * red + matrix[row, 1] * green + matrix[row, 2] * blue
 

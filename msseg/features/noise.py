@@ -29,7 +29,8 @@ def _differences(
     size: tuple[int, ...], rows_of: Callable[[slice], Scene], space: Space
 ) -> Iterator[tuple[Array, Array]]:
     """Between valid neighbours; and only those that lie between two others above 0."""
-    rows, row_values = size[0], size[1] * len(space.low)
+    rows = size[0]
+    row_values = size[1] * len(space.low)
     step = rows * row_values // SAMPLE_VALUES
     if step < 2:
         blocks = [slice(0, rows)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.scene import Scene
+from msseg.workers import Streams
 
 SIDE = 10  # of a patch
 MARKERS = (-9999, -99999, -32767, -32768)  # usual fillers of gaps, which files may not declare
@@ -14,7 +15,9 @@ VAST = 1e30
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
-def sample_patches(size: tuple[int, ...], rows_of: Callable[[slice], Scene], count: int) -> Array:
+def sample_patches(
+    size: tuple[int, ...], rows_of: Callable[[slice], Scene], count: int, workers: Streams
+) -> Array:
     """About `count` patches, as (bands, patches, SIDE, SIDE), with NaN for invalid pixels."""
     most_strips, most_across = (math.ceil(length / SIDE) for length in size[:2])
     places = count
@@ -26,10 +29,8 @@ def sample_patches(size: tuple[int, ...], rows_of: Callable[[slice], Scene], cou
         # Each strip is staggered, so that the patches cannot all miss a regular pattern.
         lefts = _starts(size[1], across, np.arange(strips)[:, None] * GOLDEN_RATIO % 1)
         columns = lefts[..., None] + np.arange(min(size[1], SIDE))
-        cuts = [
-            _cut(rows_of(slice(top, top + SIDE)), chosen)
-            for top, chosen in zip(tops.tolist(), columns, strict=True)
-        ]
+        wanted = zip(tops.tolist(), columns, strict=True)
+        cuts = workers.stream(lambda strip: _cut(rows_of, *strip), wanted)
         pixels, valid = (np.concatenate(parts) for parts in zip(*cuts, strict=True))
         if len(pixels) >= count / 4 or (strips, across) == (most_strips, most_across):
             step = 1 + len(pixels) // (2 * count)
@@ -44,8 +45,9 @@ def _starts(length: int, count: int, phase: Array) -> Array:
     return starts.astype(int).clip(0, max(length - SIDE, 0))
 
 
-def _cut(strip: Scene, columns: Array) -> tuple[Array, Array]:
+def _cut(rows_of: Callable[[slice], Scene], top: int, columns: Array) -> tuple[Array, Array]:
     """The pixels and the validity of those patches that have a valid pixel."""
+    strip = rows_of(slice(top, top + SIDE))
     pixels = strip.pixels.take(columns, axis=1).swapaxes(0, 1)
     if strip.dead_bands:
         pixels = pixels[..., strip.live_bands]

@@ -159,7 +159,9 @@ def _deviation(squares: Array) -> Array:
 
 def _lattice(patches: Array) -> tuple[Array, Array]:
     """Every third valid pixel along each axis, and its least difference from a neighbour."""
-    here, before, after = slice(1, None, 3), slice(0, -2, 3), slice(2, None, 3)
+    here = slice(1, None, 3)
+    before = slice(0, -2, 3)
+    after = slice(2, None, 3)
     values = patches[:, here, here]
     neighbours = [(before, here), (after, here), (here, before), (here, after)]
     activity = np.fmin.reduce([abs(values - patches[:, *where]) for where in neighbours])

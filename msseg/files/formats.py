@@ -16,14 +16,18 @@ class Format:
     is_preview: bool = False  # lossy, so whoever asks for it wants a picture to look at
 
 
-TIFF, NPY = Format("TIFF"), Format("NPY")
+TIFF = Format("TIFF")
+NPY = Format("NPY")
 PNG = Format("PNG", ("uint8", "uint16"), (1, 3), longest_side=1_000_000)
 JPEG = Format("JPEG", ("uint8",), (1, 3), False, 65_500, is_preview=True)
 WEBP = Format("WebP", ("uint8",), (1, 3), longest_side=16_383)
 BMP = Format("BMP", ("uint8",), (1, 3), False)
 PPM = Format("PPM", ("uint8",), (1, 3), False)
 PGM = Format("PGM", ("uint8",), (1,), False)
-CSV, TSV, GEOPACKAGE, GEOJSON = Format("CSV"), Format("TSV"), Format("GPKG"), Format("GeoJSON")
+CSV = Format("CSV")
+TSV = Format("TSV")
+GEOPACKAGE = Format("GPKG")
+GEOJSON = Format("GeoJSON")
 
 LABELS = {".png": PNG, ".tif": TIFF, ".tiff": TIFF, ".npy": NPY}
 IMAGES = LABELS | {

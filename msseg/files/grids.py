@@ -32,7 +32,8 @@ def read_georeferencing(metadata: Metadata) -> Georeferencing:
 
 
 def same_grid(first: Metadata, second: Metadata, size: tuple[int, int]) -> bool:
-    one, other = read_georeferencing(first), read_georeferencing(second)
+    one = read_georeferencing(first)
+    other = read_georeferencing(second)
     if one.control_points or other.control_points:
         places = [[(p.row, p.col, p.x, p.y) for p in each.control_points] for each in (one, other)]
         return places[0] == places[1]

@@ -11,6 +11,8 @@ import numpy as np
 
 from msseg.errors import InputError, MssegError
 
+# How Pillow, tifffile, imagecodecs, rasterio and numpy report bad data.
+DAMAGE = (OSError, ValueError, RuntimeError, SyntaxError, EOFError)
 TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 NPY_MAGIC = b"\x93NUMPY"
 IMAGE_MAGIC = re.compile(
@@ -57,23 +59,22 @@ def gdal_driver(start: bytes) -> str | None:
 
 @contextlib.contextmanager
 def decoding() -> Iterator[None]:
-    """Decoders report damage with exceptions of every class."""
+    """Turn a decoder's error into one line that passes its reason on."""
     try:
         yield
     except (MssegError, MemoryError):
         raise
-    except Exception as error:
+    except NotImplementedError as error:
+        raise InputError(f"this form of the file is not supported ({error})") from error
+    except struct.error as error:  # Its reason speaks only of buffers.
+        raise InputError("the file is damaged or cut short") from error
+    except DAMAGE as error:
         if isinstance(error, OSError) and error.strerror and error.filename:
             raise InputError(error.strerror.lower()) from error
-        if isinstance(error, NotImplementedError):
-            raise InputError(f"this form of the file is not supported ({error})") from error
-        root = error.__cause__ or error
-        cause = (
-            ""
-            if isinstance(root, struct.error | LookupError) or "unpack" in str(root)
-            else f" ({root})"
-        )
-        raise InputError(f"the file is damaged or cut short{cause}") from error
+        reason = error.__cause__ or error
+        raise InputError(f"the file is damaged or cut short ({reason})") from error
+    except Exception as error:  # It may be the decoder's fault or ours, and not the file's.
+        raise InputError(f"the file could not be decoded ({error!r})") from error
 
 
 def is_unicode(path: Path) -> bool:

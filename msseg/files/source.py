@@ -115,7 +115,8 @@ class Source:
             chosen = self.user_mask.scene(rows, columns)
             masks.append(chosen.pixels.any(axis=2) & (chosen.valid is None or chosen.valid))
         mask = np.logical_and.reduce(masks) if masks else None
-        pixels, dead = as_pixels(picture.pixels), self.metadata.dead_bands
+        pixels = as_pixels(picture.pixels)
+        dead = self.metadata.dead_bands
         valid = valid_pixels(pixels, mask, self.metadata.nodata, dead)
         return Scene(pixels, valid, self.metadata.measured, dead, self.metadata.profile)
 

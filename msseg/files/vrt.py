@@ -9,7 +9,8 @@ from msseg.files.magic import gdal_driver
 
 def local_parts(path: Path) -> set[Path]:
     """Refuses all others: GDAL would fetch URLs, and fill in missing files with zeros."""
-    parts, waiting = set(), [path.resolve()]
+    parts = set()
+    waiting = [path.resolve()]
     while waiting:
         for name, part in _named_by(waiting.pop()):
             if "://" in name or not part.is_file():

@@ -82,7 +82,9 @@ class Blocks:
         """The blocks that have a part of `box`, with their numbers."""
         choices = []
         for axis, span in enumerate(box):
-            step, length, stride = self.block[axis], self.size[axis], self.stride(axis)
+            step = self.block[axis]
+            length = self.size[axis]
+            stride = self.stride(axis)
             starts = range(span.start // step * step, span.stop, step)
             choices.append([(s // step * stride, slice(s, min(s + step, length))) for s in starts])
         for choice in itertools.product(*choices):

@@ -23,7 +23,8 @@ class Side(NamedTuple):
 
 
 def sides_of(size: Size) -> list[Side]:
-    rows, last = size[-2], len(size) - 1
+    rows = size[-2]
+    last = len(size) - 1
     sides = [
         Side(flag=LEFT, axis=last, lines=0, columns=1, period=1),
         Side(flag=UP, axis=last - 1, lines=1, columns=0, period=rows),

@@ -16,7 +16,8 @@ def find(parents: Array, member: int) -> int:
 
 @inlined
 def unite(parents: Array, first: int, second: int) -> int:
-    first, second = find(parents, first), find(parents, second)
+    first = find(parents, first)
+    second = find(parents, second)
     root = min(first, second)
     parents[max(first, second)] = root
     return root

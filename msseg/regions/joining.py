@@ -68,7 +68,8 @@ def _rejoin(order: Array, pairs: Array, borders: Array, sums: Array, parents: Ar
         depth = width * borders[border, SOFT_STEPS] / length
         limit = HR + max(HR - depth, 0)
         if _squared_gap(sums, first, second) < limit * limit:
-            root, joiner = min(first, second), max(first, second)
+            root = min(first, second)
+            joiner = max(first, second)
             parents[joiner] = root
             for column in range(sums.shape[1]):
                 sums[root, column] += sums[joiner, column]

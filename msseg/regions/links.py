@@ -15,8 +15,10 @@ NO_CUBES = np.float32(0)
 
 def link_modes(modes: PixelModes, grouping: str, hs: float, hr: float, workers: Workers) -> Array:
     size = *modes.colours.shape[:-2], modes.colours.shape[-1]
-    sides, links = sides_of(size), np.empty(size, np.uint8)
-    colours, lines = as_lines(modes.colours, 2), as_lines(links)
+    sides = sides_of(size)
+    links = np.empty(size, np.uint8)
+    colours = as_lines(modes.colours, 2)
+    lines = as_lines(links)
     by_position = grouping == "modes"
     colour_limit = np.float32((hr if by_position else hr / 2) ** 2)
     # A chain of small steps could cross any soft edge, so it is cut at the faces of colour cubes.

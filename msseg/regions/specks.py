@@ -26,7 +26,8 @@ def absorb_specks(
     min_size = min(min_size, SPECK_SIZE)
     if min_size == 1:
         return regions
-    labels, sides = as_lines(regions.labels), sides_of(regions.labels.shape)
+    labels = as_lines(regions.labels)
+    sides = sides_of(regions.labels.shape)
     sizes = np.zeros(regions.count + 1, np.int32)
     _count(labels.reshape(-1), sizes)
     is_small = sizes < min_size
@@ -102,7 +103,8 @@ def _join(
 
 @inlined
 def join_if_small(first: int, second: int, min_size: int, sizes: Array, parents: Array) -> bool:
-    first, second = find(parents, first), find(parents, second)
+    first = find(parents, first)
+    second = find(parents, second)
     if first == second or min(sizes[first], sizes[second]) >= min_size:
         return False
     root = min(first, second)

@@ -79,7 +79,8 @@ def read_gdal(path: Path, driver: str, reading: Reading) -> Source:
     if driver == "VRT":
         local_parts(path)
     with _opened(path.absolute(), driver) as dataset:
-        shape, dtype = (*dataset.shape, dataset.count), np.result_type(*dataset.dtypes)
+        shape = (*dataset.shape, dataset.count)
+        dtype = np.result_type(*dataset.dtypes)
         by_windows = reading.admit(shape, dtype, True)
         encoding, metadata = _describe(dataset, reading.values_only)
         gaps = dataset.nodatavals
@@ -115,6 +116,7 @@ def _describe(dataset: Any, values_only: bool) -> tuple[Encoding, Metadata]:
                 tiny.write_colormap(1, dataset.colormap(1))
         with tifffile.TiffFile(io.BytesIO(memory.read())) as tiff:
             page = tiff.pages.first
-            encoding, metadata = Encoding.of(page), read_tags(page)
+            encoding = Encoding.of(page)
+            metadata = read_tags(page)
     names = [meaning.name for meaning in dataset.colorinterp]
     return replace(encoding, alpha=names.index("alpha") if "alpha" in names else None), metadata

@@ -83,7 +83,9 @@ class Encoding:
         return replace(self, alpha=None) if is_data else self
 
     def decode(self, stored: Picture, nodata: float | None) -> Picture:
-        pixels, alpha, mask = stored.pixels, None, stored.mask
+        pixels = stored.pixels
+        alpha = None
+        mask = stored.mask
         if self.alpha is not None:
             pixels, alpha = np.delete(pixels, self.alpha, axis=2), pixels[..., self.alpha]
         if nodata is not None and not self.keeps_values:
@@ -99,7 +101,8 @@ class Encoding:
         elif self.model in _THROUGH_PILLOW:
             from PIL import Image
 
-            size, data = (pixels.shape[1], pixels.shape[0]), pixels[..., :3].tobytes()
+            size = (pixels.shape[1], pixels.shape[0])
+            data = pixels[..., :3].tobytes()
             pixels = np.asarray(
                 Image.frombytes(_THROUGH_PILLOW[self.model], size, data).convert("RGB")
             )

@@ -139,7 +139,8 @@ def _plane_index(series: Any, plane: int) -> tuple[Any, ...]:
 
 def _find_pages(tiff: Any, series: Any, plane: int, nodata: float | None) -> _Pages | None:
     """None unless each channel of the plane is a page of this file."""
-    page, axes = series.keyframe, _axes(series)
+    page = series.keyframe
+    axes = _axes(series)
     outer = len(axes) - len(page.shape)
     is_paged = outer >= 0 and axes[outer:].replace("C", "S") == page.axes and page.imagedepth == 1
     if not is_paged or len(series) != math.prod(series.shape[:outer]):
@@ -156,7 +157,8 @@ def _find_pages(tiff: Any, series: Any, plane: int, nodata: float | None) -> _Pa
     mask = next((each.keyframe.offset for each in masks if each.shape == size), None)
     lowest, highest = limits(page.dtype)
     if page.dtype.kind == "f":
-        lowest, highest = float(np.finfo(page.dtype).min), float(np.finfo(page.dtype).max)
+        lowest = float(np.finfo(page.dtype).min)
+        highest = float(np.finfo(page.dtype).max)
     filler = nodata or 0
     if math.isfinite(filler) or page.dtype.kind != "f":
         filler = float(np.clip(np.nan_to_num(filler), lowest, highest))
@@ -165,7 +167,8 @@ def _find_pages(tiff: Any, series: Any, plane: int, nodata: float | None) -> _Pa
 
 def _read_plane(series: Any, plane: int, threads: int) -> Array:
     """One plane of a stack in any layout, with channels and samples last."""
-    axes, index = _axes(series), _plane_index(series, plane)
+    axes = _axes(series)
+    index = _plane_index(series, plane)
     outer = len(axes) - len(series.keyframe.shape)
     is_within_pages = all(place == ALL for place in index[outer:])
     if outer > 0 and is_within_pages and len(series) == math.prod(series.shape[:outer]):

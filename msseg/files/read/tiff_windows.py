@@ -27,7 +27,8 @@ def read_window(page: Any, rows: slice, columns: slice, filler: float, workers: 
         return window.reshape(*window.shape[:2], -1)
 
     part_height, part_width = part_size(page)
-    down, across = math.ceil(height / part_height), math.ceil(width / part_width)
+    down = math.ceil(height / part_height)
+    across = math.ceil(width / part_width)
     places = itertools.product(
         range(planes),
         range(top // part_height, math.ceil(bottom / part_height)),

@@ -21,7 +21,8 @@ def unpacked(stored: Source, bytes_per_pixel: int, folder: Path, bytes_at_once: 
             pixels.writelines(row.tobytes() for row in picture.pixels)
             if picture.mask is not None:
                 masks.write(picture.mask.tobytes())
-            dtype, has_mask = picture.pixels.dtype, picture.mask is not None
+            dtype = picture.pixels.dtype
+            has_mask = picture.mask is not None
             del picture
     size = stored.size
     bands = pixel_file.stat().st_size // math.prod(size) // dtype.itemsize

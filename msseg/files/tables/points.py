@@ -10,8 +10,8 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.errors import InputError, SettingError
 from msseg.files.formats import NPY, Format
-from msseg.files.headers import is_numeric, numbered_columns
 from msseg.files.magic import NPY_MAGIC, decoding
+from msseg.files.tables.headers import is_numeric, numbered_columns
 from msseg.files.tables.sheets import Layout, Sheet, read_sheet, write_sheet
 from msseg.npy import save_npy
 from msseg.points.sample import Sample, to_points, to_sample
@@ -22,7 +22,8 @@ IDENTIFIER = re.compile(
     r"|.*[a-z]I[Dd]"
 )
 COUNTER = re.compile(r"#|no\.?|index|row", re.IGNORECASE)
-DATE, CODE = re.compile(r"\d{1,4}\.\d\d?\.\d{1,4}"), re.compile(r"0\d+")
+DATE = re.compile(r"\d{1,4}\.\d\d?\.\d{1,4}")
+CODE = re.compile(r"0\d+")
 UNITS = re.compile(r"[%$€£¥()']|(?<=\d)\s[^\d\s]{1,3}$")
 SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average)\b", re.IGNORECASE)
 _GROUPED = r"[-+]?(\d*|[1-9]\d{{0,2}}([{0}'’ \xa0\u202f]\d{{3}})+)([{1}]\d*)?([eE][-+]?\d+)?"
@@ -74,7 +75,8 @@ def read_points(
         usable = list(range(len(header)))
     else:
         content = read_sheet(data, layout)
-        header, usable = [name.strip() for name in content.header], _measures(content)
+        header = [name.strip() for name in content.header]
+        usable = _measures(content)
 
     weight = [] if weights is None else [_find(header, weights)]
     chosen = [_find(header, name) for name in columns or ()]
@@ -105,7 +107,8 @@ def _find(header: list[str], name: str) -> int:
 
 def _measures(sheet: Sheet) -> list[int]:
     """The columns that mostly hold numbers, other than row numbers and identifiers."""
-    some, measures = sheet.rows[:: 1 + len(sheet.rows) // 1000], []
+    some = sheet.rows[:: 1 + len(sheet.rows) // 1000]
+    measures = []
     for i, name in enumerate(sheet.header):
         # Units and currency signs make a column one to ask about, not one to pass over.
         cells = [cell for row in some if (cell := UNITS.sub("", row[i].strip()))]
@@ -148,7 +151,8 @@ def _parse(sheet: Sheet, columns: list[int], decimal: str | None) -> Array:
 def _refuse_summaries(sheet: Sheet, values: Array) -> None:
     """A row that is called a total or a mean, unless its numbers show it to be a category."""
     texts = [i for i, cell in enumerate(sheet.rows[-1]) if not is_numeric(cell)]
-    sums, means = values.sum(axis=0), values.mean(axis=0)
+    sums = values.sum(axis=0)
+    means = values.mean(axis=0)
     for line, row, point in zip(sheet.lines, sheet.rows, values, strict=True):
         for word in filter(None, (SUMMARY.match(row[i].strip()) for i in texts)):
             expected = means if word[2].lower() in ("mean", "average") else sums - point

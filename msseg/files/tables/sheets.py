@@ -10,7 +10,7 @@ from statistics import mode
 
 from msseg.errors import InputError
 from msseg.files.formats import TSV, Format
-from msseg.files.headers import find_header, is_numeric, numbered_columns
+from msseg.files.tables.headers import find_header, is_numeric, numbered_columns
 
 DELIMITERS = "\t;|, "  # where several fit, the first wins: cells hold commas and spaces too
 ONE_COLUMN = re.compile(r"[^\d,;\t|][^,;\t|]*(\n-?\d+(,\d+)?)+")  # a name above 1,5 and such

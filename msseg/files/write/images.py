@@ -20,7 +20,8 @@ from msseg.workers import Streams
 def misfit(source: Source, form: Format) -> str | None:
     """What of the image the format cannot hold."""
     corner = source.corner()
-    bands, dtype = corner.pixels.shape[2], corner.pixels.dtype
+    bands = corner.pixels.shape[2]
+    dtype = corner.pixels.dtype
     if form.bands and bands not in form.bands:
         return f"{bands} bands"
     if form.types and dtype.name not in form.types:
@@ -99,7 +100,8 @@ def _encode_png(samples: Array, metadata: Metadata) -> bytes:
         return data
     from PIL.PngImagePlugin import putchunk
 
-    file, header_end = io.BytesIO(), 33
+    file = io.BytesIO()
+    header_end = 33
     for name, content in chunks.items():
         putchunk(file, name, content)
     return data[:header_end] + file.getvalue() + data[header_end:]

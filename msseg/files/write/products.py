@@ -22,7 +22,8 @@ PNG_LABELS = 65_535
 
 def recoloured(source: Source, pixels_of: Callable[[Box], Array]) -> Source:
     """The source with new values, in which no valid pixel has become nodata."""
-    nodata, corner = source.metadata.nodata, source.corner()
+    nodata = source.metadata.nodata
+    corner = source.corner()
     needs_source = nodata is not None or corner.alpha is not None or corner.mask is not None
 
     def window(rows: slice, columns: slice) -> Picture:
@@ -53,7 +54,8 @@ def _nudged(pixels: Array, before: Array, nodata: float) -> Array:
 
 
 def painted(source: Source, regions: LabelMap, statistics: Statistics) -> Source:
-    dtype, pieces = source.corner().pixels.dtype, spans(regions.count + 1, 2**15)
+    dtype = source.corner().pixels.dtype
+    pieces = spans(regions.count + 1, 2**15)
     colours = np.concatenate(
         [rounded(np.nan_to_num(statistics.of(piece).means), dtype) for piece in pieces]
     )
@@ -74,7 +76,8 @@ def painted(source: Source, regions: LabelMap, statistics: Statistics) -> Source
 
 def preview(source: Source, space: Space, form: Format, regions: LabelMap | None = None) -> Source:
     """An 8-bit view, with the outlines of `regions`. Gaps are clear if the format allows."""
-    corner, unmasked = source.corner(), replace(source, user_mask=None)
+    corner = source.corner()
+    unmasked = replace(source, user_mask=None)
     has_gaps = corner.alpha is not None or corner.mask is not None
     has_gaps |= source.metadata.nodata is not None or corner.pixels.dtype.kind == "f"
 

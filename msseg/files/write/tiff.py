@@ -30,8 +30,12 @@ IMAGEJ_PIXELS = 2**31 - 1  # in a Java array
 
 def write_tiff(path: Path, source: Source, workers: Streams) -> None:
     """The workers compute and compress a window each, so the image is never in memory whole."""
-    corner, metadata, (rows, columns) = source.corner(), source.metadata, source.size
-    bands, samples, dtype = corner.pixels.shape[2], corner.samples.shape[2], corner.pixels.dtype
+    corner = source.corner()
+    metadata = source.metadata
+    rows, columns = source.size
+    bands = corner.pixels.shape[2]
+    samples = corner.samples.shape[2]
+    dtype = corner.pixels.dtype
     dtype = np.dtype(np.uint8) if dtype.kind == "b" else dtype
     is_big = rows * columns * samples * dtype.itemsize > CLASSIC_BYTES
     # ImageJ reads no tiles, while a GIS needs them to show a part of a scene quickly.
@@ -168,7 +172,9 @@ def _description(
 
 
 def _geotiff_tags(metadata: Metadata, dtype: np.dtype) -> list[Tag]:
-    tags, nodata, (lowest, highest) = list(metadata.geotags), metadata.nodata, limits(dtype)
+    tags = list(metadata.geotags)
+    nodata = metadata.nodata
+    lowest, highest = limits(dtype)
     if nodata is not None and (dtype.kind == "f" or lowest <= nodata <= highest):
         tags.append((GDAL_NODATA, 2, 0, f"{nodata:.17g}"))
     items = "".join(
