@@ -87,8 +87,8 @@ def _produce(
 
         # An image in memory has its valid pixels found once, instead of for each window.
         read = source.scene if in_tiles else source.scene().part
-        size, settings = source.size, request.settings
-        plan = executor.call(lambda _: make_plan(size, read, settings))
+        settings = request.settings
+        plan = make_plan(source.size, read, settings, executor if in_tiles else None)
         facts = dataclasses.asdict(settings) | {"hs": plan.hs, "hr": plan.hr}
         facts |= {"space": plan.space.name, "range": plan.space.levels.tolist()}
         del facts["nodata"], facts["threads"]

@@ -12,7 +12,7 @@ from msseg.scene import Scene
 from msseg.settings import DEFAULT_HR, DEFAULT_HS, Settings
 from msseg.solvers import static
 from msseg.solvers.modes import PixelModes
-from msseg.workers import Workers
+from msseg.workers import Streams, Workers
 
 SMALLEST_HS = 1e-3  # any smaller window holds its own pixel alone too, and would underflow
 
@@ -34,9 +34,14 @@ class Plan:
         )
 
 
-def make_plan(size: tuple[int, ...], rows_of: Callable[[slice], Scene], settings: Settings) -> Plan:
+def make_plan(
+    size: tuple[int, ...],
+    rows_of: Callable[[slice], Scene],
+    settings: Settings,
+    workers: Streams | None = None,
+) -> Plan:
     """`rows_of` gives rows of an image of `size`, which need not be in memory."""
-    space = choose_space(size, rows_of, settings)
+    space = choose_space(size, rows_of, settings, workers)
     hr = estimate_hr(size, rows_of, space) if settings.hr == "auto" else DEFAULT_HR
     defaults = Plan(settings, space, DEFAULT_HS * settings.narrowing, hr * settings.narrowing)
     return defaults.with_bandwidths(settings)

@@ -1,5 +1,6 @@
 """Choose an image's space, and the levels that count as 0 and 100 in it."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,11 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from msseg.arrays import Array
+from msseg.errors import InputError
 from msseg.features.sampling import sample_patches
 from msseg.features.space import Space
 from msseg.features.spread import Spread, measure_spread, quiet_noise
 from msseg.scene import Scene
 from msseg.settings import DEFAULT_HR, Settings
+from msseg.workers import Streams, Workers
 
 PATCHES = 3000  # for up to ten bands; more bands share ten times as many
 PICTURE_PATCHES = 500  # A picture needs only a rough white level.
@@ -34,6 +37,32 @@ def choose_space(
 
 
 def _space(sample: Callable[[int], Array], first: Scene, settings: Settings) -> Space:
+    dtype = first.pixels.dtype
+    used = first.live_bands
+    name = _name(first, settings)
+    if settings.range is not None:
+        low, high = (np.full(len(used), float(level)) for level in settings.range)
+        return Space(name, low, high, bands=used, gamut=(float(low[0]), float(high[0])))
+    if name == "luv":
+        return _picture_space(sample(PICTURE_PATCHES), dtype, used)
+
+    patches = sample(min(PATCHES, max(10 * PATCHES // len(used), 300)))
+    spreads = [measure_spread(band) for band in patches]
+    low, high = np.array([_band_levels(spread, len(used)) for spread in spreads]).T.copy()
+    shown = np.array([_shown_levels(spread, dtype, len(used) == 1) for spread in spreads])
+    return Space(name, low, high, bands=used, shown=shown)
+
+
+def _name(scene: Scene, settings: Settings) -> str:
+    bands = len(scene.live_bands)
+    if settings.space == "luv" and bands not in (1, 3):
+        raise InputError(f"the luv space needs 1 or 3 bands, not {bands}: use the bands space")
+    starts_at_black = settings.range is None or settings.range[0] == 0
+    return settings.space or (default_space(scene) if starts_at_black else "bands")
+
+
+def default_space(scene: Scene) -> str:
+    """It follows from the type and the bands, so no value can tip it."""
     dtype = scene.pixels.dtype
     is_signed = dtype.kind == "i" and dtype.itemsize < 4  # Plain Python integers arrive as int64.
     has_three = len(scene.live_bands) == scene.pixels.shape[2] == 3
