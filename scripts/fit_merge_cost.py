@@ -7,26 +7,40 @@ people's segmentations confirm. Merging lowers the variation of information exac
 is under one half. Each round fits it to the pairs that the earlier rounds' networks met.
 """
 
-import functools
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import bsds
 import click
 import numpy as np
 from scipy.special import expit, xlogy
 
+import msseg
 from msseg.arrays import ALL, Array
-from msseg.engine import pipeline
+from msseg.features.levels import choose_space
 from msseg.regions.label_map import LabelMap
+from msseg.regions.labelling import Regions
 from msseg.scene import to_scene
 from msseg.settings import Settings
 from msseg.tree import cost, growing
+from msseg.tree.tables import feature, region_feature
 from msseg.workers import Workers
 
-HIDDEN_UNITS, ROUNDS, PAIRS_PER_IMAGE = 64, 5, 600
-STEPS, BATCH, RATE, DECAY = 12_000, 2048, 0.01, 3e-4
+HIDDEN_UNITS = 64
+ROUNDS = 5
+PAIRS_PER_IMAGE = 600
+MAX_TRACED = 60_000  # costs in one image: 40 for each of the most regions that it can have
+AREA_EXPONENT = 0.6  # A pair's importance is this power of the smaller region's area.
+
+STEPS = 12_000
+BATCH = 2048
+LEARNING_RATE = 0.01
+WEIGHT_DECAY = 3e-4
+MOMENTUM_RATE = 0.1  # Adam's 1 - beta1
+SCALE_RATE = 0.01  # Adam's 1 - beta2
+
 VIEWS = (
     bsds.View(),
     bsds.View(is_grey=True),
@@ -41,9 +55,17 @@ VIEWS = (
 
 @dataclass(frozen=True)
 class Example:
-    sapling: growing.Sapling
+    coarse: growing.CoarseRegions
     overlaps: Array  # (regions, all people's regions), as shares of the image
     people: int
+
+
+class Samples(NamedTuple):
+    """A row for each pair of regions."""
+
+    features: Array
+    targets: Array
+    importances: Array
 
 
 def to_examples(photograph: bsds.Photograph) -> list[Example]:
@@ -51,36 +73,49 @@ def to_examples(photograph: bsds.Photograph) -> list[Example]:
     for view in VIEWS:
         seen = view.of(photograph)
         scene = to_scene(seen.image, None, None)
-        plan = pipeline.make_plan(scene.pixels.shape, scene.part, Settings())
-        regions = LabelMap.of(pipeline.segmented(scene, plan, Workers()))
-        if sapling := growing.prepare(regions, scene.pixels.__getitem__, plan.space, Workers()):
-            tables = bsds.overlaps(sapling.regions.rows(ALL), seen.truths)
-            examples.append(Example(sapling, np.hstack(tables) / tables[0].sum(), len(tables)))
+        space = choose_space(scene.pixels.shape, scene.part, Settings())
+        labels = msseg.segment_image(seen.image, threads=1)
+        regions = LabelMap.of(Regions(labels, int(labels.max())))
+        if coarse := growing.coarsen(regions, scene.pixels.__getitem__, space, Workers()):
+            tables = bsds.overlaps(coarse.regions.rows(ALL), seen.truths)
+            overlaps = np.hstack(tables) / tables[0].sum()
+            examples.append(Example(coarse, overlaps=overlaps, people=len(tables)))
     return examples
 
 
-def pairs_met(weights: Array, seed: int, example: Example) -> tuple[Array, Array, Array]:
-    """The features, targets and importances of some of the pairs whose cost is asked for."""
-    trace = np.zeros((60_000, cost.FEATURES + 3), np.float32)
-    merges = growing.finish(example.sapling, cost.Model.of(weights, trace)).pairs
-    trace = trace[1 : 1 + int(trace[0, 0])]
-
-    # Replay the merges, to find what each region held when its cost was asked for.
-    nodes, current = list(example.overlaps), np.arange(len(example.overlaps))
-    pairs, starts = trace[:, -3:-1].astype(int), trace[:, -1].searchsorted(range(len(merges) + 2))
-    for step, (keeper, joiner) in enumerate(merges, 1):
-        nodes.append(nodes[current[keeper]] + nodes[current[joiner]])
-        current[keeper] = len(nodes) - 1
-        pairs[starts[step] : starts[step + 1]] = current[pairs[starts[step] : starts[step + 1]]]
-    overlaps = np.array(nodes)
+def pairs_met(weights: Array, seed: int, example: Example) -> Samples:
+    """Some of the pairs whose cost is asked for while these weights merge the example."""
+    model = cost.Model.of(weights, max_traced=MAX_TRACED)
+    merges = growing.merge_by_model(example.coarse, model).pairs
+    trace = model.trace()
+    overlaps, pairs = replay(merges, trace, example.overlaps)
     areas = overlaps.sum(axis=1) / example.people
 
-    importances = areas[pairs[:, 0]] ** 0.6
+    importances = areas[pairs[:, 0]] ** AREA_EXPONENT
     chances = np.minimum(importances * (PAIRS_PER_IMAGE / importances.sum()), 1)
     drawn = np.random.default_rng(seed).random(len(pairs)) < chances
-    lost = mixing_entropy(*overlaps[pairs[drawn].T]).sum(axis=1) / example.people
-    targets = 1 - lost / mixing_entropy(*areas[pairs[drawn].T])
-    return trace[drawn, :-3], targets.clip(0, 1), (importances / chances)[drawn]
+    smaller, larger = pairs[drawn].T
+    unconfirmed = mixing_entropy(overlaps[smaller], overlaps[larger]).sum(axis=1) / example.people
+    targets = 1 - unconfirmed / mixing_entropy(areas[smaller], areas[larger])
+    return Samples(
+        features=trace.features[drawn],
+        targets=targets.clip(0, 1),
+        importances=(importances / chances)[drawn],
+    )
+
+
+def replay(merges: Array, trace: cost.Trace, overlaps: Array) -> tuple[Array, Array]:
+    """The overlaps of every node of the tree, and the two nodes behind each traced cost."""
+    nodes = list(overlaps)
+    node_of_region = np.arange(len(overlaps))
+    pairs = trace.pairs.copy()
+    starts = trace.steps.searchsorted(range(len(merges) + 2))
+    for step, (keeper, joiner) in enumerate(merges, 1):
+        nodes.append(nodes[node_of_region[keeper]] + nodes[node_of_region[joiner]])
+        node_of_region[keeper] = len(nodes) - 1
+        asked_now = slice(starts[step], starts[step + 1])
+        pairs[asked_now] = node_of_region[pairs[asked_now]]
+    return np.array(nodes), pairs
 
 
 def mixing_entropy(first: Array, second: Array) -> Array:
@@ -89,30 +124,49 @@ def mixing_entropy(first: Array, second: Array) -> Array:
 
 def train(features: Array, targets: Array, importances: Array) -> Array:
     """Minimise the cross-entropy with Adam. The layout is that of `cost.Model.weights`."""
-    random, mean, spread = np.random.default_rng(0), features.mean(0), features.std(0) + 1e-3
-    targets, importances = targets.astype(np.float32), importances.astype(np.float32)
+    random = np.random.default_rng(0)
+    mean = features.mean(axis=0)
+    spread = features.std(axis=0) + 1e-3
     inputs = np.column_stack([(features - mean) / spread, np.ones(len(features), np.float32)])
+    targets = targets.astype(np.float32)
+    importances = importances.astype(np.float32)
     importances = importances / importances.mean() / BATCH
-    weights = random.normal(0, 0.1, (cost.FEATURES + 2, HIDDEN_UNITS)).astype(np.float32)
-    momentum, scale = np.zeros((2, *weights.shape), np.float32)
+
+    weights = random.normal(0, 0.1, (cost.WEIGHT_ROWS, HIDDEN_UNITS)).astype(np.float32)
+    momentum = np.zeros_like(weights)
+    scale = np.zeros_like(weights)
     for step in range(1, STEPS + 1):
         batch = random.integers(len(inputs), size=BATCH)
-        hidden = np.maximum(inputs[batch] @ weights[:-1], 0)
-        errors = importances[batch] * (expit(hidden @ weights[-1]) - targets[batch])
-        inner = inputs[batch].T @ (np.outer(errors, weights[-1]) * (hidden > 0))
-        gradient = np.vstack([inner, errors @ hidden]) + DECAY * weights
-        momentum += 0.1 * (gradient - momentum)
-        scale += 0.01 * (gradient**2 - scale)
-        weights -= RATE * (1 - step / STEPS) * momentum / (np.sqrt(scale / (1 - 0.99**step)) + 1e-8)
-    weights[:-2] /= spread[:, None]
-    weights[-2] -= mean @ weights[:-2]
+        gradient = loss_gradient(weights, inputs[batch], targets[batch], importances[batch])
+        momentum += MOMENTUM_RATE * (gradient - momentum)
+        scale += SCALE_RATE * (gradient**2 - scale)
+        unbiased_scale = scale / (1 - (1 - SCALE_RATE) ** step)
+        rate = LEARNING_RATE * (1 - step / STEPS)
+        weights -= rate * momentum / (np.sqrt(unbiased_scale) + 1e-8)
+
+    # Fold the standardisation into the weights, so that the kernel can use plain features.
+    weights[: feature.COUNT] /= spread[:, None]
+    weights[cost.BIAS_ROW] -= mean @ weights[: feature.COUNT]
     return weights
+
+
+def loss_gradient(weights: Array, inputs: Array, targets: Array, importances: Array) -> Array:
+    """`inputs` has the features, and then a 1 for the bias."""
+    output_weights = weights[cost.OUTPUT_ROW]
+    hidden = np.maximum(inputs @ weights[: cost.OUTPUT_ROW], 0)
+    errors = importances * (expit(hidden @ output_weights) - targets)
+    hidden_gradient = inputs.T @ (np.outer(errors, output_weights) * (hidden > 0))
+    return np.vstack([hidden_gradient, errors @ hidden]) + WEIGHT_DECAY * weights
 
 
 def first_guess() -> Array:
     """Small regions of like colour merge first."""
-    weights = np.zeros((cost.FEATURES + 2, 1))
-    weights[[1, 2, cost.SMALLER_AREA_FEATURE, -1]], weights[-2] = 1, 30
+    weights = np.zeros((cost.WEIGHT_ROWS, 1))
+    weights[feature.LIGHTNESS_DISTANCE] = 1
+    weights[feature.CHROMA_DISTANCE] = 1
+    weights[feature.SMALLER_REGION + region_feature.AREA] = 1
+    weights[cost.BIAS_ROW] = 30  # keeps the one hidden unit above 0, where it is linear
+    weights[cost.OUTPUT_ROW] = 1
     return weights
 
 
@@ -121,15 +175,16 @@ def first_guess() -> Array:
 @click.argument("output", type=click.Path(path_type=Path), default=cost.WEIGHTS)
 def main(folder: Path, output: Path) -> None:
     with ThreadPoolExecutor() as pool:
-        examples = [
-            e for some in pool.map(to_examples, bsds.photographs(folder, "train")) for e in some
-        ]
-    weights, met = first_guess(), []
+        for_each_photograph = pool.map(to_examples, bsds.photographs(folder, "train"))
+        examples = [example for some in for_each_photograph for example in some]
+    weights = first_guess()
+    met: list[Samples] = []
     for number in range(ROUNDS):
-        fresh = list(map(functools.partial(pairs_met, weights, number), examples))
+        fresh = [pairs_met(weights, seed=number, example=example) for example in examples]
         met = fresh if number < 2 else met + fresh  # the first guess's pairs are soon outgrown
-        weights = train(*map(np.concatenate, zip(*met, strict=True)))
-        click.echo(f"round {number + 1}: {sum(len(pairs[0]) for pairs in met):,} pairs")
+        samples = Samples(*map(np.concatenate, zip(*met, strict=True)))
+        weights = train(samples.features, samples.targets, samples.importances)
+        click.echo(f"round {number + 1}: {len(samples.targets):,} pairs")
     np.save(output, weights)
 
 

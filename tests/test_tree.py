@@ -1,11 +1,13 @@
 import itertools
+import re
 
 import numpy as np
 import oracle
 import pytest
 from PIL import Image
-from scenes import GREY, RGB, TRUTH, assert_well_formed, photograph, same_partition, texture
+from scenes import GREY, RGB, ROOT, TRUTH, assert_well_formed, photograph, same_partition, texture
 from scipy import ndimage
+from scipy.special import expit
 
 import msseg
 from msseg.features.space import Space
@@ -14,8 +16,28 @@ from msseg.regions.label_map import LabelMap
 from msseg.regions.labelling import Regions
 from msseg.settings import SOLVERS
 from msseg.tree import cost, growing
-from msseg.tree.canvas import Canvas
+from msseg.tree.blur import MaskedBlur
+from msseg.tree.levels import merge_levels
+from msseg.tree.tables import feature
 from msseg.workers import Workers
+
+
+def tree_inputs(labels, image):
+    leaves = LabelMap.of(Regions(np.ascontiguousarray(labels), int(labels.max())))
+    bands = image.shape[2]
+    space = Space("luv", np.zeros(bands), np.full(bands, 255.0))
+    return leaves, image.__getitem__, space, Workers()
+
+
+def grow(labels, image):
+    return growing.grow_tree(*tree_inputs(labels, image))
+
+
+def traced_merges(labels, image):
+    """The network's merges, and every cost that it was asked for."""
+    model = cost.Model.of(np.load(cost.WEIGHTS), max_traced=50_000)
+    history = growing.merge_by_model(growing.coarsen(*tree_inputs(labels, image)), model)
+    return history, model.trace()
 
 
 @pytest.fixture(scope="module")
@@ -78,12 +100,6 @@ def test_odd_shapes_and_masks(seed):
 
 @pytest.mark.parametrize("turn", [np.rot90, np.fliplr, np.flipud])
 def test_turning_the_image_turns_the_tree(turn):
-    def grow(labels, image):
-        leaves = LabelMap.of(Regions(np.ascontiguousarray(labels), int(labels.max())))
-        return growing.grow_tree(
-            leaves, image.__getitem__, Space("luv", np.zeros(3), np.full(3, 255.0)), Workers()
-        )
-
     image = photograph()
     labels = msseg.segment_image(image)
     upright, turned = grow(labels, image), grow(turn(labels), turn(image))
@@ -116,35 +132,91 @@ def test_early_merges_follow_ward(monkeypatch):
     assert same_partition(tree.cut(regions=30), oracle.ward_merges(tree.cut(0), image, 60))
 
 
+def test_ward_levels_rise_evenly_below_all_others(monkeypatch):
+    monkeypatch.setattr(growing, "FEW_REGIONS", 30)
+    tree = msseg.merge_tree(photograph())
+    ward_merges = tree.max_regions - 30
+    expected = 0.01 * np.arange(1, ward_merges + 1) / ward_merges
+    np.testing.assert_allclose(tree.levels[:ward_merges], expected, rtol=1e-6)
+    assert tree.cut(0).max() == tree.max_regions
+    assert tree.cut(0.01).max() == 30
+
+
+def test_a_level_is_the_highest_chance_so_far():
+    image = photograph()
+    labels = msseg.segment_image(image)
+    history, _ = traced_merges(labels, image)
+    assert (np.diff(history.costs) < -0.1).any()
+    highest = list(itertools.accumulate(history.costs, max))
+    np.testing.assert_allclose(grow(labels, image).levels, 0.01 + 0.98 * expit(highest), atol=1e-6)
+
+
+def test_certain_merges_stay_between_the_levels_0_and_1():
+    levels = merge_levels(0, np.float32([-1000, 0, 1000]))
+    np.testing.assert_allclose(levels, [0.01, 0.5, 0.99], rtol=1e-6)
+
+
+@pytest.mark.parametrize("side", [1, 3, 20, 100])
+def test_the_cost_is_the_network_and_the_size_bias(side):
+    image = photograph(step=1)[:200, :200]
+    labels = np.ones((200, 200), np.int32)
+    labels[50 : 50 + side, 50 : 50 + side] = 2
+    history, trace = traced_merges(labels, image)
+
+    weights = np.load(cost.WEIGHTS).astype(float)
+    hidden = trace.features[0] @ weights[: feature.COUNT] + weights[cost.BIAS_ROW]
+    network = hidden.clip(min=0) @ weights[cost.OUTPUT_ROW]
+    share = side**2 / labels.size
+    bias = -0.12 * (np.log(share + 5e-5) + 3.5) - 4 * np.log1p(2e-4 / share)
+    np.testing.assert_allclose(history.costs, [network + bias], atol=1e-3)
+
+
+def test_features_are_what_their_names_say():
+    image = np.zeros((40, 100, 1), np.uint8)
+    image[:, 25:] = 255
+    _, trace = traced_merges(np.where(image[..., 0], np.int32(2), np.int32(1)), image)
+    named = {entry.name: x for entry, x in zip(feature.TABLE, trace.features[0], strict=True)}
+    expected = {
+        "border length": np.log(40 / 4000**0.5),
+        "lightness distance": np.log(101),
+        "chroma distance": 0,
+        "centre distance": np.log(0.51),
+        "straightness": 1,
+        "joint lightness": 1.5,
+        "border: medium chroma slope": np.log(0.01),
+        "smaller region: area": np.log(0.25),
+        "smaller region: shared rim": 1,
+        "smaller region: lightness": 0,
+        "larger region: area": np.log(0.75),
+        "larger region: lightness": 100 / 130,
+        "histograms: lightness": 2**0.5,
+        "histograms: u": 0,
+    }
+    assert {name: named[name] for name in expected} == pytest.approx(expected, abs=0.01)
+
+
+def test_the_docs_and_the_weights_follow_the_table_of_features():
+    rows = [f"| {i} | {entry.name} | {entry.meaning} |" for i, entry in enumerate(feature.TABLE)]
+    page = (ROOT / "docs/merge-tree.md").read_text("utf-8")
+    assert re.findall(r"^\| \d+ \|.*", page, re.MULTILINE) == rows
+    assert f"{feature.COUNT} features" in page
+    assert len(np.load(cost.WEIGHTS)) == cost.WEIGHT_ROWS
+
+
 def test_merged_sums_equal_fresh_ones():
     """The features that the last merge saw are those of the two regions summed anew."""
-    image, space = photograph(), Space("luv", np.zeros(3), np.full(3, 255.0))
-
-    def last_features(labels):
-        sapling = growing.prepare(
-            LabelMap.of(Regions(labels, int(labels.max()))), image.__getitem__, space, Workers()
-        )
-        trace = np.zeros((20_000, cost.FEATURES + 3), np.float32)
-        growing.finish(sapling, cost.Model.of(np.load(cost.WEIGHTS), trace))
-        return trace[int(trace[0, 0]), : cost.FEATURES]
-
-    merged = last_features(msseg.segment_image(image))
-    np.testing.assert_allclose(
-        merged, last_features(msseg.segment_image(image, regions=2)), atol=2e-3
-    )
+    image = photograph()
+    _, merged = traced_merges(msseg.segment_image(image), image)
+    _, fresh = traced_merges(msseg.segment_image(image, regions=2), image)
+    np.testing.assert_allclose(merged.features[-1], fresh.features[-1], atol=2e-3)
 
 
 def test_a_sea_of_islands_takes_few_costs():
     image = np.zeros((150, 150, 1), np.uint8)
     image[1::4, 1::4] = 200
-    labels = msseg.segment_image(image, min_size=1)
-    space = Space("luv", np.zeros(1), np.full(1, 255.0))
-    sapling = growing.prepare(
-        LabelMap.of(Regions(labels, int(labels.max()))), image.__getitem__, space, Workers()
-    )
-    trace = np.zeros((50_000, cost.FEATURES + 3), np.float32)
-    assert len(growing.finish(sapling, cost.Model.of(np.load(cost.WEIGHTS), trace)).costs) == 38**2
-    assert trace[0, 0] < 10 * 38**2
+    history, trace = traced_merges(msseg.segment_image(image, min_size=1), image)
+    assert len(history.costs) == 38**2
+    assert len(trace.steps) < 10 * 38**2
 
 
 def test_the_blur_is_gaussian():
@@ -153,4 +225,4 @@ def test_the_blur_is_gaussian():
     expected = ndimage.gaussian_filter(planes, **options) / ndimage.gaussian_filter(
         np.ones_like(planes), **options
     )
-    np.testing.assert_allclose(Canvas(np.ones((30, 40), bool)).blur(planes, 3), expected, atol=1e-5)
+    np.testing.assert_allclose(MaskedBlur(np.ones((30, 40), bool))(planes, 3), expected, atol=1e-5)

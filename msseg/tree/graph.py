@@ -1,7 +1,9 @@
 """The region adjacency graph, as it shrinks.
 
-Each edge has two ends, 2e and 2e + 1, and each region has a linked list of its ends. A hash table
-finds the edge between two regions, so a merge costs as much as the smaller list is long.
+An edge stands for the border between two regions. Edge e has the two ends 2e and 2e + 1, so an
+end's edge is `end >> 1` and its other end is `end ^ 1`. Each region has a linked list of its ends.
+A hash table finds the edge between two regions, so a merge costs as much as the smaller list is
+long.
 """
 
 from typing import NamedTuple
@@ -12,6 +14,11 @@ from msseg.arrays import Array
 from msseg.jit.compiling import inlined, shared
 
 NONE = -1
+
+# Multiplying by large odd numbers mixes two labels. The product's lowest bits are mixed least.
+FIRST_MULTIPLIER = 0x9E3779B1
+SECOND_MULTIPLIER = 0x2545F491
+DROPPED_BITS = 20
 
 
 class Graph(NamedTuple):
@@ -24,30 +31,41 @@ class Graph(NamedTuple):
     @classmethod
     def of(cls, regions: int, pairs: Array) -> "Graph":
         """The ends are yet to be attached."""
-        sizes = pairs.size, regions, 1 << len(pairs).bit_length(), len(pairs)
-        return cls(pairs.astype(np.int32).ravel(), *(np.full(n, NONE, np.int32) for n in sizes))
+        buckets = 1 << len(pairs).bit_length()  # a power of two, so that a mask picks one
+        return cls(
+            region_at=pairs.astype(np.int32).ravel(),
+            next_end=np.full(pairs.size, NONE, np.int32),
+            first_end=np.full(regions, NONE, np.int32),
+            bucket=np.full(buckets, NONE, np.int32),
+            next_in_bucket=np.full(len(pairs), NONE, np.int32),
+        )
 
 
 @inlined
 def _hash(graph: Graph, first: int, second: int) -> int:
-    mixed: int = (min(first, second) * 0x9E3779B1 + max(first, second)) * 0x2545F491
-    return (mixed >> 20) & (graph.bucket.size - 1)
+    mixed: int = (min(first, second) * FIRST_MULTIPLIER + max(first, second)) * SECOND_MULTIPLIER
+    return (mixed >> DROPPED_BITS) & (graph.bucket.size - 1)
 
 
 @inlined
 def attach(graph: Graph, end: int, region: int) -> None:
-    graph.region_at[end], graph.next_end[end] = region, graph.first_end[region]
+    """Put an end at the head of a region's list."""
+    graph.region_at[end] = region
+    graph.next_end[end] = graph.first_end[region]
     graph.first_end[region] = end
 
 
 @inlined
 def index_edge(graph: Graph, edge: int) -> None:
+    """Enter an edge in the hash table, under the regions now at its ends."""
     place = _hash(graph, graph.region_at[2 * edge], graph.region_at[2 * edge + 1])
-    graph.next_in_bucket[edge], graph.bucket[place] = graph.bucket[place], edge
+    graph.next_in_bucket[edge] = graph.bucket[place]
+    graph.bucket[place] = edge
 
 
 @shared
 def forget_edge(graph: Graph, edge: int) -> None:
+    """Take an edge out of the hash table. Call this before either end changes its region."""
     place = _hash(graph, graph.region_at[2 * edge], graph.region_at[2 * edge + 1])
     before = graph.bucket[place]
     if before == edge:

@@ -7,6 +7,8 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.jit.compiling import inlined, shared
 
+GONE = np.float32(np.inf)  # the cost of an edge that is removed, or not yet entered
+
 
 class Heap(NamedTuple):
     edges: Array  # in heap order
@@ -17,17 +19,19 @@ class Heap(NamedTuple):
     def of(cls, count: int) -> "Heap":
         """All edges, at infinite cost."""
         edges = np.arange(count, dtype=np.int32)
-        return cls(edges, np.full(count, np.inf, np.float32), edges.copy())
+        return cls(edges=edges, costs=np.full(count, GONE, np.float32), slots=edges.copy())
 
 
 @inlined
 def _place(heap: Heap, slot: int, edge: int, cost: np.float32) -> None:
-    heap.edges[slot], heap.costs[slot], heap.slots[edge] = edge, cost, slot
+    heap.edges[slot] = edge
+    heap.costs[slot] = cost
+    heap.slots[edge] = slot
 
 
 @shared
 def set_cost(heap: Heap, edge: int, cost: np.float32) -> None:
-    """An edge is removed by giving it an infinite cost."""
+    """Move the edge up past dearer parents, or down past cheaper children."""
     slot = int(np.intp(heap.slots[edge]))
     while slot and cost < heap.costs[(slot - 1) >> 1]:
         parent = (slot - 1) >> 1
@@ -36,7 +40,7 @@ def set_cost(heap: Heap, edge: int, cost: np.float32) -> None:
     while 2 * slot + 1 < heap.costs.size:
         child = 2 * slot + 1
         if child + 1 < heap.costs.size:
-            child += heap.costs[child + 1] < heap.costs[child]
+            child += heap.costs[child + 1] < heap.costs[child]  # the cheaper, without a branch
         if cost <= heap.costs[child]:
             break
         _place(heap, slot, heap.edges[child], heap.costs[child])

@@ -21,7 +21,9 @@ class MergeTree:
     """
 
     def __init__(self, leaves: LabelMap, merges: Array, levels: Array) -> None:
-        self._leaves, self._merges, self.levels = leaves, merges, levels
+        self._leaves = leaves
+        self._merges = merges
+        self.levels = levels
 
     @property
     def max_regions(self) -> int:
@@ -55,9 +57,11 @@ class MergeTree:
 
     def boundaries(self, rows: slice = ALL) -> Array:
         """The level at which each pixel has joined its right and lower neighbours, or 0."""
-        labels, height = self._leaves.rows_and_next(rows), len(range(self._leaves.size[0])[rows])
+        labels = np.ascontiguousarray(self._leaves.rows_and_next(rows))
+        height = len(range(self._leaves.size[0])[rows])
         strengths = np.zeros((height, labels.shape[1]), np.float32)
-        _mark_boundaries(np.ascontiguousarray(labels), *self._forest, self.levels, strengths)
+        parents, steps = self._forest
+        _mark_boundaries(labels, parents, steps, self.levels, strengths)
         return strengths
 
     @functools.cached_property
@@ -65,29 +69,35 @@ class MergeTree:
         """Each region's parent, and the step that joined it. Smaller sets join larger ones."""
         parents = np.arange(self.max_regions + 1, dtype=np.int32)
         steps = np.full_like(parents, len(self._merges))
-        _plant(self._merges, np.ones_like(parents), parents, steps)
+        _link_merges(self._merges, sizes=np.ones_like(parents), parents=parents, steps=steps)
         return parents, steps
 
 
 @kernel
-def _plant(merges: Array, sizes: Array, parents: Array, steps: Array) -> None:
+def _link_merges(merges: Array, sizes: Array, parents: Array, steps: Array) -> None:
+    """Union by size. Paths are not compressed, since they record when regions met."""
     for step in range(len(merges)):
-        first, second = merges[step, 0], merges[step, 1]
+        first = merges[step, 0]
+        second = merges[step, 1]
         while parents[first] != first or parents[second] != second:
-            first, second = parents[first], parents[second]
+            first = parents[first]
+            second = parents[second]
         if sizes[first] < sizes[second]:
             first, second = second, first
-        parents[second], steps[second] = first, step
+        parents[second] = first
+        steps[second] = step
         sizes[first] += sizes[second]
 
 
 @inlined
 def _meeting_level(first: int, second: int, parents: Array, steps: Array, levels: Array) -> float:
+    """Climb from whichever region joined its parent earlier, until the two meet."""
     level = 0.0
     while first and second and first != second:
         if steps[second] < steps[first]:
             first, second = second, first
-        first, level = parents[first], levels[steps[first]]
+        level = levels[steps[first]]
+        first = parents[first]
     return level
 
 
@@ -99,9 +109,8 @@ def _mark_boundaries(
     for row in range(len(strengths)):
         for column in range(width):
             label = labels[row, column]
-            for other in (
-                labels[row, min(column + 1, width - 1)],
-                labels[min(row + 1, height - 1), column],
-            ):
+            right = labels[row, min(column + 1, width - 1)]
+            below = labels[min(row + 1, height - 1), column]
+            for other in right, below:
                 level = _meeting_level(label, other, parents, steps, levels)
                 strengths[row, column] = max(strengths[row, column], level)
