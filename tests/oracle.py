@@ -13,9 +13,12 @@ FLOAT64_ROUNDING = 1e-9
 
 
 def profile(kernel, squared):
-    if kernel == "gaussian":
-        return np.exp(-squared / 2) * (squared < 9)
-    return (squared < 1) * (1 - squared if kernel == "biweight" else 1)
+    weights = {
+        "epanechnikov": lambda: (squared < 1) * 1,
+        "biweight": lambda: (squared < 1) * (1 - squared),
+        "gaussian": lambda: np.exp(-squared / 2) * (squared < 9),
+    }
+    return weights[kernel]()
 
 
 def step(centres, points, weights, kernel, spatial):

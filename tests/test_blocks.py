@@ -9,7 +9,7 @@ import skimage.measure
 from scipy import ndimage
 
 from msseg.decimals import format_rows
-from msseg.engine.pieces import MARGIN, find_pieces
+from msseg.engine.pieces import SPECK_MARGIN, find_pieces
 from msseg.engine.pipeline import regions_of
 from msseg.engine.plan import Plan
 from msseg.engine.seams import stitch
@@ -68,7 +68,7 @@ def test_blocks_give_the_regions_of_the_whole(seed):
     store = Store(Blocks(size, tuple(random.integers(4, 25, len(size)).tolist())))
 
     def pieces_of(block):
-        around = grown(block, size, MARGIN, MARGIN)
+        around = grown(block, size, SPECK_MARGIN, SPECK_MARGIN)
         modes = as_modes(colours[around], offsets[around], valid[around])
         return find_pieces(plan, modes, around, block, store, Workers())
 

@@ -55,6 +55,8 @@ def test_existing_outputs_are_refused_skipped_or_replaced(cli):
         ("in.png", {"output": "in.png", "overwrite": True}, "never overwritten"),
         ("in.png", {"labels": "l.png", "memory": "lots"}, "2GB"),
         ("in.png", {"labels": "l.png", "bands": [0]}, "band"),
+        ("in.png", {"labels": "l.png", "bands": []}, "band"),
+        ("in.png", {"labels": "l.png", "mask": HOLE}, "path"),
         ("in.png", {"labels": "l.png", "tile": 0}, "tile"),
         ("in.png", {"labels": "l.png", "merge": 0.3, "regions": 2}, "not both"),
     ],
@@ -66,8 +68,8 @@ def test_mistakes_are_raised(name, options, words, cli):
 
 
 def test_an_unknown_keyword_is_a_type_error(cli):
-    with pytest.raises(TypeError, match="colour"):
-        msseg.filter_file("in.png", "out.png", colour=3)
+    with pytest.raises(TypeError, match="min_size"):
+        msseg.filter_file("in.png", "out.png", min_size=3)
 
 
 def test_an_image_is_read_as_the_commands_see_it(cli):

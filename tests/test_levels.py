@@ -120,6 +120,19 @@ def test_texture_that_fills_the_frame_is_not_noise():
     assert msseg.segment_image(skimage.data.gravel()[:200, :200]).max() > 100
 
 
+@pytest.mark.parametrize(("band", "contrast"), [(2, 45), (0, 30), (1, 20)])
+def test_dim_nuclei_of_one_colour_are_found(band, contrast):
+    image = 12 + 3 * noise((*DISCS.shape, 3))
+    image[..., band] += contrast * (DISCS > 0)
+    assert found(msseg.segment_image(np.uint8(image.clip(0))), DISCS) == 1
+
+
+@pytest.mark.parametrize(("filler", "offset"), [(255, 0), (65535, 0), (0, 7000)])
+def test_a_map_of_classes_keeps_them_beside_a_filler(filler, offset):
+    classes = np.pad(np.uint16(TRUTH + offset), 12, constant_values=filler)
+    assert same_partition(msseg.segment_image(classes), classes)
+
+
 def test_sparse_objects_set_the_range():
     truth = discs(600, 300, 8)
     image = 100 + 5000 * (truth > 0) + noise(truth.shape) * np.where(truth, 50, 5)
@@ -146,7 +159,11 @@ def as_jpeg(image, quality):
         np.random.default_rng(0).poisson(0.5, (200, 200)),
         noise((200, 200)).clip(0),
         ndimage.zoom(noise((100, 100)), 2, order=1),
-        as_jpeg(50 + 5 * noise((200, 200)), 75),
+        *(as_jpeg(120 + s * noise((200, 200)), 75) for s in (1, 1.5, 2, 5)),
+        as_jpeg(20 + 3 * noise((200, 200)), 50),
+        as_jpeg(245 + noise((200, 200, 3)), 90),
+        as_jpeg(235 + 2 * noise((200, 200, 3)), 75),
+        np.uint8((3 + 2 * noise((200, 200, 3))).clip(0)),
     ],
 )
 def test_noise_alone_is_one_region(well):

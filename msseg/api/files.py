@@ -1,6 +1,5 @@
 """The public functions on image files. They do what the commands do for one input."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Unpack
@@ -10,7 +9,7 @@ import numpy as np
 from msseg.api.jobs import Job, only_job
 from msseg.api.opening import opened
 from msseg.api.report import Report
-from msseg.api.request import Request, filter_request, segment_request
+from msseg.api.request import Request, filter_request, make_request, segment_request
 from msseg.api.running import run_job
 from msseg.arrays import Array, Mask
 from msseg.engine.budget import Budget
@@ -30,6 +29,7 @@ class Image:
     spacing: tuple[float, ...] | None  #: a pixel's height and width, if the file gives them
     unit: str | None  #: of the spacing: "um", "m", "ft" or "degree"
     space: str  #: the space in which the commands measure its colours
+    nodata: float | None  #: pass it on, if a band may hold nothing else
     profile: bytes | None  #: the ICC profile of RGB pixels that are not sRGB
 
 
@@ -64,14 +64,9 @@ def read_image(
     >>> image = msseg.read_image("sample_images/coins.png")
     >>> labels = msseg.segment_image(image.pixels, mask=image.mask, space=image.space)
     """
-    job = Job(os.fspath(path), None if mask is None else os.fspath(mask), outputs=())
-    request = Request(
-        inputs=(job.input,),
-        templates={},
-        settings=Settings(nodata=nodata),
-        page=page,
-        bands=None if bands is None else tuple(bands),
-    )
+    options = {"page": page, "bands": bands, "nodata": nodata, "mask": mask}
+    request = make_request([path], {}, options)
+    job = Job(request.inputs[0], request.mask, outputs=())
     with opened(job, request, Budget(None), Workers.of(None).count) as (source, _):
         scene = source.scene()
     is_grey = scene.pixels.shape[2] == 1
@@ -86,6 +81,7 @@ def read_image(
         spacing=spacing,
         unit=unit,
         space=default_space(scene),
+        nodata=source.metadata.nodata,
         profile=scene.profile,
     )
 
@@ -122,7 +118,7 @@ def filter_file(input: PathLike, output: PathLike, **options: Unpack[FileOptions
     >>> report.hr
     8.0
     """
-    return _run(filter_request([input], output, dict(options)))
+    return _run(filter_request([input], output, _known(options)))
 
 
 def segment_file(
@@ -168,7 +164,13 @@ def segment_file(
     outputs = {"output": output, "labels": labels, "overlay": overlay, "table": table}
     outputs |= {"polygons": polygons, "boundaries": boundaries}
     cuts = {"merge": merge, "regions": regions, "min_size": min_size, "grouping": grouping}
-    return _run(segment_request([input], {**outputs, **cuts, **options}))
+    return _run(segment_request([input], {**outputs, **cuts, **_known(options)}))
+
+
+def _known(options: FileOptions) -> FileOptions:
+    for name in options.keys() - FileOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {name!r}")
+    return options
 
 
 def _run(request: Request) -> Report:

@@ -145,7 +145,8 @@ def _fill(template: str, fields: dict[str, str]) -> str:
             raise SettingError(f"{template}: {match[0]} is not one of {known}")
         return fields[match[1]]
 
-    return str(Path(re.sub(r"\{(\w+)\}", field, template)))
+    name = str(Path(re.sub(r"\{(\w+)\}", field, template)))
+    return "./-" if name == "-" and template != "-" else name  # Only - itself is standard output.
 
 
 def _require_distinct(jobs: list[Job]) -> None:

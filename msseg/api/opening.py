@@ -34,6 +34,7 @@ def opened(
     with contextlib.ExitStack() as held:
 
         def admit(shape: tuple[int, int, int], dtype: np.dtype, has_windows: bool) -> bool:
+            """Decide on tiles, wait for the memory, and say whether to read by windows."""
             nonlocal in_tiles
             require_size(*shape, MAX_TILED_PIXELS if has_windows else MAX_PIXELS)
             need = whole_image_bytes(shape, dtype.itemsize, request.settings.solver)
@@ -46,7 +47,7 @@ def opened(
                     raise budget.refusal(shape, need, "only --solver ms works in tiles")
                 if not has_windows and not budget.fits(2 * decoding_need):
                     raise budget.refusal(shape, need, AS_TIFF)
-                need = budget.limit
+                need = budget.limit  # A job in tiles runs alone.
             held.enter_context(budget.reserved(need))
             return admit_windows(has_windows)
 

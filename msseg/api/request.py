@@ -7,7 +7,7 @@ from typing import Any
 
 from msseg.errors import SettingError
 from msseg.files import formats
-from msseg.settings import Cut, PathLike, Settings, field_names, parse_size, require_count, take
+from msseg.settings import Cut, PathLike, Settings, parse_size, require_count, take
 
 # For each kind of output: its option, and the formats that it may have.
 KINDS = {
@@ -58,16 +58,19 @@ def make_request(
     inputs: Iterable[PathLike], outputs: Mapping[str, PathLike | None], options: Mapping[str, Any]
 ) -> Request:
     """`outputs` are by kind. `options` are named like the fields of Request and of Settings."""
-    unknown = options.keys() - field_names(Request) - field_names(Settings)
-    if unknown:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     given = {name: value for name, value in options.items() if value is not None}
     if isinstance(given.get("memory"), str):
         given["memory"] = parse_size(given["memory"])
+    elif isinstance(given.get("memory"), float) and given["memory"].is_integer():
+        given["memory"] = int(given["memory"])
     if "mask" in given:
+        if not isinstance(given["mask"], str | os.PathLike):
+            raise SettingError("mask must be the path of an image")
         given["mask"] = os.fspath(given["mask"])
     if "bands" in given:
-        given["bands"] = tuple(given["bands"])
+        given["bands"] = tuple(_as_list(given["bands"]))
+        if not given["bands"]:
+            raise SettingError("bands must name at least one band")
     templates = {kind: os.fspath(name) for kind, name in outputs.items() if name is not None}
     names = tuple(os.fspath(name) for name in inputs)
     return take(Request, given, inputs=names, templates=templates, settings=take(Settings, given))

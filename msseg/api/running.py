@@ -17,9 +17,9 @@ from msseg.engine.blocks import Work
 from msseg.engine.budget import Budget
 from msseg.engine.executors import Executor, Threads
 from msseg.engine.pipeline import filter_scene, segment_scene
-from msseg.engine.plan import make_plan
+from msseg.engine.plan import Plan, make_plan
 from msseg.engine.store import Store
-from msseg.files.formats import NPY, PNG
+from msseg.files.formats import JPEG, TIFF
 from msseg.files.safety.staging import Stage, writing
 from msseg.files.source import Source
 from msseg.files.write.outputs import (
@@ -89,9 +89,7 @@ def _produce(
         read = source.scene if in_tiles else source.scene().part
         settings = request.settings
         plan = make_plan(source.size, read, settings, executor if in_tiles else None)
-        facts = dataclasses.asdict(settings) | {"hs": plan.hs, "hr": plan.hr}
-        facts |= {"space": plan.space.name, "range": plan.space.levels.tolist()}
-        del facts["nodata"], facts["threads"]
+        facts = _settings_used(plan)
 
         work = Work(read, plan, store)
         if "filtered" in request.templates:
@@ -101,8 +99,7 @@ def _produce(
             facts["iterations"] = round(filtered.iterations, 3)
         else:
             segmented = segment_scene(work, executor)
-            if in_tiles:
-                require_room_for_regions(segmented.regions.count, source, targets, budget)
+            require_room_for_regions(segmented.regions.count, source, targets, budget)
             leaves = Segmentation(source, plan.space, segmented.regions, executor)
             counts = write_segmented(targets, leaves, workers)
             facts["iterations"] = round(segmented.iterations, 3)
@@ -110,9 +107,15 @@ def _produce(
     return facts | ({"tiles": len(store.blocks)} if in_tiles else {})
 
 
+def _settings_used(plan: Plan) -> dict[str, Any]:
+    facts = dataclasses.asdict(plan.settings) | {"hs": plan.hs, "hr": plan.hr}
+    del facts["nodata"], facts["threads"]
+    return facts | {"space": plan.space.name, "range": plan.space.levels.tolist()}
+
+
 def _note_lost_georeferencing(source: Source, targets: list[Target]) -> None:
     for target in targets if source.metadata.geotags else ():
-        if target.kind in ("filtered", "labels") and target.format in (PNG, NPY):
+        if target.kind in ("filtered", "labels") and target.format not in (TIFF, JPEG):
             logging.getLogger("msseg").info(
                 "%s holds no georeferencing; .tif does", target.format.name
             )

@@ -15,10 +15,10 @@ from msseg.engine.budget import Budget
 from msseg.engine.pipeline import in_memory, segment_scene
 from msseg.engine.plan import Plan, make_plan
 from msseg.errors import InputError, SettingError
-from msseg.files.formats import PNG
 from msseg.files.safety.staging import Stage, writing
 from msseg.files.source import Metadata, Picture, Source
-from msseg.files.write.images import require_room, write_image
+from msseg.files.write.images import write_image
+from msseg.files.write.outputs import output_format
 from msseg.regions.statistics import measure
 from msseg.scene import Scene
 from msseg.settings import Settings
@@ -57,9 +57,9 @@ def sweep_file(call: Call, progress: Callable[[str, float], None]) -> None:
                 row.append(_panel(scene, common.with_bandwidths(settings), workers))
                 progress(row[-1][1], 1)
         sheet = Source.of(Picture(render.contact_sheet(panels)), Metadata())
-        require_room(sheet.size, output.format or PNG)
+        form = output_format("overlay", output.format, sheet)
         with writing(output.name):
-            write_image(draft, output.format or PNG, sheet, workers)
+            write_image(draft, form, sheet, workers)
 
 
 def _within(crop: tuple[slice, slice] | None, size: tuple[int, int]) -> tuple[slice, slice]:

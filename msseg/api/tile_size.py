@@ -4,7 +4,7 @@ from msseg.api.request import Request
 from msseg.engine.blocks import search_margin
 from msseg.engine.budget import Budget, whole_image_bytes
 from msseg.engine.executors import Threads
-from msseg.engine.pieces import MARGIN
+from msseg.engine.pieces import SPECK_MARGIN
 from msseg.errors import InputError, OutputError
 from msseg.files.formats import TIFF
 from msseg.files.source import Source
@@ -15,6 +15,7 @@ from msseg.workers import Workers
 
 # Wide tiles decode the rows of a striped file fewer times.
 TILES = (1024, 8192), (1024, 4096), (1024, 2048), (1024, 1024), (512, 512), (256, 256)
+LARGEST_TILE, WIDE_MARGIN = (4096, 8192), 400  # Under such margins, smaller tiles waste the most.
 TILE_SHARE = 0.7  # the rest is for the codecs' caches, and what freed memory the heap holds on to
 
 
@@ -24,7 +25,7 @@ def choose_tile(
     """A tile's rows and columns, and as many threads at once as there is room for."""
     settings, corner = request.settings, source.corner().pixels
     margin = search_margin(settings.hs or DEFAULT_HS * settings.narrowing, settings.reach)
-    margin += 0 if "filtered" in request.templates else MARGIN
+    margin += 0 if "filtered" in request.templates else SPECK_MARGIN
 
     def window(tile: tuple[int, int]) -> tuple[int, ...]:
         sides = (
@@ -35,11 +36,9 @@ def choose_tile(
     def need(tile: tuple[int, int]) -> int:
         return int(whole_image_bytes(window(tile), corner.itemsize, "ms") / TILE_SHARE)
 
-    tiles = (
-        [(request.tile, request.tile)]
-        if request.tile
-        else [(4096, 8192)] * (margin > 400) + list(TILES)
-    )
+    tiles = [LARGEST_TILE, *TILES] if margin > WIDE_MARGIN else list(TILES)
+    if request.tile:
+        tiles = [(request.tile, request.tile)]
     roomy = [tile for tile in tiles if min(tile) >= 4 * margin or request.tile]
     # A window of an output holds its labels, and its pixels before and after.
     window_bytes = CELL_PIXELS * (16 + 3 * corner.nbytes)
@@ -69,7 +68,9 @@ def require_room_for_regions(
     bands = source.corner().pixels.shape[2]
     measured = any(target.kind in MEASURED and not target.cut for target in targets)
     merged = any(target.cut or target.kind == "boundaries" for target in targets)
-    need = count * max(measured * (56 + 26 * bands), merged * (200 + 12 * bands))
+    statistics_bytes = 56 + 26 * bands  # its shape, its moments and its colour
+    tree_bytes = 200 + 12 * bands  # its borders in the graph and the heap, and its sums
+    need = count * max(measured * statistics_bytes, merged * tree_bytes)
     if not budget.fits(need):
         raise InputError(
             f"{count:,} regions need {need / 1e9:.2g} GB more for these outputs: "

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from msseg.engine.pieces import MARGIN, Pieces, find_pieces
+from msseg.engine.pieces import SPECK_MARGIN, Pieces, find_pieces
 from msseg.engine.plan import Plan, seek
 from msseg.engine.store import Store
 from msseg.features.planes import to_image
@@ -42,7 +42,7 @@ class Work:
         return BlockResult(scene.valid_count, scene.valid_count * modes.iterations)
 
     def segment(self, block: Box, workers: Workers) -> BlockResult:
-        around = grown(block, self.store.blocks.size, MARGIN, MARGIN)
+        around = grown(block, self.store.blocks.size, SPECK_MARGIN, SPECK_MARGIN)
         found = self._seek(block, around, workers)
         if found is None:
             return BlockResult()

@@ -14,10 +14,10 @@ SURELY_FREE = 100_000_000
 
 def whole_image_bytes(shape: tuple[int, ...], itemsize: int, solver: str) -> int:
     rows, columns, bands = shape
-    pixel = bands * (2 * itemsize + 8) + 24
+    pixel = bands * (2 * itemsize + 8) + 24  # input, output, features and modes; the grouping
     if solver != "ms":
-        pixel += 12 * bands + 64
-    return rows * (columns + 32) * pixel
+        pixel += 12 * bands + 64  # the points, their copy and their cells
+    return rows * (columns + 32) * pixel  # Rows are padded for the vectors.
 
 
 class Budget:

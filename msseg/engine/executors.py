@@ -31,12 +31,13 @@ class Threads:
     ) -> list[Result]:
         if len(pieces) == 1:
             return [task(pieces[0], self.workers)]
-        outer = self.workers
-        inner = Workers()
+        across_blocks = self.workers
+        within_block = Workers(count=1)
         # With few blocks, some threads would idle at the end, so all share each block instead.
-        if not self.side_by_side or len(pieces) < 4 * outer.count:
-            outer, inner = Workers(report=outer.report), Workers(outer.count)
-        return outer.map(lambda piece: task(piece, inner), pieces, progress=True)
+        if not self.side_by_side or len(pieces) < 4 * self.workers.count:
+            across_blocks = Workers(count=1, report=self.workers.report)
+            within_block = Workers(self.workers.count)
+        return across_blocks.map(lambda piece: task(piece, within_block), pieces, progress=True)
 
     def stream(self, job: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
         return Workers(min(self.workers.count, self.most_streams)).stream(job, pieces)

@@ -16,7 +16,7 @@ from msseg.regions.specks import SPECK_SIZE, absorb_specks
 from msseg.solvers.modes import PixelModes
 from msseg.workers import Workers
 
-MARGIN = SPECK_SIZE + 1  # Whether two neighbours are in one piece depends on no farther mode.
+SPECK_MARGIN = SPECK_SIZE + 1  # Whether two neighbours are in one piece depends on no farther mode.
 
 
 @dataclass(frozen=True)
@@ -36,20 +36,22 @@ class Pieces:
 def find_pieces(
     plan: Plan, modes: PixelModes, around: Box, block: Box, store: Store, workers: Workers
 ) -> Pieces:
-    """`modes` cover the box `around`, which is `block` with a MARGIN. The labels go to `store`."""
+    """`modes` cover `around`, which is `block` with a SPECK_MARGIN. The labels go to `store`."""
     settings, size = plan.settings, store.blocks.size
     links = link_modes(modes, settings.grouping, plan.hs, plan.hr, workers)
     pieces = label_links(links, workers)
     pieces = absorb_specks(pieces, links, modes.colours, settings.min_size, workers)
 
-    labelled = grown(block, size, before=1, after=0)
-    own = within(block, labelled)
+    labelled = grown(block, size, before=1, after=0)  # the block with its overlap, in the scene
+    own = within(block, labelled)  # the block, in the labels
     overlap = [span.start for span in own]
     colours = modes.colours
     if block != around:
+        # Without the margin, a piece may fall into parts, which stitching will join again.
         *lines, columns = inside = within(labelled, around)
         colours = np.ascontiguousarray(colours[*lines, :, columns])
         pieces = label_links(_cut_loose(links[inside].copy(), overlap), workers)
+    # A border with no soft step matters only for absorbing regions that are larger than specks.
     with_hard_borders = settings.min_size > SPECK_SIZE
     graph, firsts = graph_of(pieces, colours, plan.hr, overlap, with_hard_borders, workers)
 
@@ -75,7 +77,10 @@ def _layer(labels: Array, own: Box, axis: int, index: int) -> Array:
 def _cut_loose(links: Array, overlap: list[int]) -> Array:
     """Drop the links that lead out of the array, and those within the overlap."""
     for side in sides_of(links.shape):
-        links[first_face(side.axis)] &= VALID if overlap[side.axis] else 0xFF ^ side.flag
+        if overlap[side.axis]:
+            links[first_face(side.axis)] &= VALID  # Only the block's own pixels link to these.
+        else:
+            links[first_face(side.axis)] &= 0xFF ^ side.flag
     # Where two overlaps cross, a pixel touches none of the block's own.
     axes = np.flatnonzero(overlap).tolist()
     for first in axes:

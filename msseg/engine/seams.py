@@ -22,16 +22,16 @@ def stitch(store: Store, blocks: list[Pieces | None], settings: Settings) -> Lab
     total = sum(pieces.graph.count for pieces in blocks if pieces)
     if total > MAX_REGIONS:
         raise InputError(f"{total:,} regions is over the limit of {MAX_REGIONS:,}")
-    tables = _piece_numbers(store.blocks, blocks)
+    piece_tables = _piece_numbers(store.blocks, blocks)
     numbers = np.zeros(1, np.int32)
     if total:
-        numbers = join_pieces(_added_up(blocks, tables), settings.grouping, settings.min_size)
-    tables = [numbers[table] for table in tables]
+        numbers = join_pieces(_added_up(blocks, piece_tables), settings.grouping, settings.min_size)
+    region_tables = [numbers[table] for table in piece_tables]
 
     def fetch(number: int, block: Box, part: Box) -> Array:
-        if len(tables[number]) == 1:
+        if len(region_tables[number]) == 1:
             return np.zeros(size_of(part), np.int32)
-        return looked_up(tables[number], store.load(block, part))
+        return looked_up(region_tables[number], store.load(block, part))
 
     return LabelMap(store.blocks.size, int(numbers.max()), lambda box: store.assemble(box, fetch))
 
@@ -43,17 +43,19 @@ def _piece_numbers(layout: Blocks, blocks: list[Pieces | None]) -> list[Array]:
     # The labels are ranked by first pixel, so that a set's lowest member has the piece's.
     ranks = np.empty(ends[-1], np.int32)
     ranks[np.concatenate(first_pixels).argsort()] = np.arange(1, ends[-1] + 1, dtype=np.int32)
-    tables = [np.concatenate([[0], part], dtype=np.int32) for part in np.split(ranks, ends[:-1])]
+    rank_tables = [
+        np.concatenate([[0], part], dtype=np.int32) for part in np.split(ranks, ends[:-1])
+    ]
 
     same = [np.empty((0, 2), np.int32)]
     for number, pieces in enumerate(blocks):
         for axis, labels in pieces.overlaps.items() if pieces else ():
             before = number - layout.stride(axis)
             if other := blocks[before]:
-                there = tables[before][other.last_faces[axis]]
-                same.append(np.column_stack([tables[number][labels], there]))
+                there = rank_tables[before][other.last_faces[axis]]
+                same.append(np.column_stack([rank_tables[number][labels], there]))
     numbers = numbers_after(np.concatenate(same), len(ranks))
-    return [numbers[table] for table in tables]
+    return [numbers[table] for table in rank_tables]
 
 
 def _added_up(blocks: list[Pieces | None], tables: list[Array]) -> RegionGraph:

@@ -18,7 +18,7 @@ from msseg.workers import Streams, Workers
 
 PATCHES = 3000  # for up to ten bands; more bands share ten times as many
 PICTURE_PATCHES = 500  # A picture needs only a rough white level.
-CHROMA_NOISE_WIDTHS = 10  # that the default hr spans, as L*u*v* magnifies noise in colour
+CHROMA_NOISE_WIDTHS = 4.5  # that the default hr spans, as L*u*v* magnifies noise in colour
 WHITE_LEVELS = (1, 255, 1023, 4095, 16383, 65535)  # which filtered colours do not overshoot
 GREY_CHROMA = 0.01  # A picture with less colour than this share of its range is partly grey.
 
@@ -77,6 +77,9 @@ def widening(bands: int) -> float:
 def _band_levels(spread: Spread, bands: int) -> tuple[float, float]:
     """The spread, widened until the default hr spans the noise of all the bands together."""
     width = spread.width * widening(bands)
+    # Flat art has no noise to fear, so hr need not pass half the height of its lower edges.
+    finest = spread.low_step / 2 * 100 / DEFAULT_HR
+    width = _blend(width, min(width, finest), spread.flatness)
     noise_widths = 1.1 + math.sqrt(2 * bands)  # 2.5 for one band
     width = max(width, noise_widths * spread.noise * 100 / DEFAULT_HR)
     width = width or max(abs(spread.bottom) * 1e-3, 1)  # Any width will do for a constant.
@@ -90,7 +93,7 @@ def _picture_space(patches: Array, dtype: np.dtype, used: tuple[int, ...]) -> Sp
     spread = measure_spread(brightest)
     chroma = _mean_chroma(patches)
     grey_low, grey_high = _band_levels(spread, 1)
-    width = grey_high - grey_low + chroma
+    width = max(grey_high - grey_low, spread.width) + chroma
 
     # Values that lie far from 0 beside their spread have an offset. Black may be negative, too.
     offset_share = _log_ramp(spread.top / width, 12, 48)

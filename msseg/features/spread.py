@@ -21,6 +21,7 @@ NOISE_SPREAD = 16  # in standard deviations; a narrower spread may well be noise
 GRAIN_SPREAD = 7.5  # in standard deviations; an image that spreads no wider is nothing but grain
 TRIMMED_DEVIATION = 0.46  # of unit normal noise without its largest third, in a quiet patch
 EDGE_SHARE = 0.15  # of the differences in a patch, that one slanting edge makes
+EIGHT_BIT_LEVELS = (1, 257, 1 / 255)  # one level, as 8 bits, as 16 and as a float
 MEAN_POWER = -1.5  # below 0, so narrow spreads count most: hiding objects is the worse mistake
 
 
@@ -29,6 +30,8 @@ class Spread:
     bottom: float
     top: float
     noise: float  # a standard deviation
+    flatness: float = 0  # 1 for flat art, such as a map of classes, and 0 for rough data
+    low_step: float = 0  # the height of the lower edges in flat art
 
     @property
     def width(self) -> float:
@@ -83,7 +86,30 @@ def measure_spread(patches: Array) -> Spread:
     # texture if the image holds little else.
     grain = float(_Ranked(_grain(patches)).quantiles(QUIET, patch_weights).mean())
     grain *= min(GRAIN_SPREAD * grain / width, 1) ** 8
-    return Spread(bottom, bottom + width, max(noise, grain))
+    noise = max(noise, grain)
+
+    steps = abs(np.diff(patches[:, ::3], axis=2))
+    steps = steps[steps > 0]
+    if not len(steps):
+        return Spread(bottom, bottom + width, noise)
+    noise = max(noise, _flattened_noise(patches, float(steps.min()), noise, quantiles[-1]))
+    low_step = float(np.partition(steps, len(steps) // 10)[len(steps) // 10])
+    return Spread(bottom, bottom + width, noise, float(flat_weight), low_step)
+
+
+def _flattened_noise(patches: Array, step: float, noise: float, median: float) -> float:
+    """JPEG turns faint noise into small flat blocks, which lie one 8-bit level apart.
+
+    Up to a gain these are flat art, so here alone the size of the step and of the values counts.
+    """
+    if noise > step / 2 or not np.isclose(step, EIGHT_BIT_LEVELS, 1e-3, 0).any():
+        return 0
+    whole = patches[~np.isnan(patches).any(axis=(1, 2))]
+    share_within = whole.var(axis=(1, 2)).mean() / max(whole.var(), 1e-300) if len(whole) else 0
+    is_small_blocks = np.interp(share_within, (0.45, 0.6), (0, 1))
+    is_above_classes = np.interp(abs(median) / step, (4, 8), (0, 1))  # Classes count from 0.
+    is_flat = np.interp(noise / step, (0.3, 0.5), (1, 0))
+    return float(1.3 * step * is_small_blocks * is_above_classes * is_flat)
 
 
 def _typical_spread(lows: Array, highs: Array, median: float, noise: float) -> tuple[float, float]:

@@ -11,10 +11,12 @@ from msseg.points.frame import Frame
 from msseg.points.sample import Sample
 from msseg.settings import Solving
 from msseg.solvers.climbing import KernelDensity
-from msseg.solvers.step import BIWEIGHT, TRIWEIGHT
+from msseg.solvers.step import BIWEIGHT, BIWEIGHT_DENSITY
 from msseg.workers import Workers, spans
 
 PIECE_DISTANCES = 2**18  # held at once by each thread: 2 MB
+# For each kernel whose density is (1 - r²) ** power: the power, and the profile with those weights.
+DENSITIES = {"epanechnikov": (1, BIWEIGHT), "biweight": (2, BIWEIGHT_DENSITY)}
 
 
 def log_density(
@@ -34,7 +36,7 @@ def log_density(
         logs = np.concatenate(workers.map(score, spans(len(at), PIECE_DISTANCES / len(data))))
         log_volume = half_dimensions * math.log(2 * math.pi)
     else:
-        power, profile = (1, BIWEIGHT) if solving.kernel == "epanechnikov" else (2, TRIWEIGHT)
+        power, profile = DENSITIES[solving.kernel]
         density = KernelDensity(data, shares, solving, len(at), workers)
         with np.errstate(divide="ignore"):
             logs = np.log(density.weight_around(queries, profile))

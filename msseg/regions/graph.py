@@ -16,7 +16,7 @@ from msseg.regions.labelling import Regions
 from msseg.regions.links import squared_step
 from msseg.workers import Workers, strips
 
-HR = 256  # colours are counted in this many parts of hr
+UNITS_PER_HR = 256  # colours are counted in this many parts of hr
 SOFT_LENGTH, SOFT_STEPS = range(2)  # a border's sums, over its steps of under hr/2
 RECENT_BORDERS = 1024  # remembered while scanning, so that few are listed twice
 
@@ -84,7 +84,7 @@ def graph_of(
     block = _Block(
         labels=as_lines(regions.labels),
         colours=as_lines(colours, 2),
-        scale=np.float32(HR / hr),
+        scale=np.float32(UNITS_PER_HR / hr),
         is_own=is_own.reshape(-1),
         first_column=overlap[-1],
     )
@@ -173,7 +173,7 @@ def _list_borders(
             if here == there or not here or not there:
                 continue
             step = np.sqrt(squared_step(block.colours, side, line, column)) * block.scale
-            is_soft = step < HR / 2
+            is_soft = step < UNITS_PER_HR / 2
             if not (is_soft or with_hard_borders):
                 continue
             entry = _entry_for(min(here, there), max(here, there), recent, pairs, count)

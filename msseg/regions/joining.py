@@ -5,7 +5,7 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.jit.compiling import inlined, kernel
 from msseg.regions.forest import find, number_sets
-from msseg.regions.graph import HR, SOFT_LENGTH, SOFT_STEPS, RegionGraph
+from msseg.regions.graph import SOFT_LENGTH, SOFT_STEPS, UNITS_PER_HR, RegionGraph
 from msseg.regions.specks import SPECK_SIZE, join_if_small
 
 
@@ -62,11 +62,12 @@ def _rejoin(order: Array, pairs: Array, borders: Array, sums: Array, parents: Ar
         if first == second:
             continue
         # Noise leaves islands along a contour. They have the colour of the shore, which may lie far
-        # from a broad band's mean. So what a piece's depth in colour lacks of hr adds to the limit.
+        # from a broad band's mean. A piece's depth is the colour that it spans: its width times the
+        # mean step. The limit falls from 2 hr to hr as the depth rises to hr.
         length = np.float64(borders[border, SOFT_LENGTH])
         width = min(sums[first, 0], sums[second, 0]) / length
         depth = width * borders[border, SOFT_STEPS] / length
-        limit = HR + max(HR - depth, 0)
+        limit = UNITS_PER_HR + max(UNITS_PER_HR - depth, 0)
         if _squared_gap(sums, first, second) < limit * limit:
             root = min(first, second)
             joiner = max(first, second)
@@ -80,7 +81,9 @@ def _absorb_small(graph: RegionGraph, min_size: int) -> Array:
     gaps = np.empty(len(pairs))
     _measure_gaps(pairs, graph.regions, gaps)
     parents = np.arange(graph.count + 1, dtype=np.int32)
-    _absorb(pairs[_rising(gaps / HR**2)], int(min_size), graph.areas.astype(np.int64), parents)
+    _absorb(
+        pairs[_rising(gaps / UNITS_PER_HR**2)], int(min_size), graph.areas.astype(np.int64), parents
+    )
     number_sets(parents)
     return parents
 

@@ -53,7 +53,7 @@ def _label(links: Array, width: int, plane: int, labels: Array, parents: Array) 
             label = _meet(label, labels[pixel - width], parents)
         if flags & BACK:
             label = _meet(label, labels[pixel - plane], parents)
-        if flags == VALID:
+        if flags == VALID:  # and linked to nothing before it
             parents[count] = label = count
             count += 1
         labels[pixel] = label

@@ -98,7 +98,7 @@ def _join(
         pixel = position // SIDES
         side = position - SIDES * pixel
         if join_if_small(labels[pixel], labels[pixel - strides[side]], min_size, sizes, parents):
-            links[pixel] |= 1 << side
+            links[pixel] |= 1 << side  # the side's flag
 
 
 @inlined

@@ -13,7 +13,7 @@ from msseg.settings import KERNELS
 EPANECHNIKOV = KERNELS.index("epanechnikov")
 BIWEIGHT = KERNELS.index("biweight")
 GAUSSIAN = KERNELS.index("gaussian")
-TRIWEIGHT = len(KERNELS)  # its weights are the biweight's density
+BIWEIGHT_DENSITY = len(KERNELS)  # no window's kernel, but the biweight's k
 GAUSSIAN_CUT = 9  # in squared bandwidths: 3σ, where the weight has fallen to 1%
 TINY_WEIGHT = 1e-30  # added to a divisor, so that an empty window's shift is 0 and not NaN
 
@@ -59,7 +59,7 @@ def add_neighbour(
     weight = splat(variant, mass)
     if variant.profile == BIWEIGHT:
         weight = weight * fma(spatial, -1 / window.spatial, 1) * fma(colour, -1 / window.colour, 1)
-    elif variant.profile == TRIWEIGHT:
+    elif variant.profile == BIWEIGHT_DENSITY:
         taper = fma(spatial, -1 / window.spatial, 1)
         weight = weight * taper * taper
     elif variant.profile == GAUSSIAN:

@@ -72,6 +72,7 @@ def test_a_format_without_profiles_gets_srgb_or_nothing(cli, refused):
 
 def test_a_pgm_holds_only_grey(cli, refused):
     refused("filter in.png -o out.pgm", "only grey")
+    refused("sweep in.png --hs 4 --hr 8 -o out.pgm", "only grey")
     Image.fromarray(GREY).save("grey.png")
     refused("segment grey.png --overlay out.pgm", "only grey")
     cli("filter grey.png -o out.pgm")

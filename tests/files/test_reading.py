@@ -187,6 +187,17 @@ def test_a_page_of_a_stack_keeps_its_channels(options, tmp_path):
     np.testing.assert_array_equal(pixels, np.moveaxis(stack[1, 1], 0, 2))
 
 
+def test_plain_pages_keep_their_order_and_their_own_tags(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "pages.tif") as file:
+        file.write(INDICES, colormap=COLORMAP[::-1], metadata=None)
+        file.write(GREY[:40], metadata=None)
+        file.write(INDICES, colormap=COLORMAP, metadata=None)
+        file.write(GREY[:40], extratags=[(274, 3, 1, 3)], metadata=None)
+    for page, pixels in enumerate([RGB[..., ::-1], GREY[:40], RGB, np.rot90(GREY[:40], 2)], 1):
+        scene = read_image(str(tmp_path / "pages.tif"), Reading(page=page)).scene()
+        np.testing.assert_array_equal(scene.pixels.squeeze(), pixels)
+
+
 def test_bands_can_name_the_alpha(cli, refused):
     Image.fromarray(np.dstack([RGB, ALPHA])).save("rgba.png")
     cli("filter rgba.png -o out.npy --bands 4,1")

@@ -126,6 +126,7 @@ def interpret(stored: Source, encoding: Encoding) -> Source:
     metadata = replace(
         stored.metadata,
         nodata=nodata if encoding.keeps_values else None,
+        measured=stored.metadata.measured and encoding.palette is None,
         profile=rgb_profile(encoding.profile, bands),
     )
     return replace(source, metadata=metadata)

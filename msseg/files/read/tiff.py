@@ -113,6 +113,14 @@ def _images(tiff: Any) -> list[Any]:
         # tifffile takes any half-size page for a level. That is sure only of slides and tiles.
         is_pyramid = series.kind in SLIDE_KINDS | {"ome"} or series.keyframe.is_tiled
         images += [series] if is_pyramid else series.levels
+    if all(
+        each.kind in ("generic", "uniform") and len(each) == _plane_count(each) for each in images
+    ):
+        # With no description, pages of one shape need not share their tags or follow each other.
+        pages = sorted(
+            (page.aspage() for each in images for page in each), key=lambda p: p.treeindex
+        )
+        images = [tifffile.TiffPageSeries([page], parent=tiff, kind="generic") for page in pages]
     kept = [each for each in images if not (each.keyframe.is_mask or each.keyframe.is_reduced)]
     return kept or everything
 

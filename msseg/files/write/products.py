@@ -33,10 +33,10 @@ def recoloured(source: Source, pixels_of: Callable[[Box], Array]) -> Source:
         before = source.window(rows, columns)
         if nodata is not None:
             dead = source.metadata.dead_bands
-            was_valid, valid = (
-                valid_pixels(p, None, nodata, dead) for p in (before.pixels, pixels)
-            )
-            if valid is not None and (lost := ~valid & (was_valid is None or was_valid)).any():
+            valid = valid_pixels(pixels, None, nodata, dead)  # None if all are
+            if valid is not None:
+                was_valid = valid_pixels(before.pixels, None, nodata, dead)
+                lost = ~valid if was_valid is None else was_valid & ~valid
                 pixels = pixels.copy()
                 pixels[lost] = _nudged(pixels[lost], before.pixels[lost], nodata)
         return replace(before, pixels=pixels)

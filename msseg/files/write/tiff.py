@@ -47,7 +47,7 @@ def write_tiff(path: Path, source: Source, workers: Streams) -> None:
     dialect = _dialect(path, metadata, dtype, is_paged or samples == 1)
     part = (TILE, TILE) if is_tiled else (STRIP_ROWS, columns)
     compressor = _Compressor(source, dtype, part, is_tiled, has_predictor)
-    masks: list[bytes] = []
+    masks: list[bytes] = []  # gathered with the pixels, and written after them
 
     def parts() -> Iterator[bytes]:
         for page in spans(samples, 1 if is_paged else samples):
@@ -63,7 +63,8 @@ def write_tiff(path: Path, source: Source, workers: Streams) -> None:
         options |= {"shape": (bands, rows, columns)}
     elif samples > 1:
         options |= {"shape": (rows, columns, samples), "planarconfig": "contig"}
-        options |= {"extrasamples": [0] * (bands - colours) + [2] * (samples - bands)}
+        extras = ["unspecified"] * (bands - colours) + ["unassalpha"] * (samples - bands)
+        options |= {"extrasamples": extras}
     else:
         options |= {"shape": (rows, columns)}
     is_imagej = dialect == IMAGEJ and not is_big
