@@ -57,6 +57,12 @@ def test_no_gain_is_a_cliff(name, dtype):
     assert abs(np.diff(np.log(widths))).max() < 1.5 * np.log(tops[1] / tops[0])
 
 
+@pytest.mark.parametrize("gain", [1 / 255, 0.37, 1234.5])
+def test_a_gain_keeps_noise_of_under_one_level(gain):
+    image = np.round(9.3 + 4 * (DISCS > 0) + 0.4 * noise(DISCS.shape))
+    assert width(np.float32(image * gain)) == pytest.approx(gain * width(image), rel=1e-4)
+
+
 def test_no_offset_is_a_cliff_in_colour():
     image = photograph("chelsea", 5) * 4.0
     widths = [width(image + offset) for offset in np.sinh(np.linspace(-3, 9, 200)) * 100]
@@ -131,6 +137,14 @@ def test_dim_nuclei_of_one_colour_are_found(band, contrast):
 def test_a_map_of_classes_keeps_them_beside_a_filler(filler, offset):
     classes = np.pad(np.uint16(TRUTH + offset), 12, constant_values=filler)
     assert same_partition(msseg.segment_image(classes), classes)
+
+
+@pytest.mark.parametrize(("period", "side"), [(2, 1), (3, 1), (4, 1), (4, 2), (8, 5), (16, 8)])
+@pytest.mark.parametrize("levels", [(0, 1), (0, 255), (200, 40)])
+def test_a_fine_pattern_is_not_noise(period, side, levels):
+    dots = (np.indices((96, 96)) % period < side).all(axis=0)
+    labels = msseg.segment_image(np.uint8(levels)[dots * 1], min_size=1)
+    assert labels.max() == 1 + (96 // period) ** 2
 
 
 def test_sparse_objects_set_the_range():

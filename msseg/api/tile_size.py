@@ -37,6 +37,11 @@ def choose_tile(
         return int(whole_image_bytes(window(tile), corner.itemsize, "ms") / TILE_SHARE)
 
     tiles = [LARGEST_TILE, *TILES] if margin > WIDE_MARGIN else list(TILES)
+    # In a narrow scene, a tile is higher instead.
+    tiles = [
+        (rows * max(columns // (source.size[1] + 2 * margin), 1), columns)
+        for rows, columns in tiles
+    ]
     if request.tile:
         tiles = [(request.tile, request.tile)]
     roomy = [tile for tile in tiles if min(tile) >= 4 * margin or request.tile]

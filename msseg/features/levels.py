@@ -17,7 +17,8 @@ from msseg.settings import DEFAULT_HR, Settings
 from msseg.workers import Streams, Workers
 
 PATCHES = 3000  # for up to ten bands; more bands share ten times as many
-PICTURE_PATCHES = 500  # A picture needs only a rough white level.
+# A picture needs only a rough white level, which must not cost much beside a small one's filtering.
+PICTURE_PIXELS_PER_PATCH, FEWEST_PATCHES = 1000, 150
 CHROMA_NOISE_WIDTHS = 4.5  # that the default hr spans, as L*u*v* magnifies noise in colour
 WHITE_LEVELS = (1, 255, 1023, 4095, 16383, 65535)  # which filtered colours do not overshoot
 GREY_CHROMA = 0.01  # A picture with less colour than this share of its range is partly grey.
@@ -33,10 +34,10 @@ def choose_space(
     first = rows_of(slice(0, 1))
     sample = functools.partial(sample_patches, size, rows_of, workers=workers or Workers())
     profile = None if first.dead_bands else first.profile
-    return replace(_space(sample, first, settings), profile=profile)
+    return replace(_space(sample, size[0] * size[1], first, settings), profile=profile)
 
 
-def _space(sample: Callable[[int], Array], first: Scene, settings: Settings) -> Space:
+def _space(sample: Callable[[int], Array], pixels: int, first: Scene, settings: Settings) -> Space:
     dtype = first.pixels.dtype
     used = first.live_bands
     name = _name(first, settings)
@@ -44,7 +45,8 @@ def _space(sample: Callable[[int], Array], first: Scene, settings: Settings) -> 
         low, high = (np.full(len(used), float(level)) for level in settings.range)
         return Space(name, low, high, bands=used, gamut=(float(low[0]), float(high[0])))
     if name == "luv":
-        return _picture_space(sample(PICTURE_PATCHES), dtype, used)
+        count = min(max(pixels // PICTURE_PIXELS_PER_PATCH, FEWEST_PATCHES), PATCHES)
+        return _picture_space(sample(count), dtype, used)
 
     patches = sample(min(PATCHES, max(10 * PATCHES // len(used), 300)))
     spreads = [measure_spread(band) for band in patches]

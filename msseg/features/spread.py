@@ -12,6 +12,7 @@ import numpy as np
 from msseg.arrays import Array
 
 TAILS = np.geomspace(0.0002, 0.3, 26)  # the share left out at each end, for each of the spreads
+HOT_PIXELS = 2.5  # left out at least, however small the sample
 QUIET = np.linspace(0.05, 0.3, 6)  # the quantiles of roughness that are noise; above lies texture
 NOISE_SHARES = (0.65, 0.8), (0.5, 1)  # of the roughness, by how even it is; noise gives 0.85
 BUSY = np.linspace(0.9, 0.98, 5)  # high enough to find data inside a wide border
@@ -21,6 +22,7 @@ NOISE_SPREAD = 16  # in standard deviations; a narrower spread may well be noise
 GRAIN_SPREAD = 7.5  # in standard deviations; an image that spreads no wider is nothing but grain
 TRIMMED_DEVIATION = 0.46  # of unit normal noise without its largest third, in a quiet patch
 EDGE_SHARE = 0.15  # of the differences in a patch, that one slanting edge makes
+LOUDEST_NOISE = 0.3  # as a share of the spread; under it, hr keeps two levels apart
 EIGHT_BIT_LEVELS = (1, 257, 1 / 255)  # one level, as 8 bits, as 16 and as a float
 MEAN_POWER = -1.5  # below 0, so narrow spreads count most: hiding objects is the worse mistake
 
@@ -75,7 +77,8 @@ def measure_spread(patches: Array) -> Spread:
     noise = _noise_level(roughness, patch_weights)
 
     is_near = 1 - _ramp(-depth_inside(values), high - low)
-    shares = np.concatenate([TAILS, 1 - TAILS, [0.5]])
+    tails = np.maximum(TAILS, min(HOT_PIXELS / len(values), 0.01))
+    shares = np.concatenate([tails, 1 - tails, [0.5]])
     quantiles = ranked.quantiles(shares, np.maximum(liveliness, is_near))
     lows, highs = quantiles[:-1].reshape(2, -1)
     if highs[0] == lows[0]:
@@ -85,29 +88,32 @@ def measure_spread(patches: Array) -> Spread:
     # Compression and resampling leave only a coarse grain of the noise. That can be told from
     # texture if the image holds little else.
     grain = float(_Ranked(_grain(patches)).quantiles(QUIET, patch_weights).mean())
-    grain *= min(GRAIN_SPREAD * grain / width, 1) ** 8
+    grain *= min(GRAIN_SPREAD * grain / width, 1) ** 8 * (1 - flat_weight)
     noise = max(noise, grain)
 
     steps = abs(np.diff(patches[:, ::3], axis=2))
     steps = steps[steps > 0]
     if not len(steps):
         return Spread(bottom, bottom + width, noise)
-    noise = max(noise, _flattened_noise(patches, float(steps.min()), noise, quantiles[-1]))
+    # Up to a gain, noise of one 8-bit level is a fine pattern of flat art. So here alone the size
+    # of the step counts, and whether the values start at 0, as classes do.
+    step = float(steps.min())
+    if np.isclose(step, EIGHT_BIT_LEVELS, 1e-3, 0).any() and bottom > step / 2:
+        noise = max(noise, _flattened_noise(patches, step, noise, quantiles[-1]))
+    else:
+        noise = min(noise, LOUDEST_NOISE * width)
     low_step = float(np.partition(steps, len(steps) // 10)[len(steps) // 10])
-    return Spread(bottom, bottom + width, noise, float(flat_weight), low_step)
+    return Spread(bottom, bottom + width, float(noise), float(flat_weight), low_step)
 
 
 def _flattened_noise(patches: Array, step: float, noise: float, median: float) -> float:
-    """JPEG turns faint noise into small flat blocks, which lie one 8-bit level apart.
-
-    Up to a gain these are flat art, so here alone the size of the step and of the values counts.
-    """
-    if noise > step / 2 or not np.isclose(step, EIGHT_BIT_LEVELS, 1e-3, 0).any():
+    """JPEG turns faint noise into small flat blocks, which lie one level apart."""
+    if noise > step / 2:
         return 0
     whole = patches[~np.isnan(patches).any(axis=(1, 2))]
     share_within = whole.var(axis=(1, 2)).mean() / max(whole.var(), 1e-300) if len(whole) else 0
     is_small_blocks = np.interp(share_within, (0.45, 0.6), (0, 1))
-    is_above_classes = np.interp(abs(median) / step, (4, 8), (0, 1))  # Classes count from 0.
+    is_above_classes = np.interp(abs(median) / step, (4, 8), (0, 1))
     is_flat = np.interp(noise / step, (0.3, 0.5), (1, 0))
     return float(1.3 * step * is_small_blocks * is_above_classes * is_flat)
 
@@ -129,7 +135,8 @@ def _typical_spread(lows: Array, highs: Array, median: float, noise: float) -> t
 def _extremes(patches: Array, noise: float) -> Spread:
     """Where only a speck differs from the ground, the speck sets the spread."""
     values = patches[~np.isnan(patches)] if patches.size else np.zeros(1)
-    return Spread(float(values.min()), float(values.max()), noise)
+    bottom, top = float(values.min()), float(values.max())
+    return Spread(bottom, top, min(noise, LOUDEST_NOISE * (top - bottom)))
 
 
 def quiet_noise(patches: Array) -> float:
@@ -151,8 +158,9 @@ def _roughness(patches: Array) -> Array:
     """Each patch's noise, from differences that are 0 on any slope and any upright edge."""
     squares = _sorted_squares(np.diff(np.diff(patches, axis=1), axis=2) / 2)
     # Whole-number noise of under one level is a scatter of single steps, which hr must span too.
-    zeros = np.count_nonzero(squares == 0, axis=1)
-    steps = np.count_nonzero(squares > 0, axis=1)
+    rounding = 1e-6 * np.fmax.reduce(squares, axis=1, keepdims=True)  # what floats leave of 0
+    zeros = np.count_nonzero(squares <= rounding, axis=1)
+    steps = np.count_nonzero(squares > rounding, axis=1)
     least_step = np.sqrt(squares[np.arange(len(squares)), np.where(steps, zeros, 0)])
     scatter = _ramp(steps / np.maximum(steps + zeros, 1) - EDGE_SHARE, EDGE_SHARE)
     # Noise shows between every second pixel too, unlike a checkerboard.

@@ -58,8 +58,8 @@ class Blocks:
     @classmethod
     def cells(cls, size: Size) -> "Blocks":
         """Blocks that depend on the size alone, so that sums over them are always the same."""
-        rows = min(size[-2], CELL_ROWS)
-        columns = min(size[-1], CELL_PIXELS // rows // CELL_ROWS * CELL_ROWS)
+        rows = min(size[-2], CELL_ROWS * max(CELL_ROWS // size[-1], 1))  # more, if they are short
+        columns = min(size[-1], max(CELL_PIXELS // rows // CELL_ROWS, 1) * CELL_ROWS)
         planes = max(CELL_PIXELS // (rows * columns), 1)
         return cls(size, (planes, rows, columns)[-len(size) :])
 

@@ -23,7 +23,7 @@ from msseg.workers import Streams, spans
 
 TILE = CELL_ROWS
 WORTHWHILE_PIXELS = 2**16  # in a task
-STRIP_ROWS = 32
+STRIP_ROWS, STRIP_PIXELS = 32, 8192  # a strip has at least as many
 CLASSIC_BYTES = 3.5e9  # Deflate can enlarge data a little, and a classic TIFF ends at 4 GiB.
 IMAGEJ_PIXELS = 2**31 - 1  # in a Java array
 
@@ -45,7 +45,9 @@ def write_tiff(path: Path, source: Source, workers: Streams) -> None:
     is_paged = metadata.has_channels and samples == bands > 1
     colours = 3 if bands == 3 and not metadata.measured else 1
     dialect = _dialect(path, metadata, dtype, is_paged or samples == 1)
-    part = (TILE, TILE) if is_tiled else (STRIP_ROWS, columns)
+    part = (
+        (TILE, TILE) if is_tiled else (min(max(STRIP_ROWS, STRIP_PIXELS // columns), rows), columns)
+    )
     compressor = _Compressor(source, dtype, part, is_tiled, has_predictor)
     masks: list[bytes] = []  # gathered with the pixels, and written after them
 
@@ -56,7 +58,7 @@ def write_tiff(path: Path, source: Source, workers: Streams) -> None:
                 masks.extend(mask_parts)
                 yield from pixel_parts
 
-    layout: dict[str, Any] = {"tile": (TILE, TILE)} if is_tiled else {"rowsperstrip": STRIP_ROWS}
+    layout: dict[str, Any] = {"tile": (TILE, TILE)} if is_tiled else {"rowsperstrip": part[0]}
     layout["compression"] = "zlib"
     options = _description(dialect, metadata, bands, is_paged, path.name)
     if is_paged:
