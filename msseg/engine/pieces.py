@@ -9,7 +9,7 @@ from msseg.engine.plan import Plan
 from msseg.engine.store import Store
 from msseg.grid.boxes import Box, grown, within
 from msseg.grid.sides import first_face, sides_of
-from msseg.regions.graph import RegionGraph, graph_of
+from msseg.regions.graph import graph_of
 from msseg.regions.labelling import label_links
 from msseg.regions.links import VALID, link_modes
 from msseg.regions.specks import SPECK_SIZE, absorb_specks
@@ -25,10 +25,13 @@ class Pieces:
 
     A block also labels its overlap, the last layer of pixels of the block before it along each
     axis. That ties the two blocks' pieces together.
+
+    The larger arrays wait in the store: the region graph's "regions", "pairs" and "borders", and
+    "firsts", each label's first pixel as a flat index into the scene.
     """
 
-    graph: RegionGraph
-    first_pixels: Array  # each label's, as a flat index into the scene
+    count: int
+    border_count: int
     overlaps: dict[int, Array]  # by axis, where a block lies before this one
     last_faces: list[Array]  # by axis: the labels that the next block's overlap covers
 
@@ -59,10 +62,13 @@ def find_pieces(
     compact = np.int32 if store.folder is None else np.min_scalar_type(pieces.count)
     store.save(block, labels[own].astype(compact, copy=False))
     places = zip(np.unravel_index(firsts, labels.shape), labelled, strict=True)
+    firsts = np.ravel_multi_index([index + span.start for index, span in places], size)
+    for kind, values in (vars(graph) | {"firsts": firsts}).items():
+        store.save(block, values, kind)
     axes = range(len(size))
     return Pieces(
-        graph=graph,
-        first_pixels=np.ravel_multi_index([index + span.start for index, span in places], size),
+        count=graph.count,
+        border_count=len(graph.pairs),
         overlaps={a: _layer(labels, own, a, 0) for a in axes if overlap[a]},
         last_faces=[_layer(labels, own, a, -1) for a in axes],
     )

@@ -41,10 +41,8 @@ def filter_scene(work: Work, executor: Executor) -> Filtered:
 
 def segment_scene(work: Work, executor: Executor) -> Segmented:
     results = executor.map(work.segment, list(work.store.blocks))
-    iterations = _mean_steps(results)
-    pieces = [result.pieces for result in results]
-    del results  # so that stitching can free each block's graph
-    return Segmented(stitch(work.store, pieces, work.plan.settings), iterations)
+    regions = stitch(work.store, [result.pieces for result in results], work.plan.settings)
+    return Segmented(regions, _mean_steps(results))
 
 
 def in_memory(scene: Scene, plan: Plan, workers: Workers) -> tuple[Work, Executor]:

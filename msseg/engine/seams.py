@@ -6,7 +6,7 @@ from msseg.arrays import Array
 from msseg.engine.pieces import Pieces
 from msseg.engine.store import Store
 from msseg.errors import InputError
-from msseg.grid.boxes import Blocks, Box, size_of
+from msseg.grid.boxes import Box, size_of
 from msseg.lookup import looked_up
 from msseg.regions.forest import numbers_after
 from msseg.regions.graph import RegionGraph, distinct_borders
@@ -18,14 +18,16 @@ MAX_REGIONS = 2**31 - 2
 
 
 def stitch(store: Store, blocks: list[Pieces | None], settings: Settings) -> LabelMap:
-    """`blocks` has None for each block with no valid pixel. It is emptied, to free its memory."""
-    total = sum(pieces.graph.count for pieces in blocks if pieces)
+    """`blocks` has None for each block with no valid pixel."""
+    total = sum(pieces.count for pieces in blocks if pieces)
     if total > MAX_REGIONS:
         raise InputError(f"{total:,} regions is over the limit of {MAX_REGIONS:,}")
-    piece_tables = _piece_numbers(store.blocks, blocks)
+    piece_tables = _piece_numbers(store, blocks)
     numbers = np.zeros(1, np.int32)
     if total:
-        numbers = join_pieces(_added_up(blocks, piece_tables), settings.grouping, settings.min_size)
+        numbers = join_pieces(
+            _added_up(store, blocks, piece_tables), settings.grouping, settings.min_size
+        )
     region_tables = [numbers[table] for table in piece_tables]
 
     def fetch(number: int, block: Box, part: Box) -> Array:
@@ -36,9 +38,12 @@ def stitch(store: Store, blocks: list[Pieces | None], settings: Settings) -> Lab
     return LabelMap(store.blocks.size, int(numbers.max()), lambda box: store.assemble(box, fetch))
 
 
-def _piece_numbers(layout: Blocks, blocks: list[Pieces | None]) -> list[Array]:
+def _piece_numbers(store: Store, blocks: list[Pieces | None]) -> list[Array]:
     """For each block, the scene's number for each of its labels."""
-    first_pixels = [pieces.first_pixels if pieces else np.empty(0, int) for pieces in blocks]
+    first_pixels = [
+        store.take(box, "firsts") if pieces else np.empty(0, int)
+        for box, pieces in zip(store.blocks, blocks, strict=True)
+    ]
     ends = np.cumsum([len(firsts) for firsts in first_pixels])
     # The labels are ranked by first pixel, so that a set's lowest member has the piece's.
     ranks = np.empty(ends[-1], np.int32)
@@ -50,7 +55,7 @@ def _piece_numbers(layout: Blocks, blocks: list[Pieces | None]) -> list[Array]:
     same = [np.empty((0, 2), np.int32)]
     for number, pieces in enumerate(blocks):
         for axis, labels in pieces.overlaps.items() if pieces else ():
-            before = number - layout.stride(axis)
+            before = number - store.blocks.stride(axis)
             if other := blocks[before]:
                 there = rank_tables[before][other.last_faces[axis]]
                 same.append(np.column_stack([rank_tables[number][labels], there]))
@@ -58,17 +63,28 @@ def _piece_numbers(layout: Blocks, blocks: list[Pieces | None]) -> list[Array]:
     return [numbers[table] for table in rank_tables]
 
 
-def _added_up(blocks: list[Pieces | None], tables: list[Array]) -> RegionGraph:
-    graphs = [(each.graph, table) for each, table in zip(blocks, tables, strict=True) if each]
-    blocks.clear()
-    if len(tables) == 1:
-        return graphs[0][0]
-    regions = np.zeros((max(table.max() for table in tables) + 1, graphs[0][0].regions.shape[1]))
-    pairs, borders = [], []
-    while graphs:
-        graph, table = graphs.pop()
+def _added_up(store: Store, blocks: list[Pieces | None], tables: list[Array]) -> RegionGraph:
+    """The scene's graph, from one block's at a time."""
+
+    def graph_in(box: Box) -> RegionGraph:
+        return RegionGraph(*(store.take(box, kind) for kind in ("regions", "pairs", "borders")))
+
+    if len(blocks) == 1:
+        return graph_in(next(iter(store.blocks)))
+    count = max(table.max() for table in tables)
+    pairs = np.empty((sum(pieces.border_count for pieces in blocks if pieces), 2), np.int32)
+    borders = np.empty(pairs.shape, np.uint32)
+    regions = np.empty((0, 0))
+    listed = slice(0, 0)
+    for box, pieces, table in zip(store.blocks, blocks, tables, strict=True):
+        if pieces is None:
+            continue
+        graph = graph_in(box)
+        if not regions.size:
+            regions = np.zeros((count + 1, graph.regions.shape[1]))
         for column, values in enumerate(graph.regions.T):
             np.add.at(regions[:, column], table, values)
-        pairs.append(table[graph.pairs])
-        borders.append(graph.borders)
-    return RegionGraph(regions, *distinct_borders(np.concatenate(pairs), np.concatenate(borders)))
+        listed = slice(listed.stop, listed.stop + pieces.border_count)
+        pairs[listed] = table[graph.pairs]
+        borders[listed] = graph.borders
+    return RegionGraph(regions, *distinct_borders(pairs, borders))

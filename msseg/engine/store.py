@@ -22,20 +22,28 @@ class Store:
     def of_one_block(cls, size: Size) -> "Store":
         return cls(Blocks(size, size))
 
-    def save(self, block: Box, values: Array) -> None:
+    def save(self, block: Box, values: Array, kind: str = "tile") -> None:
+        """The block's pixels, or an array of another kind that belongs to it."""
         if self.folder is None:
-            self.held[_name(block)] = values
+            self.held[_name(block, kind)] = values
             return
         # A cluster may run a task twice, or lose it midway.
         draft = self.folder / f"{uuid.uuid4().hex}.npy"
         save_npy(draft, values)
-        draft.replace(self.folder / _name(block))
+        draft.replace(self.folder / _name(block, kind))
 
     def load(self, block: Box, part: Box) -> Array:
         """`part` is a box of the scene that lies inside `block`."""
         if self.folder is None:
             return self.held[_name(block)][within(part, block)]
         return np.asarray(np.load(self.folder / _name(block), "r")[within(part, block)])
+
+    def take(self, block: Box, kind: str) -> Array:
+        """An array that is needed only once."""
+        if self.folder is None:
+            return self.held.pop(_name(block, kind))
+        values: Array = np.load(self.folder / _name(block, kind))
+        return values
 
     def assemble(self, box: Box, fetch: Callable[[int, Box, Box], Array]) -> Array:
         """Any box of the scene. `fetch` is given a block's number, its box and the part wanted."""
@@ -51,5 +59,5 @@ class Store:
         return result
 
 
-def _name(block: Box) -> str:
-    return "-".join(["tile", *(str(span.start) for span in block)]) + ".npy"
+def _name(block: Box, kind: str = "tile") -> str:
+    return "-".join([kind, *(str(span.start) for span in block)]) + ".npy"

@@ -47,13 +47,16 @@ def distinct_borders(pairs: Array, sums: Array) -> tuple[Array, Array]:
     """Add up the entries for each pair, lower label first, and drop those within one region."""
     keys = np.minimum(*pairs.T).astype(np.int64) << 32 | np.maximum(*pairs.T)
     keys[pairs[:, 0] == pairs[:, 1]] = 0
-    order = keys.argsort()
-    keys = keys[order]
-    firsts = np.flatnonzero(np.diff(keys, prepend=0))
-    distinct = np.empty((len(firsts), 2), np.int32)
-    distinct[:, 0] = keys[firsts] >> 32
-    distinct[:, 1] = keys[firsts] & 0xFFFFFFFF
-    return distinct, np.add.reduceat(sums.take(order, axis=0), firsts, dtype=sums.dtype)
+    sums = sums.take(keys.argsort(), axis=0)
+    keys.sort()  # in place, since a large scene has many millions
+    is_first = keys != 0
+    is_first[1:] &= keys[1:] != keys[:-1]
+    keys = keys[is_first]
+    sums = np.add.reduceat(sums, np.flatnonzero(is_first), dtype=sums.dtype)
+    distinct = np.empty((len(keys), 2), np.int32)
+    distinct[:, 0] = keys >> 32
+    distinct[:, 1] = keys & 0xFFFFFFFF
+    return distinct, sums
 
 
 class _Block(NamedTuple):

@@ -10,9 +10,13 @@ from msseg.regions.specks import SPECK_SIZE, join_if_small
 
 
 def join_pieces(graph: RegionGraph, grouping: str, min_size: int) -> Array:
-    """The region that each piece belongs to. Regions keep the order of their first pieces."""
+    """The region that each piece belongs to. Regions keep the order of their first pieces.
+
+    The graph's sums may be spoilt.
+    """
     if grouping == "colour":
-        numbers = _rejoin_soft_borders(graph)
+        sums = graph.regions.copy() if min_size > SPECK_SIZE else graph.regions
+        numbers = _rejoin_soft_borders(graph, sums)
     else:
         numbers = np.arange(graph.count + 1, dtype=np.int32)
     # Doubling the size each round lets the means catch up with what the regions have absorbed.
@@ -34,11 +38,12 @@ def _rising(values: Array) -> Array:
     return keys
 
 
-def _rejoin_soft_borders(graph: RegionGraph) -> Array:
+def _rejoin_soft_borders(graph: RegionGraph, sums: Array) -> Array:
+    """`sums` are those of the regions, and are added to as these join."""
     lengths = graph.borders[:, SOFT_LENGTH]
     order = _rising(graph.borders[:, SOFT_STEPS] / np.maximum(lengths, 1))
     parents = np.arange(graph.count + 1, dtype=np.int32)
-    _rejoin(order[lengths[order] > 0], graph.pairs, graph.borders, graph.regions.copy(), parents)
+    _rejoin(order[lengths[order] > 0], graph.pairs, graph.borders, sums, parents)
     number_sets(parents)
     return parents
 

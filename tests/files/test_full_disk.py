@@ -78,8 +78,8 @@ def test_the_scratch_files_of_a_tiled_run(cli, monkeypatch):
     sizes = []
     save = Store.save
 
-    def measured_save(store, area, values):
-        save(store, area, values)
+    def measured_save(store, *arguments):
+        save(store, *arguments)
         sizes.extend(path.stat().st_size for path in store.folder.glob("tile-*.npy"))
 
     line = "segment in.png --tile 40 --table out.csv"
