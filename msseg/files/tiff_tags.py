@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import replace
+from html import escape
 from typing import Any
 from xml.etree import ElementTree
-from xml.sax.saxutils import escape
 
 import numpy as np
 
@@ -89,7 +89,11 @@ def _with_imagej(metadata: Metadata, fields: dict[str, Any], series: Any) -> Met
 
 
 def _names(names: list[str]) -> tuple[BandItem, ...]:
-    return tuple(BandItem(n, "description", escape(name)) for n, name in enumerate(names) if name)
+    return tuple(
+        BandItem(n, "description", escape(name, quote=False))
+        for n, name in enumerate(names)
+        if name
+    )
 
 
 def _from_sizes(sizes: list[tuple[float, str]]) -> Resolution | None:
