@@ -168,8 +168,8 @@ def segment_file(
 
 
 def _known(options: FileOptions) -> FileOptions:
-    for name in options.keys() - FileOptions.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {name!r}")
+    if unknown := options.keys() - FileOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     return options
 
 

@@ -39,7 +39,8 @@ class Work:
             return BlockResult()
         scene, modes = found
         self.store.save(block, to_image(modes.colours, scene.pixels, self.plan.space, workers))
-        return BlockResult(scene.valid_count, scene.valid_count * modes.iterations)
+        pixels = scene.valid_count
+        return BlockResult(pixels, pixels * modes.iterations)
 
     def segment(self, block: Box, workers: Workers) -> BlockResult:
         around = grown(block, self.store.blocks.size, SPECK_MARGIN, SPECK_MARGIN)

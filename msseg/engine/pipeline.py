@@ -52,7 +52,7 @@ def in_memory(scene: Scene, plan: Plan, workers: Workers) -> tuple[Work, Executo
 
 def regions_of(modes: PixelModes, plan: Plan, workers: Workers) -> LabelMap:
     """The regions of modes that were found for a whole image."""
-    size = *modes.colours.shape[:-2], modes.colours.shape[-1]
+    size = modes.size
     store = Store.of_one_block(size)
     pieces = find_pieces(plan, modes, whole(size), whole(size), store, workers)
     return stitch(store, [pieces], plan.settings)

@@ -1,6 +1,7 @@
 """RGB under an ICC profile, such as Display P3 or Adobe RGB, without clipping it to sRGB."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from msseg.errors import InputError
 
 KNOTS = 4096  # straight pieces in a tone curve
 RELATIVE_COLORIMETRIC = 1  # the rendering intent that keeps colours as they are
+D65 = (0.3127, 0.329, 1)
+SRGB_PRIMARIES = (0.64, 0.33), (0.3, 0.6), (0.15, 0.06)
 _MODELS = {1: "gray", 3: "rgb", 4: "cmyk"}
 
 
@@ -24,15 +27,18 @@ class Encoding(NamedTuple):
 SRGB = Encoding(np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
 
 
+def profile_with(primaries: Sequence[tuple[float, float]], gamma: float) -> bytes:
+    """An RGB profile with daylight white, from the (x, y) of its red, green and blue."""
+    import imagecodecs
+
+    flat = [value for x, y in primaries for value in (x, y, 1)]
+    return bytes(imagecodecs.cms_profile("rgb", whitepoint=D65, primaries=flat, gamma=gamma))
+
+
 @functools.lru_cache(8)
 def encoding_of(profile: bytes) -> Encoding:
     """Found by asking the colour engine for greys and primaries, which it does not clip."""
-    import imagecodecs
-
-    primaries = [0.64, 0.33, 1, 0.3, 0.6, 1, 0.15, 0.06, 1]
-    linear = imagecodecs.cms_profile(
-        "rgb", whitepoint=[0.3127, 0.329, 1], primaries=primaries, gamma=1.0
-    )
+    linear = profile_with(SRGB_PRIMARIES, gamma=1.0)
     levels = np.linspace(0, 1, KNOTS + 1)
     probes = np.vstack([np.eye(3), levels[:, None].repeat(3, axis=1)], dtype=np.float32)[None]
     light = _transform(probes, profile, linear, RELATIVE_COLORIMETRIC)[0].astype(np.float64)

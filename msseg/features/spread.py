@@ -1,8 +1,9 @@
 """How far a band's values spread, and how much of that is noise.
 
-Both follow any gain and offset. Both are averages over many quantiles, so that whatever is added
-to an image, such as dust or a border, comes to count by degrees. The constants were chosen on the
-train photographs of BSDS500 in grey, and on fluorescence images with and without dust.
+Both follow any gain and offset, except for noise of one 8-bit level. Both are averages over many
+quantiles, so that whatever is added to an image, such as dust or a border, comes to count by
+degrees. The constants were chosen on the train and val photographs of BSDS500 in grey, and on
+fluorescence images with and without dust.
 """
 
 from dataclasses import dataclass

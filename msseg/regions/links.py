@@ -14,7 +14,7 @@ NO_CUBES = np.float32(0)
 
 
 def link_modes(modes: PixelModes, grouping: str, hs: float, hr: float, workers: Workers) -> Array:
-    size = *modes.colours.shape[:-2], modes.colours.shape[-1]
+    size = modes.size
     sides = sides_of(size)
     links = np.empty(size, np.uint8)
     colours = as_lines(modes.colours, 2)

@@ -16,3 +16,8 @@ class PixelModes:
     visits: int
     extent: int = 0  # the farthest along an axis that any window reached from its pixel
     points_left: tuple[int, ...] = ()  # before the first round, and after each
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        """The shape without the bands."""
+        return *self.colours.shape[:-2], self.colours.shape[-1]

@@ -6,6 +6,7 @@ from typing import BinaryIO
 import numpy as np
 
 from msseg.extras import load_extra
+from msseg.features.profiles import profile_with
 from msseg.files.read.colour import rgb_profile
 from msseg.files.source import Metadata, Picture, Reading, Source
 
@@ -25,19 +26,8 @@ def read_heic(file: BinaryIO, reading: Reading) -> Source:
     reading.admit((height, width, 3), np.dtype("u2" if "16" in image.mode else "u1"), False)
     picture = Picture.split(np.asarray(image), image.has_alpha)  # which the library turns upright
     named = image.info.get("nclx_profile", {}).get("color_primaries")
-    profile = image.info.get("icc_profile") or _profile_for(named)
+    profile = image.info.get("icc_profile")
+    if not profile and named in PRIMARIES:
+        profile = profile_with(PRIMARIES[named], gamma=2.2)
     metadata = Metadata(profile=rgb_profile(profile, picture.pixels.shape[2]))
     return Source.of(replace(picture, pixels=picture.pixels.copy()), reading.amend(metadata))
-
-
-def _profile_for(number: int | None) -> bytes | None:
-    if number not in PRIMARIES:
-        return None
-    import imagecodecs
-
-    primaries = [value for x, y in PRIMARIES[number] for value in (x, y, 1)]
-    return bytes(
-        imagecodecs.cms_profile(
-            "rgb", whitepoint=[0.3127, 0.329, 1], primaries=primaries, gamma=2.2
-        )
-    )

@@ -10,7 +10,7 @@ from tifffile import COMPRESSION, PLANARCONFIG
 
 from msseg.arrays import Array
 from msseg.errors import InputError
-from msseg.workers import Workers
+from msseg.workers import Workers, spans
 
 BATCH_BYTES = 2**22  # decoded by a thread at a time
 
@@ -29,15 +29,16 @@ def read_window(page: Any, rows: slice, columns: slice, filler: float, workers: 
     part_height, part_width = part_size(page)
     down = math.ceil(height / part_height)
     across = math.ceil(width / part_width)
-    places = itertools.product(
+    wanted = (
         range(planes),
         range(top // part_height, math.ceil(bottom / part_height)),
         range(left // part_width, math.ceil(right / part_width)),
     )
+    places = list(itertools.product(*wanted))
     decode = page.decode  # built here, since building it reads the file
 
-    def paste(batch: list[tuple[int, int, int]]) -> None:
-        for plane, row, column in batch:
+    def paste(batch: slice) -> None:
+        for plane, row, column in places[batch]:
             y, x = row * part_height - top, column * part_width - left
             target = window[max(y, 0) : y + part_height, max(x, 0) : x + part_width, plane]
             part = _decode(page, decode, (plane * down + row) * across + column)
@@ -47,8 +48,8 @@ def read_window(page: Any, rows: slice, columns: slice, filler: float, workers: 
                 target[:] = part[max(-y, 0) :, max(-x, 0) :][: len(target), : target.shape[1]]
 
     page.parent.filehandle.set_lock(True)
-    size = max(BATCH_BYTES // (part_height * part_width * samples * window.itemsize), 1)
-    workers.map(paste, list(iter(lambda: list(itertools.islice(places, size)), [])))
+    part_bytes = part_height * part_width * samples * window.itemsize
+    workers.map(paste, spans(len(places), BATCH_BYTES // part_bytes))
     return window.reshape(*window.shape[:2], -1)
 
 

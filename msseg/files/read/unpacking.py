@@ -1,6 +1,5 @@
 """Copy an image whose windows are slow to read into plain files, where any window is quick."""
 
-import math
 import uuid
 from dataclasses import replace
 from pathlib import Path
@@ -22,10 +21,10 @@ def unpacked(stored: Source, bytes_per_pixel: int, folder: Path, bytes_at_once: 
             if picture.mask is not None:
                 masks.write(picture.mask.tobytes())
             dtype = picture.pixels.dtype
+            bands = picture.pixels.shape[2]
             has_mask = picture.mask is not None
             del picture
     size = stored.size
-    bands = pixel_file.stat().st_size // math.prod(size) // dtype.itemsize
 
     def window(rows: slice, columns: slice) -> Picture:
         def read(path: Path, kind: np.dtype, *more: int) -> Array:
