@@ -14,6 +14,7 @@ from msseg.errors import SettingError
 SOLVERS = ("ms", "dms", "fdms", "or-fdms")
 KERNELS = ("epanechnikov", "biweight", "gaussian")
 SPACES = ("luv", "bands", "raw")
+SEARCHES = ("auto", "exact", "pooled")
 GROUPINGS = ("colour", "modes")
 ASSIGNMENTS = ("nearest", "vote")
 
@@ -35,6 +36,7 @@ class Options(TypedDict, total=False):
     hs: float | None
     hr: float | Literal["auto"] | None
     solver: str
+    search: str
     kernel: str
     beta: float | None
     tol: float
@@ -96,6 +98,7 @@ class Solving:
 class Settings(Solving):
     hs: float | None = None
     hr: float | Literal["auto"] | None = None
+    search: str = "auto"
     space: str | None = None
     range: tuple[float, float] | None = None
     nodata: float | None = None
@@ -111,6 +114,7 @@ class Settings(Solving):
         if self.hr not in (None, "auto"):
             require_positive("hr", self.hr)
             require_between("hr", self.hr, MIN_HR, MAX_HR)
+        require_choice("search", self.search, SEARCHES)
         if self.space is not None:
             require_choice("space", self.space, SPACES)
         if self.range is not None:

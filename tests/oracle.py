@@ -89,7 +89,9 @@ def dynamic_rounds(points, weights, solver, kernel, spatial, cell, rounding, bet
         shifts, densities = step(points, points, weights, kernel, spatial)
         lengths = np.linalg.norm(shifts, axis=1)
         mean_step = np.average(lengths, weights=weights)
-        if solver == "or-fdms":
+        if solver == "or-fdms" and beta is None and spatial < points.shape[1]:
+            shifts *= np.where(np.arange(points.shape[1]) < spatial, 1.5, 1.2)
+        elif solver == "or-fdms":
             shrinkage = np.ptp(points, axis=0) / np.ptp(points + shifts, axis=0)
             gradients = densities * lengths
             excess = gradients - np.average(gradients, weights=weights)
@@ -227,3 +229,31 @@ def ward_merges(labels, features, count):
         a, b = min(costs, key=costs.get)
         labels[labels == a] = b
     return labels
+
+
+def pools(features, valid, cell, radius):
+    """Rows of position, colour and weight, for a picture or a volume. `radius` is fixed.
+
+    Within a cell, pixels are taken plane by plane, in patches of 4 × 4.
+    """
+    places = np.argwhere(valid)
+    within = places % cell
+    order = np.column_stack([places // cell, within[:, :-2], within[:, -2:] // 4, within[:, -2:]])
+    places = places[np.lexsort(order.T[::-1])]
+    rows = []
+    while len(places):
+        colours = features[*places.T]
+        joins = (places // cell == places[0] // cell).all(axis=1)
+        joins &= np.linalg.norm(colours - colours[0], axis=1) < radius
+        rows.append([*places[joins].mean(axis=0), *colours[joins].mean(axis=0), joins.sum()])
+        places = places[~joins]
+    return np.array(rows)
+
+
+def follow(place, colour, pools, modes, cell, hr):
+    """A pixel's mode, from the pools' `modes`."""
+    closeness = np.maximum(1 - abs(pools[:, : len(place)] - place) / cell, 0).prod(axis=1)
+    unlike = ((pools[:, len(place) : -1] - colour) ** 2).sum(axis=1) - (hr / 4) ** 2 * closeness
+    nearest = np.where(closeness > 0, unlike, np.inf).argmin()
+    is_like = np.linalg.norm(modes - modes[nearest], axis=1) < 0.35 * hr
+    return np.average(modes, axis=0, weights=closeness * is_like)

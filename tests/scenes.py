@@ -26,7 +26,7 @@ def photograph(name="coffee", step=2):
 def texture(seed, shape, bands, noise=2.0):
     """Smooth patches with edges and noise, from about 0 to 100."""
     random = np.random.default_rng(seed)
-    field = ndimage.gaussian_filter(random.normal(size=(*shape, bands)), (4, 4, 0))
+    field = ndimage.gaussian_filter(random.normal(size=(*shape, bands)), (4,) * len(shape) + (0,))
     field /= max(field.std(), 1e-9)
     return 50 + 8 * field + 10 * np.sign(field) + random.normal(0, noise, field.shape)
 

@@ -42,7 +42,7 @@ def as_modes(colours, offsets, valid):
 
 
 def plan_for(grouping, min_size):
-    return Plan(Settings(grouping=grouping, min_size=min_size), None, hs=2.0, hr=6.0)
+    return Plan(Settings(grouping=grouping, min_size=min_size), None, (1, 1), hs=2.0, hr=6.0)
 
 
 @pytest.mark.parametrize("grouping", GROUPINGS)

@@ -41,6 +41,19 @@ def test_tiled_equals_whole(seed, cli, monkeypatch):
     assert_tiles_change_nothing(cli, f"{search} {grouping}", tiling)
 
 
+@pytest.mark.parametrize(
+    ("hs", "kernel"), [(3, "biweight"), (8, "epanechnikov"), (26, "epanechnikov"), (3, "gaussian")]
+)
+def test_the_pooled_search_is_the_same_in_tiles(hs, kernel, cli, monkeypatch):
+    monkeypatch.setattr(tasks, "USUAL_DRIFT", 0)
+    pixels = photograph(step=1)[:333, :451]
+    save("scene.tif", pixels, mask=texture(hs, pixels.shape[:2], 1, 0)[..., 0] < 70)
+    search = f"--search pooled --hs {hs} --kernel {kernel}"
+    cli(f"filter scene.tif -o whole/f.tif {search}")
+    cli(f"filter scene.tif -o tiled/f.tif {search} --tile 101")
+    assert_tiles_change_nothing(cli, f"{search} --grouping {GROUPINGS[hs % 3 == 0]}", "--tile 77")
+
+
 def test_a_spiral_and_a_ring(cli):
     save("scene.tif", spiral_and_ring())
     assert_tiles_change_nothing(cli, "--min-size 2", "--tile 16")

@@ -33,6 +33,7 @@ class Modes:
     range: Array  #: (bands, 2): the values taken as each band's low and high level
     hs: float
     hr: float
+    search: str  #: the search used
 
 
 def find_modes(
@@ -51,10 +52,13 @@ def find_modes(
     hr : float or "auto", default 6
         Range bandwidth, on a scale of 0 to 100. Larger flattens stronger edges.
     solver : "ms" (default), "dms", "fdms" or "or-fdms"
+    search : "auto" (default), "exact" or "pooled"
+        "exact" starts from every pixel. "pooled" starts from small groups of like pixels, which is
+        much faster and nearly the same. "auto" is exact up to the work of a megapixel at hs 8.
     kernel : "epanechnikov" (default), "biweight" or "gaussian"
         The Gaussian's bandwidths are its σ, and default to half the others'.
     beta : float from 1 to 2, optional
-        A fixed over-relaxation factor for "or-fdms".
+        With "or-fdms", only border points are over-relaxed, by this factor.
     tol : float, default 0.01
         Stop at a step this short, in bandwidths. Larger is faster and rougher.
     max_iter : int, default 100
@@ -75,7 +79,15 @@ def find_modes(
     if scene.valid is not None:
         position[~scene.valid] = colour[~scene.valid] = np.nan
     return Modes(
-        position, colour, modes.steps, modes.visits, space.name, space.levels, plan.hs, plan.hr
+        position=position,
+        colour=colour,
+        iterations=modes.steps,
+        visits=modes.visits,
+        space=space.name,
+        range=space.levels,
+        hs=plan.hs,
+        hr=plan.hr,
+        search=plan.search,
     )
 
 

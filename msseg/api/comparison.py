@@ -40,7 +40,7 @@ def compare_solvers(call: Call, progress: Callable[[str, float], None]) -> dict[
     """Returns the facts for `--json`."""
     # Of the solvers, or-fdms takes every option.
     clustering = take(Clustering, call.options, solver="or-fdms", min_size=None)
-    request, job = call.only_job({"plot": call["plot"]}, solver="or-fdms")
+    request, job = call.only_job({"plot": call["plot"]}, solver="or-fdms", search="exact")
     figure = plots.new_figure() if job.outputs else None
     workers = Workers.of(clustering.threads)
     with naming(job.input), Stage(request.overwrite) as stage:

@@ -16,6 +16,7 @@ class Report(SimpleNamespace):
     error: str | None = None  # in a batch; the functions on one file raise instead
 
     solver: str
+    search: str  # exact or pooled
     kernel: str
     beta: float | None
     tol: float

@@ -108,7 +108,11 @@ def _produce(
 
 
 def _settings_used(plan: Plan) -> dict[str, Any]:
-    facts = dataclasses.asdict(plan.settings) | {"hs": plan.hs, "hr": plan.hr}
+    facts = dataclasses.asdict(plan.settings) | {
+        "hs": plan.hs,
+        "hr": plan.hr,
+        "search": plan.search,
+    }
     del facts["nodata"], facts["threads"]
     return facts | {"space": plan.space.name, "range": plan.space.levels.tolist()}
 

@@ -1,16 +1,20 @@
 """Fit a tiled run into its memory."""
 
+import math
+
 from msseg.api.request import Request
 from msseg.engine.blocks import search_margin
 from msseg.engine.budget import Budget, whole_image_bytes
 from msseg.engine.executors import Threads
 from msseg.engine.pieces import SPECK_MARGIN
+from msseg.engine.plan import choose_search
 from msseg.errors import InputError, OutputError
 from msseg.files.formats import TIFF
 from msseg.files.source import Source
 from msseg.files.write.outputs import MEASURED, Target
 from msseg.grid.boxes import CELL_PIXELS
 from msseg.settings import DEFAULT_HS
+from msseg.solvers.bandwidths import Bandwidths
 from msseg.workers import Workers
 
 # Wide tiles decode the rows of a striped file fewer times.
@@ -24,7 +28,9 @@ def choose_tile(
 ) -> tuple[tuple[int, int], Threads]:
     """A tile's rows and columns, and as many threads at once as there is room for."""
     settings, corner = request.settings, source.corner().pixels
-    margin = search_margin(settings.hs or DEFAULT_HS * settings.narrowing, settings.reach)
+    bandwidths = Bandwidths(settings.hs or DEFAULT_HS * settings.narrowing, 1, (1, 1), settings)
+    search = choose_search(source.size, bandwidths, settings.search)
+    margin = math.ceil(search_margin(bandwidths, search))
     margin += 0 if "filtered" in request.templates else SPECK_MARGIN
 
     def window(tile: tuple[int, int]) -> tuple[int, ...]:

@@ -47,6 +47,7 @@ def msseg() -> None:
 )
 @options.bandwidths
 @options.solver
+@options.search
 @options.solving
 @options.reading
 @options.scaling
@@ -97,6 +98,7 @@ def filter_command(
 @options.merging
 @options.grouping
 @options.solver
+@options.search
 @options.solving
 @options.reading
 @options.scaling
@@ -146,6 +148,7 @@ def segment(inputs: tuple[str, ...], quiet: bool, as_json: bool, **given: Any) -
 )
 @options.grouping
 @options.solver
+@options.search
 @options.solving
 @options.reading
 @options.overwrite

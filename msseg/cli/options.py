@@ -11,6 +11,7 @@ from msseg.settings import (
     GROUPINGS,
     KERNELS,
     MAX_HS,
+    SEARCHES,
     SOLVERS,
     SPACES,
     Settings,
@@ -96,6 +97,14 @@ solver = click.option(
     type=click.Choice(SOLVERS),
     default=Settings.solver,
     help="ms is standard mean shift. The dynamic solvers move the data too, which flattens more.",
+)
+
+search = click.option(
+    "--search",
+    type=click.Choice(SEARCHES),
+    default=Settings.search,
+    help="exact starts from every pixel. pooled starts from small groups of like pixels, which is "
+    "much faster and nearly the same. auto is exact while that is quick.",
 )
 
 solving = group(

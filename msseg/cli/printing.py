@@ -71,4 +71,5 @@ def _summary(report: Report) -> str:
         result = ", ".join(counted(count, "region") for count in counts)
     lows, highs = zip(*report.range, strict=True)
     levels = f"{report.space} {min(lows):g} to {max(highs):g}"
-    return f"{result} in {report.seconds:.2f} s (hs {report.hs:g}, hr {report.hr:g}, {levels})"
+    used = f"hs {report.hs:g}, hr {report.hr:g}, {levels}, {report.search} search"
+    return f"{result} in {report.seconds:.2f} s ({used})"

@@ -8,8 +8,10 @@ from msseg.engine.pieces import SPECK_MARGIN, Pieces, find_pieces
 from msseg.engine.plan import Plan, seek
 from msseg.engine.store import Store
 from msseg.features.planes import to_image
-from msseg.grid.boxes import Box, grown, whole, within
+from msseg.grid.boxes import Box, Size, aligned, grown, whole, with_margins, within
 from msseg.scene import Scene
+from msseg.solvers import pooled
+from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.modes import PixelModes
 from msseg.workers import Workers
 
@@ -23,8 +25,16 @@ class BlockResult:
     pieces: Pieces | None = None
 
 
-def search_margin(hs: float, reach: float) -> int:
-    return math.ceil(hs * (reach + USUAL_DRIFT)) + 2
+def search_margin(bandwidths: Bandwidths, search: str) -> float:
+    """In pixels along X."""
+    margin = bandwidths.radius() + bandwidths.hs * USUAL_DRIFT + 1
+    return margin + (pooled.added_extent(bandwidths) if search == "pooled" else 0)
+
+
+def search_window(area: Box, size: Size, margin: float, bandwidths: Bandwidths, search: str) -> Box:
+    """What is read to find the modes in `area`."""
+    window = with_margins(area, size, [math.ceil(margin / step) for step in bandwidths.aspect])
+    return aligned(window, size, pooled.group_size(bandwidths)) if search == "pooled" else window
 
 
 @dataclass(frozen=True)
@@ -56,9 +66,9 @@ class Work:
     def _seek(self, block: Box, area: Box, workers: Workers) -> tuple[Scene, PixelModes] | None:
         """The scene in `block`, and the modes in `area`. None if `block` has no valid pixel."""
         size = self.store.blocks.size
-        margin = search_margin(self.plan.hs, self.plan.settings.reach)
+        margin = search_margin(self.plan.bandwidths, self.plan.search)
         while True:
-            window = grown(area, size, margin, margin)
+            window = search_window(area, size, margin, self.plan.bandwidths, self.plan.search)
             scene = self.read(*window)
             own = scene.part(*within(block, window))
             if not own.valid_count:

@@ -1,5 +1,6 @@
 """An image's features, laid out for vector loads."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,38 +8,72 @@ import numpy as np
 from msseg.arrays import Array, Mask, padded_length
 from msseg.features.conversion import FAR
 from msseg.features.space import Space
+from msseg.grid.boxes import Box, Size, in_three, whole
+from msseg.jit.vectors import PATCH
 from msseg.workers import Workers, strips
+
+SPARE_ROWS = PATCH - 1  # so that a patch may start in the last row
 
 
 @dataclass(frozen=True)
 class Planes:
-    # float32 (rows and one more, bands, columns and padding); the extra ones are invalid
+    # float32 (planes, rows and SPARE_ROWS, bands, columns and padding); the extra ones are invalid
     padded: Array
-    columns: int
+    size: Size  # A picture has one plane, which its size leaves out.
 
     @property
-    def values(self) -> Array:
-        return self.padded[:-1, :, : self.columns]
+    def bands(self) -> int:
+        return int(self.padded.shape[2])
+
+    def values(self, box: Box) -> Array:
+        """A view of (planes, rows, bands, columns)."""
+        planes, rows, columns = in_three(box, slice(0, 1))
+        return self.padded[planes, rows, :, columns]
+
+    def used_up(self, box: Box) -> Array:
+        """The values without padding. For a whole image, they take over the planes' memory."""
+        values = self.values(box)
+        if box == whole(self.size):
+            packed = self.padded.reshape(-1)[: values.size].reshape(values.shape)
+            for part in _strips(self.size, self.bands):
+                packed[part] = values[part]
+        else:
+            packed = values.copy()
+        return packed if len(self.size) == 3 else packed[0]
+
+
+def _strips(size: Size, bands: int) -> list[tuple[int, slice]]:
+    planes, rows, columns = in_three(size, 1)
+    return list(itertools.product(range(planes), strips((rows, columns, bands))))
+
+
+def _without_lone_plane(strip: tuple[int, slice], image: Array) -> tuple[int | slice, ...]:
+    return strip if image.ndim == 4 else strip[1:]
 
 
 def to_planes(pixels: Array, valid: Mask | None, space: Space, workers: Workers) -> Planes:
-    rows, columns, _ = pixels.shape
-    padded = np.empty((rows + 1, len(space.low), padded_length(columns)), np.float32)
-    padded[-1] = FAR
+    size = pixels.shape[:-1]
+    planes, rows, columns = in_three(size, 1)
+    padded = np.empty(
+        (planes, rows + SPARE_ROWS, len(space.low), padded_length(columns)), np.float32
+    )
+    padded[:, rows:] = FAR
 
-    def convert(strip: slice) -> None:
-        space.fill_features(pixels[strip], None if valid is None else valid[strip], padded[strip])
+    def convert(part: tuple[int, slice]) -> None:
+        own = _without_lone_plane(part, pixels)
+        space.fill_features(pixels[own], None if valid is None else valid[own], padded[part])
 
-    workers.map(convert, strips(pixels.shape))
-    return Planes(padded, columns)
+    workers.map(convert, _strips(size, pixels.shape[-1]))
+    return Planes(padded, size)
 
 
 def to_image(colours: Array, original: Array, space: Space, workers: Workers) -> Array:
-    """(rows, bands, columns) features as an image like `original`."""
+    """The colours of `PixelModes` as an image like `original`."""
     image = np.empty(original.shape, original.dtype)
 
-    def convert(strip: slice) -> None:
-        space.fill_pixels(colours[strip], original[strip], image[strip])
+    def convert(part: tuple[int, slice]) -> None:
+        own = _without_lone_plane(part, image)
+        space.fill_pixels(colours[own], original[own], image[own])
 
-    workers.map(convert, strips(image.shape))
+    workers.map(convert, _strips(image.shape[:-1], image.shape[-1]))
     return image

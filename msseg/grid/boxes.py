@@ -4,7 +4,9 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
+Value = TypeVar("Value")
 Box = tuple[slice, ...]
 Size = tuple[int, ...]  # planes if there are any, rows and columns
 
@@ -31,6 +33,26 @@ def grown(box: Box, size: Size, before: int, after: int) -> Box:
         slice(max(span.start - before, 0), min(span.stop + after, length))
         for span, length in zip(box, size, strict=True)
     )
+
+
+def with_margins(box: Box, size: Size, margins: Sequence[int]) -> Box:
+    """Like `grown`, with a margin for each axis."""
+    parts = zip(box, size, margins, strict=True)
+    return tuple(grown((span,), (length,), margin, margin)[0] for span, length, margin in parts)
+
+
+def aligned(box: Box, size: Size, multiples: Size) -> Box:
+    """Grown to the lines of a grid, as far as the scene reaches."""
+    return tuple(
+        slice(span.start // step * step, min(math.ceil(span.stop / step) * step, length))
+        for span, length, step in zip(box, size, multiples, strict=True)
+    )
+
+
+def in_three(values: Sequence[Value], missing: Value) -> tuple[Value, Value, Value]:
+    """For kernels that take a picture as a volume of one plane."""
+    *_, planes, rows, columns = missing, *values
+    return planes, rows, columns
 
 
 def within(inner: Box, outer: Box) -> Box:

@@ -40,7 +40,7 @@ def has_neighbour(side: Side, line: int) -> bool:
 
 def as_lines(array: Array, kept_axes: int = 1) -> Array:
     """A view of a contiguous array, in which all but its last axes have become one."""
-    return array.reshape(-1, *array.shape[-kept_axes:])
+    return array.reshape(math.prod(array.shape[:-kept_axes]), *array.shape[-kept_axes:])
 
 
 def first_face(axis: int) -> tuple[slice | int, ...]:

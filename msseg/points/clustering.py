@@ -98,7 +98,7 @@ def _dynamic_search(sample: Sample, settings: Clustering, workers: Workers) -> S
     if settings.bin_seeding:
         sample = binned(sample, DATA_BIN)
     cloud = Cloud.of(sample.points, sample.weights)
-    geometry = Geometry.of(cloud, spatial=len(cloud.positions), hs=1, hr=1, solving=settings)
+    geometry = Geometry.of_points(cloud, settings)
     found = run_rounds(cloud, geometry, settings, workers)
     return Search(
         ends=found.cloud.positions.T,

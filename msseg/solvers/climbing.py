@@ -34,9 +34,7 @@ class KernelDensity:
         workers: Workers,
     ) -> None:
         cloud = Cloud.of(points, weights)
-        self._geometry = Geometry.of(
-            cloud, spatial=points.shape[1], hs=1, hr=1, solving=solving, queries=queries
-        )
+        self._geometry = Geometry.of_points(cloud, solving, queries)
         self._data, _ = sort_into(cloud.spare(), cloud, self._geometry.grid, workers)
         self._solving = solving
         self._workers = workers

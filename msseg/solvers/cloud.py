@@ -1,7 +1,8 @@
 """Weighted points, kept in the order of the cells that they lie in.
 
-The first axis is cut into strips half a window's radius high, and the second into narrow columns.
-The neighbours of a few consecutive points then lie in five contiguous runs, one for each strip.
+The rows are cut into strips half a window's radius high, and the strips into narrow columns. The
+neighbours of a few consecutive points then lie in five contiguous runs, one for each strip. A
+volume is first cut into layers, as thick as a strip is high.
 """
 
 import math
@@ -11,60 +12,55 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from msseg.arrays import Array, padded_length
+from msseg.grid.boxes import in_three
 from msseg.jit.compiling import inlined, kernel
 from msseg.workers import Workers, spans
 
 PIECE_POINTS = 32_768  # with fewer, a quick pass ends before a second thread repays its start
+LAYERS, STRIPS, COLUMNS = range(3)
 KEY_BITS = 60  # for a cell's number and a point's index together: an int64, with room to spare
 
 
 class Grid(NamedTuple):
-    """Points beyond its edges count as lying in the outermost cells."""
+    """Points beyond its edges count as lying in the outermost cells.
 
-    strips_per_unit: float
-    columns_per_unit: float
-    first_strip: float
-    first_column: float
-    strips: int
-    columns: int
+    The tuples are for layers, strips and columns.
+    """
+
+    axes: tuple[int, ...]  # of the points. Without layers, theirs is the strips'.
+    cells_per_unit: tuple[float, ...]
+    firsts: tuple[float, ...]
+    counts: tuple[int, ...]
     index_bits: int  # a sort key is the cell's number, followed by this many bits
 
     @classmethod
     def around(cls, positions: Array, radius: float, most_points: int, finest: float = 0) -> Self:
+        """`positions` has the two or three axes to be cut."""
         index_bits = int(most_points).bit_length()
         cell_bits = KEY_BITS - index_bits
-        scale = 1 / np.maximum([radius / 2, radius / 4], finest)
-        plane = positions[:2]
-        low = np.floor(plane.min(axis=1) * scale)
-        high = np.floor(plane.max(axis=1) * scale)
+        scale = 1 / np.maximum([radius / 2, radius / 2, radius / 4][-len(positions) :], finest)
+        low = np.floor(positions.min(axis=1) * scale)
+        high = np.floor(positions.max(axis=1) * scale)
         if np.prod(high - low + 1) > 2.0**cell_bits:
             # A few remote points must not make the cells coarse for all others.
-            middle = np.floor(np.median(plane, axis=1) * scale)
-            half = 2 ** ((cell_bits - 1) // 2)
+            middle = np.floor(np.median(positions, axis=1) * scale)
+            half = 2 ** ((cell_bits - 1) // len(positions))
             low = np.maximum(low, middle - half)
             high = np.minimum(high, middle + half)
-        strips, columns = (high - low + 1).astype(int).tolist()
         return cls(
-            strips_per_unit=float(scale[0]),
-            columns_per_unit=float(scale[1]),
-            first_strip=float(low[0]),
-            first_column=float(low[1]),
-            strips=strips,
-            columns=columns,
+            axes=in_three(range(len(positions)), 0),
+            cells_per_unit=in_three(scale.tolist(), 0.0),
+            firsts=in_three(low.astype(float).tolist(), 0.0),
+            counts=in_three((high - low + 1).astype(int).tolist(), 1),
             index_bits=index_bits,
         )
 
 
 @inlined
-def strip_of(grid: Grid, position: float) -> int:
-    place = np.floor(position * grid.strips_per_unit) - grid.first_strip
-    return int(min(max(place, 0), grid.strips - 1))
-
-
-@inlined
-def column_of(grid: Grid, position: float) -> int:
-    place = np.floor(position * grid.columns_per_unit) - grid.first_column
-    return int(min(max(place, 0), grid.columns - 1))
+def cell_along(grid: Grid, cut: int, position: float) -> int:
+    """`cut` is LAYERS, STRIPS or COLUMNS."""
+    place = np.floor(position * grid.cells_per_unit[cut]) - grid.firsts[cut]
+    return int(min(max(place, 0), grid.counts[cut] - 1))
 
 
 @dataclass(frozen=True)
@@ -126,7 +122,10 @@ def sort_into(target: Cloud, cloud: Cloud, grid: Grid, workers: Workers) -> tupl
 @kernel
 def _make_keys(grid: Grid, table: Array, start: int, stop: int, keys: Array) -> None:
     for i in range(np.uint64(start), np.uint64(stop)):
-        cell = strip_of(grid, table[0, i]) * grid.columns + column_of(grid, table[1, i])
+        cell = 0
+        for cut in LAYERS, STRIPS, COLUMNS:
+            if cut != LAYERS or grid.counts[LAYERS] > 1:
+                cell = cell * grid.counts[cut] + cell_along(grid, cut, table[grid.axes[cut], i])
         keys[i] = cell << grid.index_bits | np.int64(i)
 
 

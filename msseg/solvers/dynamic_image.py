@@ -1,78 +1,117 @@
-"""The dynamic solvers on an image, whose valid pixels become points."""
+"""The dynamic solvers on an image, whose valid pixels or whose pools become points."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from msseg.arrays import Array
 from msseg.features.conversion import FAR
 from msseg.features.planes import Planes
+from msseg.grid.boxes import in_three, whole
+from msseg.grid.sides import as_lines
 from msseg.jit.compiling import kernel
-from msseg.settings import Solving
+from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.cloud import Cloud
-from msseg.solvers.dynamic import run_rounds
-from msseg.solvers.modes import PixelModes
+from msseg.solvers.dynamic import Converged, run_rounds
+from msseg.solvers.following import PoolModes, follow_pools
+from msseg.solvers.modes import PixelModes, empty_paths
+from msseg.solvers.pools import pool_pixels
 from msseg.solvers.shifts import Geometry
 from msseg.workers import Workers, strips
 
 
-def seek_modes(
-    planes: Planes, hs: float, hr: float, solving: Solving, workers: Workers, with_offsets: bool
+def seek_from_pixels(
+    planes: Planes, bandwidths: Bandwidths, with_offsets: bool, workers: Workers
 ) -> PixelModes:
-    rows, bands, columns = planes.values.shape
-    valid = planes.values[:, 0] < FAR / 2
-    firsts = [0, *np.count_nonzero(valid, axis=1).cumsum().tolist()]  # each row's first point
-    pieces = strips(valid.shape)
-    offset_rows = rows * with_offsets
-    colours = np.empty((rows, bands, columns), np.float32)
-    offsets = np.zeros((offset_rows, 2, columns), np.float32)
+    """`planes` are used up."""
+    colours = planes.used_up(whole(planes.size))
+    offsets, steps = empty_paths(planes.size, with_offsets)
+    lines = as_lines(colours, 2)
+    valid = lines[:, 0] < FAR / 2
+    firsts = [0, *np.count_nonzero(valid, axis=1).cumsum().tolist()]  # each line's first point
     if not firsts[-1]:
-        colours[:] = FAR
-        steps = np.zeros((offset_rows, columns), np.int32)
-        return PixelModes(colours=colours, offsets=offsets, steps=steps, iterations=0, visits=0)
-
-    cloud = Cloud.empty(2 + bands, firsts[-1], np.float32)
+        return PixelModes(colours, offsets, steps, iterations=0, visits=0)
+    cloud = Cloud.empty(len(planes.size) + planes.bands, firsts[-1], np.float32)
+    grid = planes.size[-2], in_three(bandwidths.aspect, 1.0)
 
     def to_points(strip: slice) -> None:
-        _to_points(planes.padded, valid, strip.start, strip.stop, firsts[strip.start], cloud.table)
+        _to_points(lines, *grid, strip.start, strip.stop, firsts[strip.start], cloud.table)
 
-    workers.map(to_points, pieces)
-    geometry = Geometry.of(cloud, spatial=2, hs=hs, hr=hr, solving=solving)
-    found = run_rounds(cloud, geometry, solving, workers)
+    workers.map(to_points, strips(valid.shape))
+    found = _run(cloud, bandwidths, False, workers)
 
     def to_pixels(strip: slice) -> None:
-        _to_pixels(
-            table=found.cloud.table,
-            owners=found.owners,
-            valid=valid,
-            top=strip.start,
-            bottom=strip.stop,
-            point=firsts[strip.start],
-            colours=colours,
-            offsets=offsets,
-        )
+        where = strip.start, strip.stop, firsts[strip.start]
+        _to_pixels(found.cloud.table, found.owners, *grid, *where, lines, as_lines(offsets, 2))
 
-    workers.map(to_pixels, pieces)
-    return PixelModes(
-        colours=colours,
-        offsets=offsets,
-        steps=valid[:offset_rows] * np.int32(found.rounds),
-        iterations=found.rounds,
-        visits=found.visits,
-        points_left=found.points_left,
+    workers.map(to_pixels, strips(valid.shape))
+    if with_offsets:
+        as_lines(steps)[valid] = found.rounds
+    return _with_counts(PixelModes(colours, offsets, steps, iterations=0, visits=0), found)
+
+
+def seek_from_pools(
+    planes: Planes, bandwidths: Bandwidths, with_offsets: bool, workers: Workers
+) -> PixelModes:
+    """`planes` are used up."""
+    spatial = len(planes.size)
+    pools = pool_pixels(planes, bandwidths, True, workers)
+    is_pool = pools.table[-1] > 0
+    if not is_pool.any():
+        return seek_from_pixels(planes, bandwidths, with_offsets, workers)
+    cloud = Cloud.empty(spatial + planes.bands, int(np.count_nonzero(is_pool)), np.float32)
+    for row, scale in enumerate([*bandwidths.aspect, *[1] * planes.bands, 1]):
+        np.multiply(pools.table[row][is_pool], scale, out=cloud.table[row, : cloud.size])
+    found = _run(cloud, bandwidths, True, workers)
+    del cloud
+
+    modes = PoolModes.zeros(pools, planes.bands, with_offsets)
+    for band, colours in enumerate(modes.colours):
+        colours[is_pool] = found.cloud.table[spatial + band].take(found.owners)
+    if with_offsets:
+        modes.steps[:] = found.rounds
+        for axis, step in enumerate(bandwidths.aspect):
+            ends = found.cloud.table[axis].take(found.owners)
+            modes.offsets[axis][is_pool] = ends - pools.table[axis][is_pool] * step
+    return _with_counts(
+        follow_pools(planes, whole(planes.size), pools, modes, bandwidths, workers), found
+    )
+
+
+def _run(cloud: Cloud, bandwidths: Bandwidths, are_pools: bool, workers: Workers) -> Converged:
+    geometry = Geometry.of_image(cloud, bandwidths, are_pools)
+    return run_rounds(cloud, geometry, bandwidths.solving, workers)
+
+
+def _with_counts(modes: PixelModes, found: Converged) -> PixelModes:
+    return replace(
+        modes, iterations=found.rounds, visits=found.visits, points_left=found.points_left
     )
 
 
 @kernel
 def _to_points(
-    planes: Array, valid: Array, top: int, bottom: int, point: int, table: Array
+    colours: Array,
+    rows: int,
+    aspect: tuple[float, ...],
+    start: int,
+    stop: int,
+    point: int,
+    table: Array,
 ) -> None:
-    for row in range(top, bottom):
-        for column in range(valid.shape[1]):
-            if valid[row, column]:
-                table[0, point] = row
-                table[1, point] = column
+    """Make points of the valid pixels in lines start..stop."""
+    bands = colours.shape[1]
+    spatial = len(table) - 1 - bands
+    for line in range(start, stop):
+        plane, row = divmod(line, rows)
+        for column in range(colours.shape[2]):
+            if colours[line, 0, column] < FAR / 2:
+                table[0, point] = plane * aspect[0]
+                table[spatial - 2, point] = row * aspect[1]
+                table[spatial - 1, point] = column
                 table[-1, point] = 1
-                for band in range(planes.shape[1]):
-                    table[2 + band, point] = planes[row, band, column]
+                for band in range(bands):
+                    table[spatial + band, point] = colours[line, band, column]
                 point += 1
 
 
@@ -80,19 +119,25 @@ def _to_points(
 def _to_pixels(
     table: Array,
     owners: Array,
-    valid: Array,
-    top: int,
-    bottom: int,
+    rows: int,
+    aspect: tuple[float, ...],
+    start: int,
+    stop: int,
     point: int,
     colours: Array,
     offsets: Array,
 ) -> None:
-    for row in range(top, bottom):
-        for column in range(valid.shape[1]):
-            owner = owners[point] if valid[row, column] else -1
-            for band in range(colours.shape[1]):
-                colours[row, band, column] = table[2 + band, owner] if owner >= 0 else FAR
-            if offsets.size and owner >= 0:
-                offsets[row, 0, column] = table[0, owner] - row
-                offsets[row, 1, column] = table[1, owner] - column
-            point += owner >= 0
+    """The reverse, for the points that own the pixels now."""
+    spatial = offsets.shape[1]
+    for line in range(start, stop):
+        plane, row = divmod(line, rows)
+        for column in range(colours.shape[2]):
+            if colours[line, 0, column] < FAR / 2:
+                owner = owners[point]
+                for band in range(colours.shape[1]):
+                    colours[line, band, column] = table[spatial + band, owner]
+                if offsets.size:
+                    offsets[line, 0, column] = table[0, owner] - plane * aspect[0]
+                    offsets[line, spatial - 2, column] = table[spatial - 2, owner] - row * aspect[1]
+                    offsets[line, spatial - 1, column] = table[spatial - 1, owner] - column
+                point += 1

@@ -19,7 +19,7 @@ from msseg.jit.vectors import (
     vector_per_dimension,
     without_lowest_bit,
 )
-from msseg.solvers.cloud import Cloud
+from msseg.solvers.cloud import COLUMNS, Cloud
 from msseg.solvers.shifts import MERGE_DISTANCE, Geometry
 from msseg.solvers.step import Window, squared_distances
 from msseg.workers import Workers
@@ -34,7 +34,7 @@ class Clumps:
 
 def find_clumps(cloud: Cloud, geometry: Geometry, workers: Workers) -> Clumps:
     cells = cloud.cells[: cloud.size]
-    columns = geometry.grid.columns
+    columns = geometry.grid.counts[COLUMNS]
     strip_cells = [cells[piece.start] // columns * columns for piece in cloud.pieces()]
     starts = sorted({int(cells.searchsorted(cell)) for cell in strip_cells})
     pieces = [slice(*ends) for ends in zip(starts, [*starts[1:], cloud.size], strict=True)]

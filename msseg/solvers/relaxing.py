@@ -1,4 +1,4 @@
-"""Move points by their shifts, and the border points farther if over-relaxed."""
+"""Move points by their shifts, and farther if over-relaxed."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,9 @@ from msseg.workers import Workers, spans
 PIECE_VALUES = 262_144  # a megabyte of float32, so that a piece stays in the cache between passes
 MAX_STRETCH = 2  # beyond which a point would end farther from its window's mean than it began
 MIN_DIAMETER = 1e-6  # as a share of the last one: a dimension that collapses divides nothing by 0
+# An image's neighbourhoods all shrink much less in space than in colour. These fixed factors for
+# all points save twice as many visits as measuring each neighbourhood's diameters does.
+SPATIAL_STRETCH, COLOUR_STRETCH = 1.5, 1.2
 GRADIENT_MARGIN = 1e-6  # so that rounding makes no border points where all gradients are equal
 
 
@@ -55,18 +58,23 @@ def move(
 ) -> Steps:
     """Changes `cloud` in place, and spoils `shifts`."""
     pieces = spans(cloud.size, PIECE_VALUES / len(cloud.table))
+    variant = geometry.variant
+    is_image = variant.spatial < variant.dimensions
+    relaxes_borders = relax and (beta is not None or not is_image)
     gradients = shifts.weights  # the windows' weights, until `measure` scales them by the steps
 
     def measure(piece: slice) -> tuple[float, float, float, float]:
         weights = cloud.weights[piece]
         lengths = step_lengths(shifts.positions[:, piece], geometry)
-        gradients[piece] *= lengths
-        gradient_sum = (weights * gradients[piece]).sum() if relax else 0
+        gradient_sum = 0
+        if relaxes_borders:
+            gradients[piece] *= lengths
+            gradient_sum = (weights * gradients[piece]).sum()
         return weights.sum(), (weights * lengths).sum(), gradient_sum, lengths.max()
 
     measures = np.array(workers.map(measure, pieces), np.float64)
     weight, length_sum, gradient_sum = measures[:, :3].sum(axis=0).tolist()
-    if relax:
+    if relaxes_borders:
         if beta is None:
             factors = stretch_factors(*_diameters(cloud, shifts, pieces, workers))
         else:
@@ -76,9 +84,12 @@ def move(
 
     def advance(piece: slice) -> None:
         steps = shifts.positions[:, piece]
-        if relax:
+        if relaxes_borders:
             is_border = gradients[piece] > border_gradient
             steps *= 1 + extra[:, None] * is_border
+        elif relax:
+            steps[: variant.spatial] *= SPATIAL_STRETCH
+            steps[variant.spatial :] *= COLOUR_STRETCH
         cloud.positions[:, piece] += steps
 
     workers.map(advance, pieces)

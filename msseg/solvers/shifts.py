@@ -11,12 +11,14 @@ from msseg.jit.compiling import inlined, kernel
 from msseg.jit.variant import Variant, native_lanes
 from msseg.jit.vectors import lane, load, splat, vector_per_dimension
 from msseg.settings import KERNELS, Solving
-from msseg.solvers.cloud import Cloud, Grid, column_of, strip_of
+from msseg.solvers.bandwidths import Bandwidths
+from msseg.solvers.cloud import COLUMNS, LAYERS, STRIPS, Cloud, Grid, cell_along
 from msseg.solvers.step import TINY_WEIGHT, Window, add_neighbour
 from msseg.workers import Workers, spans
 
 MERGE_DISTANCE = 0.07  # in bandwidths; at 0.1, some photographs end over 0.25 ΔE from dms
-STRIPS = 5  # that a window can touch, since each is half a radius high
+NEAR = 2  # strips or layers that a window can touch on each side, since each is half a radius high
+SPAN = 2 * NEAR + 1
 GROUP_WIDTH = 8  # in radii: points farther apart gain nothing from sharing a vector
 PIECE_VISITS = 4_000_000  # half a millisecond or so
 MANY_PIECES = 16  # enough to keep the threads busy; beyond that, the pieces grow instead
@@ -33,25 +35,27 @@ class Geometry:
     grid: Grid
 
     @classmethod
-    def of(
-        cls, data: Cloud, spatial: int, hs: float, hr: float, solving: Solving, queries: int = 0
-    ) -> Self:
-        """The first `spatial` dimensions have the bandwidth hs, and the others hr."""
-        real = data.table.dtype.type
+    def of_points(cls, data: Cloud, solving: Solving, queries: int = 0) -> Self:
+        """For float64 points in units of their one bandwidth."""
         dimensions = len(data.positions)
-        profile = KERNELS.index(solving.kernel)
-        radius = hs * solving.reach
         variant = Variant(
-            profile=profile,
-            spatial=spatial,
+            profile=KERNELS.index(solving.kernel),
+            spatial=dimensions,
             dimensions=dimensions,
             lanes=native_lanes(),
-            bits=8 * data.table.itemsize,
+            bits=64,
         )
-        finest = 1.0 if spatial < dimensions else 0.0  # pixels lie 1 apart
-        grid = Grid.around(data.positions, radius, max(data.size, queries), finest)
-        window = Window(spatial=real(hs * hs), colour=real(hr * hr))
-        return cls(variant=variant, window=window, radius=radius, grid=grid)
+        grid = Grid.around(data.positions[:2], solving.reach, max(data.size, queries))
+        window = Window(spatial=np.float64(1), colour=np.float64(1))
+        return cls(variant=variant, window=window, radius=solving.reach, grid=grid)
+
+    @classmethod
+    def of_image(cls, data: Cloud, bandwidths: Bandwidths, are_pools: bool) -> Self:
+        spatial = len(bandwidths.aspect)
+        variant = bandwidths.variant(len(data.positions) - spatial, bandwidths.profile(are_pools))
+        radius = bandwidths.radius(are_pools)
+        grid = Grid.around(data.positions[:spatial], radius, data.size, finest=1)
+        return cls(variant=variant, window=bandwidths.window, radius=radius, grid=grid)
 
 
 def shifts_into(
@@ -62,10 +66,12 @@ def shifts_into(
     grid = geometry.grid
     cells = data.cells[: data.size]
 
+    sideways = np.arange(-NEAR, NEAR + 1)
+    to_nearby = grid.counts[COLUMNS] * (sideways[:, None] * grid.counts[STRIPS] + sideways)
+
     def shift(piece: slice) -> int:
         # Each strip's cursors start where they will first be needed.
-        nearby = points.cells[piece.start] + grid.columns * (np.arange(STRIPS) - STRIPS // 2)
-        cursors = cells.searchsorted(nearby).repeat(2)
+        cursors = cells.searchsorted(points.cells[piece.start] + to_nearby).repeat(2)
         return _shift(
             variant=variant,
             window=geometry.window,
@@ -121,41 +127,48 @@ def _shift(
     # A merged point keeps the cell of its first member, which may lie a little to one side.
     sideways = radius + MERGE_DISTANCE * np.sqrt(window.spatial)
     visits = 0
+    rows, columns = grid.axes[STRIPS], grid.axes[COLUMNS]
+    strip_cells = grid.counts[COLUMNS]
     while start < stop:
         # A group is up to a vector of consecutive points, close together in one strip.
-        strip = point_cells[start] // grid.columns
+        own_strip = point_cells[start] // strip_cells
         size = 0
-        top = bottom = points[0, start]
-        left = right = points[1, start]
+        top = bottom = points[rows, start]
+        left = right = points[columns, start]
         while size < min(variant.lanes, stop - start):
             i = np.uint64(start + size)
-            in_next_strip = point_cells[i] >= (strip + 1) * grid.columns
-            if in_next_strip or points[1, i] > left + GROUP_WIDTH * radius:
+            in_next_strip = point_cells[i] >= (own_strip + 1) * strip_cells
+            if in_next_strip or points[columns, i] > left + GROUP_WIDTH * radius:
                 break
-            top = min(top, points[0, i])
-            bottom = max(bottom, points[0, i])
-            left = min(left, points[1, i])
-            right = max(right, points[1, i])
+            top = min(top, points[rows, i])
+            bottom = max(bottom, points[rows, i])
+            left = min(left, points[columns, i])
+            right = max(right, points[columns, i])
             size += 1
 
         weight = splat(variant, 0)
         for axis in range(variant.dimensions):
             centre[axis] = load(variant, points, axis * points.shape[1] + start)
             sums[axis] = weight
-        lowest = max(strip_of(grid, top - radius), strip - STRIPS // 2)
-        highest = min(strip_of(grid, bottom + radius), strip + STRIPS // 2)
-        first = column_of(grid, left - sideways)
-        last = column_of(grid, right + sideways)
-        for near in range(lowest, highest + 1):
-            cursor = 2 * (near - strip + STRIPS // 2)
-            base = near * grid.columns
-            at = cursors[cursor] = _first_at_least(cells, base + first, cursors[cursor])
-            end = cursors[cursor + 1] = _first_at_least(cells, base + last + 1, cursors[cursor + 1])
-            visits += size * (end - at)
-            for j in range(np.uint64(at), np.uint64(end)):
-                for axis in range(variant.dimensions):
-                    offset[axis] = data[axis, j] - centre[axis]
-                weight += add_neighbour(variant, window, offset, data[variant.dimensions, j], sums)
+        layer, strip = divmod(own_strip, grid.counts[STRIPS])
+        lowest = max(cell_along(grid, STRIPS, top - radius), strip - NEAR)
+        highest = min(cell_along(grid, STRIPS, bottom + radius), strip + NEAR)
+        first = cell_along(grid, COLUMNS, left - sideways)
+        last = cell_along(grid, COLUMNS, right + sideways)
+        for near_layer in range(max(layer - NEAR, 0), min(layer + NEAR + 1, grid.counts[LAYERS])):
+            for near in range(lowest, highest + 1):
+                cursor = 2 * ((near_layer - layer + NEAR) * SPAN + near - strip + NEAR)
+                base = (near_layer * grid.counts[STRIPS] + near) * strip_cells
+                at = _first_at_least(cells, base + first, cursors[cursor])
+                end = _first_at_least(cells, base + last + 1, cursors[cursor + 1])
+                cursors[cursor] = at
+                cursors[cursor + 1] = end
+                visits += size * (end - at)
+                for j in range(np.uint64(at), np.uint64(end)):
+                    for axis in range(variant.dimensions):
+                        offset[axis] = data[axis, j] - centre[axis]
+                    mass = data[variant.dimensions, j]
+                    weight += add_neighbour(variant, window, offset, mass, sums)
 
         # Lanes beyond the group hold points whose neighbours were not all visited.
         for k in range(size):

@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 
 from msseg.jit.compiling import inlined
 from msseg.jit.variant import Variant
-from msseg.jit.vectors import Vector, fma, splat, where
+from msseg.jit.vectors import Vector, at_least, at_most, fma, splat, where
 from msseg.settings import KERNELS
 
 EPANECHNIKOV = KERNELS.index("epanechnikov")
 BIWEIGHT = KERNELS.index("biweight")
 GAUSSIAN = KERNELS.index("gaussian")
 BIWEIGHT_DENSITY = len(KERNELS)  # no window's kernel, but the biweight's k
+SOFT_FLAT = len(KERNELS) + 1  # the flat window over pools, which may lie partly inside it
+SPATIAL_RIM = 0.25  # in bandwidths: the width of its rim, which is about that of a pool
+COLOUR_RIM = 0.2
 GAUSSIAN_CUT = 9  # in squared bandwidths: 3σ, where the weight has fallen to 1%
 TINY_WEIGHT = 1e-30  # added to a divisor, so that an empty window's shift is 0 and not NaN
 
@@ -38,6 +41,13 @@ def _gaussian(squared: Vector) -> Vector:
 
 
 @inlined
+def _share_inside(squared: Vector, squared_bandwidth: float, rim: float) -> Vector:
+    """A half at one bandwidth, falling from 1 to 0 across the rim."""
+    slope = 0.5 / rim
+    return at_least(at_most(fma(squared, -slope / squared_bandwidth, 0.5 + slope), 1), 0)
+
+
+@inlined
 def squared_distances(variant: Variant, offset: Vector) -> tuple[Vector, Vector]:
     """In space, and in colour."""
     # -0.0 lets LLVM drop the first addition. Columns go first since an image's row shares them.
@@ -51,7 +61,7 @@ def squared_distances(variant: Variant, offset: Vector) -> tuple[Vector, Vector]
 
 @inlined
 def add_neighbour(
-    variant: Variant, window: Window, offset: Vector, mass: float, sums: Vector
+    variant: Variant, window: Window, offset: Vector, mass: Vector, sums: Vector
 ) -> Vector:
     """Add the weighted `offset` from the window's centre to `sums`, and return the weight."""
     spatial, colour = squared_distances(variant, offset)
@@ -65,7 +75,11 @@ def add_neighbour(
     elif variant.profile == GAUSSIAN:
         cut = GAUSSIAN_CUT
         weight = weight * _gaussian(fma(spatial, 1 / window.spatial, colour * (1 / window.colour)))
-    weight = where((spatial < cut * window.spatial) & (colour < cut * window.colour), weight)
+    if variant.profile == SOFT_FLAT:
+        weight = weight * _share_inside(spatial, window.spatial, SPATIAL_RIM)
+        weight = weight * _share_inside(colour, window.colour, COLOUR_RIM)
+    else:
+        weight = where((spatial < cut * window.spatial) & (colour < cut * window.colour), weight)
 
     for axis in range(variant.dimensions):
         sums[axis] = fma(weight, offset[axis], sums[axis])

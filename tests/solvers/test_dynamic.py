@@ -18,7 +18,7 @@ DYNAMIC = "dms", "fdms", "or-fdms"
 
 def run(points, weights=1.0, **options):
     solving, cloud = Solving(**options), Cloud.of(points, weights)
-    return run_rounds(cloud, Geometry.of(cloud, points.shape[1], 1, 1, solving), solving, Workers())
+    return run_rounds(cloud, Geometry.of_points(cloud, solving), solving, Workers())
 
 
 def oracle_rounds(points, weights, solver, kernel, spatial, rounding, beta=None):

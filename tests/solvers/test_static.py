@@ -5,7 +5,7 @@ from scenes import photograph, texture
 
 import msseg
 from msseg.settings import KERNELS, SOLVERS
-from msseg.solvers import shifts, static
+from msseg.solvers import bandwidths
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -54,7 +54,6 @@ def test_threads_change_no_bit(solver):
 def test_vector_width_changes_no_bit(solver, hs, monkeypatch):
     results = []
     for lanes in 8, 16:
-        for module in static, shifts:
-            monkeypatch.setattr(module, "native_lanes", lambda lanes=lanes: lanes)
+        monkeypatch.setattr(bandwidths, "native_lanes", lambda lanes=lanes: lanes)
         results.append(msseg.find_modes(photograph(step=5), solver=solver, hs=hs).colour.tobytes())
     assert results[0] == results[1]
