@@ -5,6 +5,7 @@ import numpy as np
 from msseg.arrays import Array, Mask
 from msseg.features.profiles import to_srgb
 from msseg.features.space import Space, rounded
+from msseg.grid.boxes import whole
 
 OUTLINE = (255, 235, 0)
 PAPER = 255
@@ -13,32 +14,34 @@ PAPER = 255
 def to_display(pixels: Array, space: Space, valid: Mask | None = None) -> Array:
     """8-bit grey or RGB, from the first three bands. Two bands show as magenta and green."""
     pixels = space.used(pixels)
-    shown = {1: [0], 2: [0, 1, 0]}.get(pixels.shape[2], [0, 1, 2])
+    shown = {1: [0], 2: [0, 1, 0]}.get(pixels.shape[-1], [0, 1, 2])
     low, high = (space.levels if space.shown is None else space.shown)[shown].T
     if pixels.dtype == np.uint8 and not low.any() and (high == 255).all():
-        display = pixels.take(shown, axis=2)
+        display = pixels.take(shown, axis=-1)
     else:
         with np.errstate(invalid="ignore", over="ignore"):
             levels = np.nan_to_num((pixels[..., shown] - low) * (255 / (high - low)), copy=False)
         display = rounded(levels, np.dtype(np.uint8))
     if space.profile:
-        display = to_srgb(display, space.profile)
+        display = to_srgb(display.reshape(-1, *display.shape[-2:]), space.profile).reshape(
+            display.shape
+        )
     if valid is not None:
         display[~valid] = PAPER
     return display
 
 
 def as_rgb(display: Array) -> Array:
-    return display if display.shape[2] == 3 else display.repeat(3, axis=2)
+    return display if display.shape[-1] == 3 else display.repeat(3, axis=-1)
 
 
 def outlined(display: Array, labels: Array) -> Array:
     """Mark the pixels whose right or lower neighbour differs. `labels` may reach one farther."""
     edge = np.zeros(labels.shape, bool)
-    edge[:-1] = labels[:-1] != labels[1:]
-    edge[:, :-1] |= labels[:, :-1] != labels[:, 1:]
+    edge[..., :-1, :] = labels[..., :-1, :] != labels[..., 1:, :]
+    edge[..., :-1] |= labels[..., :-1] != labels[..., 1:]
     picture = as_rgb(display)
-    picture[edge[: picture.shape[0], : picture.shape[1]]] = OUTLINE
+    picture[edge[whole(picture.shape[:-1])]] = OUTLINE
     return picture
 
 

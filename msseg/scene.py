@@ -2,22 +2,23 @@
 
 import functools
 import logging
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from msseg.arrays import ALL, Array, Mask
+from msseg.arrays import Array, Mask
 from msseg.errors import InputError
 from msseg.settings import MAX_BANDS, MAX_PIXELS
+from msseg.wording import dimensions
 from msseg.workers import strips
 
 
 @dataclass(frozen=True)
 class Scene:
-    pixels: Array  # (rows, columns, bands)
+    pixels: Array  # (rows, columns, bands), after the frames and the planes if there are any
     valid: Mask | None = None  # None if all are
     measured: bool = False  # known to hold measurements rather than a picture
     dead_bands: tuple[int, ...] = ()  # from 0; they have no valid pixel anywhere, and are left out
@@ -25,63 +26,60 @@ class Scene:
 
     @property
     def live_bands(self) -> tuple[int, ...]:
-        return tuple(band for band in range(self.pixels.shape[2]) if band not in self.dead_bands)
+        return tuple(band for band in range(self.pixels.shape[-1]) if band not in self.dead_bands)
 
     @property
     def size(self) -> tuple[int, ...]:
         return self.pixels.shape[:-1]
 
-    def part(self, rows: slice, columns: slice = ALL) -> "Scene":
-        valid = None if self.valid is None else self.valid[rows, columns]
-        return replace(self, pixels=self.pixels[rows, columns], valid=valid)
+    def part(self, *box: slice | int) -> "Scene":
+        valid = None if self.valid is None else self.valid[box]
+        return replace(self, pixels=self.pixels[box], valid=valid)
 
     @property
     def valid_count(self) -> int:
-        rows, columns, _ = self.pixels.shape
-        return int(rows * columns if self.valid is None else np.count_nonzero(self.valid))
+        return int(math.prod(self.size) if self.valid is None else np.count_nonzero(self.valid))
 
     def valid_pixels(self) -> Array:
         if self.valid is None:
-            return self.pixels.reshape(-1, self.pixels.shape[2])
+            return self.pixels.reshape(-1, self.pixels.shape[-1])
         return self.pixels[self.valid]
 
 
-def require_size(rows: int, columns: int, bands: int, limit: int = MAX_PIXELS) -> None:
-    if rows * columns > limit:
-        raise InputError(f"{columns:,} × {rows:,} pixels is over the limit of {limit:,}")
+def require_size(shape: tuple[int, ...], limit: int = MAX_PIXELS) -> None:
+    """`shape` ends with the bands."""
+    *size, bands = shape
+    if math.prod(size) > limit:
+        raise InputError(f"{dimensions(size)} pixels is over the limit of {limit:,}")
     if bands > MAX_BANDS:
         raise InputError(f"{bands:,} bands is over the limit of {MAX_BANDS}")
-    if rows * columns * bands == 0:
+    if not all(shape):
         raise InputError("the image has no pixels")
 
 
-def as_pixels(image: ArrayLike) -> Array:
-    """(rows, columns, bands) of real numbers, within the limits."""
-    pixels = np.asarray(image)
-    if pixels.ndim not in (2, 3):
-        raise InputError(
-            f"an image is (rows, columns) or (rows, columns, bands), not {pixels.shape}"
-        )
+def as_pixels(pixels: Array) -> Array:
+    """Real numbers, in this machine's order of bytes."""
     if pixels.dtype.kind not in "buif":
         raise InputError(f"pixels must be real numbers, not {pixels.dtype}")
-    pixels = np.atleast_3d(pixels.astype(pixels.dtype.newbyteorder("="), copy=False))
-    require_size(*pixels.shape)
-    return pixels
+    return np.asarray(pixels, pixels.dtype.newbyteorder("="))
 
 
-def to_scene(image: ArrayLike, mask: ArrayLike | None, nodata: float | None) -> Scene:
-    """The scene of a whole array."""
+def to_scene(image: Array, valid: Mask | None, nodata: float | None, frames: int = 1) -> Scene:
+    """The scene of a whole array, which may be masked. Its bands come last."""
     pixels = as_pixels(image)
-    if mask is not None and np.shape(mask) != pixels.shape[:2]:
-        raise InputError(f"the mask's shape is {np.shape(mask)}, not {pixels.shape[:2]}")
-    valid = None if mask is None else np.asarray(mask, bool)
-    parts: Iterable[Array] = (pixels[strip] for strip in strips(pixels.shape))
+    require_size(pixels.shape, MAX_PIXELS * frames)
+    pieces = [
+        (*plane, strip)
+        for plane in np.ndindex(pixels.shape[:-3])
+        for strip in strips(pixels.shape[-3:])
+    ]
+    parts: Iterable[Array] = (pixels[piece] for piece in pieces)
     if isinstance(image, np.ma.MaskedArray):
-        hidden = np.atleast_3d(np.ma.getmaskarray(image))
-        parts = (np.where(hidden[strip], np.nan, pixels[strip]) for strip in strips(pixels.shape))
+        hidden = np.ma.getmaskarray(image)
+        parts = (np.where(hidden[piece], np.nan, pixels[piece]) for piece in pieces)
     dead = find_dead_bands(parts, nodata)
     if isinstance(image, np.ma.MaskedArray):
-        shown = ~np.asarray(np.delete(hidden, dead, axis=2).any(axis=2))
+        shown = ~np.asarray(np.delete(hidden, dead, axis=-1).any(axis=-1))
         valid = shown if valid is None else shown & valid
     return Scene(pixels, valid_pixels(pixels, valid, nodata, dead), dead_bands=dead)
 
@@ -90,7 +88,7 @@ def valid_pixels(
     pixels: Array, mask: Mask | None, nodata: float | None, dead_bands: Sequence[int]
 ) -> Mask | None:
     """None if all are valid."""
-    bands = [pixels[..., band] for band in range(pixels.shape[2]) if band not in dead_bands]
+    bands = [pixels[..., band] for band in range(pixels.shape[-1]) if band not in dead_bands]
     conditions: list[Any] = [] if mask is None else [mask]
     if pixels.dtype.kind == "f":
         conditions.append(functools.reduce(np.logical_and, map(np.isfinite, bands)))

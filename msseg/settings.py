@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict, TypeVar
 
+from msseg.axes import parse_axes
 from msseg.errors import SettingError
+from msseg.units import Quantity, Spacing
 
 SOLVERS = ("ms", "dms", "fdms", "or-fdms")
 KERNELS = ("epanechnikov", "biweight", "gaussian")
@@ -33,7 +35,7 @@ Record = TypeVar("Record")
 class Options(TypedDict, total=False):
     """The keywords that all image functions share: see `find_modes`."""
 
-    hs: float | None
+    hs: float | str | None
     hr: float | Literal["auto"] | None
     solver: str
     search: str
@@ -44,6 +46,8 @@ class Options(TypedDict, total=False):
     space: str | None
     range: tuple[float, float] | None
     nodata: float | None
+    axes: str | None
+    spacing: str | Sequence[float] | None
     threads: int | None
 
 
@@ -96,18 +100,22 @@ class Solving:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Solving):
-    hs: float | None = None
+    hs: float | str | None = None
     hr: float | Literal["auto"] | None = None
     search: str = "auto"
     space: str | None = None
     range: tuple[float, float] | None = None
     nodata: float | None = None
-    min_size: int = 20
+    axes: str | None = None
+    spacing: str | Sequence[float] | None = None
+    min_size: int | str = 20
     grouping: str = "colour"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.hs is not None:
+        if isinstance(self.hs, str):
+            Quantity.parse("hs", self.hs, is_length=True)
+        elif self.hs is not None:
             require_positive("hs", self.hs)
             if self.hs > MAX_HS:
                 raise SettingError(f"hs is limited to {MAX_HS} pixels, not {self.hs:g}")
@@ -128,8 +136,17 @@ class Settings(Solving):
                 raise SettingError("range has no meaning in the raw space, which scales nothing")
         if not isinstance(self.nodata, Real | None):
             raise SettingError(f"nodata must be one number, not {self.nodata!r}")
-        require_count("min_size", self.min_size)
+        _ = self.given_axes, self.given_spacing
+        require_size("min_size", self.min_size)
         require_choice("grouping", self.grouping, GROUPINGS)
+
+    @property
+    def given_axes(self) -> str | None:
+        return None if self.axes is None else parse_axes(self.axes)
+
+    @property
+    def given_spacing(self) -> Spacing | None:
+        return None if self.spacing is None else Spacing.parse(self.spacing)
 
 
 @dataclass(frozen=True)
@@ -183,3 +200,11 @@ def require_between(name: str, value: object, low: float, high: float) -> None:
 def require_count(name: str, value: object) -> None:
     if not (isinstance(value, Integral) and 1 <= int(value) < 2**62):
         raise SettingError(f"{name} must be a whole number, 1 or more, not {value}")
+
+
+def require_size(name: str, value: object) -> None:
+    """A number of pixels, or an area or a volume with its unit."""
+    if isinstance(value, str):
+        Quantity.parse(name, value, is_length=False)
+    else:
+        require_count(name, value)

@@ -13,6 +13,7 @@ import msseg
 from msseg.arrays import Array
 from msseg.engine.plan import make_plan
 from msseg.features.planes import to_planes
+from msseg.grid.layout import Layout
 from msseg.scene import to_scene
 from msseg.settings import Settings
 from msseg.solvers import exact
@@ -30,7 +31,7 @@ def seconds(photos: list[Array], call: object, repeats: int = 2) -> Array:
 def errors(photo: Array, hs: int) -> Array:
     """The ΔE between the default search and the exact one, at random pixels."""
     scene = to_scene(photo, None, None)
-    plan = make_plan(scene.size, scene.part, Settings(hs=hs, hr=HR))
+    plan = make_plan(Layout(scene.size), scene.part, Settings(hs=hs, hr=HR))
     workers = Workers.of(None)
     planes = to_planes(scene.pixels, None, plan.space, workers)
     places = np.random.default_rng(0).integers(0, scene.size, (SAMPLED_PIXELS, 2))

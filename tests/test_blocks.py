@@ -17,6 +17,9 @@ from msseg.engine.store import Store
 from msseg.features.conversion import FAR
 from msseg.grid import boxes
 from msseg.grid.boxes import Blocks, grown
+from msseg.grid.layout import Layout
+from msseg.regions.borders import find_borders
+from msseg.regions.columns import RegionTable
 from msseg.regions.label_map import LabelMap
 from msseg.regions.labelling import Regions
 from msseg.regions.statistics import measure
@@ -41,8 +44,8 @@ def as_modes(colours, offsets, valid):
     return PixelModes(*(a.swapaxes(-1, -2).copy() for a in (colours, offsets)), None, 0, 0)
 
 
-def plan_for(grouping, min_size):
-    return Plan(Settings(grouping=grouping, min_size=min_size), None, (1, 1), hs=2.0, hr=6.0)
+def plan_for(size, grouping, min_size):
+    return Plan(Settings(hs=2, grouping=grouping, min_size=min_size), None, Layout(size), hr=6.0)
 
 
 @pytest.mark.parametrize("grouping", GROUPINGS)
@@ -52,7 +55,7 @@ def test_a_volume_is_grouped_as_the_oracle_does(grouping, min_size):
     positions = offsets + np.moveaxis(np.indices(valid.shape), 0, -1)
     expected = oracle.group(colours, positions, valid, 2, 6, grouping, min_size)
     regions = regions_of(
-        as_modes(colours, offsets, valid), plan_for(grouping, min_size), Workers(2)
+        as_modes(colours, offsets, valid), plan_for(valid.shape, grouping, min_size), Workers(2)
     )
     np.testing.assert_array_equal(regions.window(), expected)
     assert regions.count > 1
@@ -64,7 +67,7 @@ def test_blocks_give_the_regions_of_the_whole(seed):
     size = [(70, 90), (30, 8, 50), (5, 55, 33)][seed % 3]
     colours, offsets, valid = random_modes(seed, size)
     valid[tuple(slice(0, 20) for _ in size)] = False  # some blocks are empty
-    plan = plan_for(GROUPINGS[seed % 2], random.choice([1, 5, 20, 90]))
+    plan = plan_for(size, GROUPINGS[seed % 2], random.choice([1, 5, 20, 90]))
     store = Store(Blocks(size, tuple(random.integers(4, 25, len(size)).tolist())))
 
     def pieces_of(block):
@@ -74,7 +77,7 @@ def test_blocks_give_the_regions_of_the_whole(seed):
 
     pieces = [pieces_of(block) if valid[block].any() else None for block in store.blocks]
     whole = regions_of(as_modes(colours, offsets, valid), plan, Workers())
-    np.testing.assert_array_equal(stitch(store, pieces, plan.settings).window(), whole.window())
+    np.testing.assert_array_equal(stitch(store, pieces, plan).window(), whole.window())
 
 
 @pytest.mark.parametrize("size", [(37, 41), (1, 300), (300, 1), (11, 13, 17)])
@@ -86,7 +89,8 @@ def test_sums_over_cells_match_scikit_image(size, cell, monkeypatch):
     labels = np.int32((values[..., 0] // 4 % 9 + 1) * valid)  # neither connected nor complete
     pixels = np.float64(values) + 1e6
     statistics = measure(LabelMap.of(Regions(labels, 12)), pixels.__getitem__, Workers(2))
-    table = statistics.table(None, np.arange(13))
+    table = RegionTable(statistics).rows(np.arange(13))
+    table.pop("volume", None)
     names = "label", "area", "centroid", "bbox", "intensity_mean", "intensity_std"
     expected = skimage.measure.regionprops_table(labels, pixels, names)
     for label, perimeter in zip(table["label"], table.pop("perimeter"), strict=True):
@@ -113,3 +117,18 @@ def test_numbers_are_written_as_c_would():
     rows = np.concatenate([numbers, np.round(numbers % 1e4, 2), special, [3]]).reshape(-1, 2)
     expected = [f"{first:.12g};{second:.12g}" for first, second in rows]
     assert format_rows(rows, ";").decode().splitlines() == expected
+
+
+@pytest.mark.parametrize("size", [(23, 40), (7, 9, 20), (1, 1)])
+def test_borders_are_counted_across_cells(size, monkeypatch):
+    monkeypatch.setattr(boxes, "CELL_ROWS", 4)
+    monkeypatch.setattr(boxes, "CELL_PIXELS", 64)
+    labels = np.random.default_rng(0).integers(0, 6, size, np.int32)
+    found = find_borders(LabelMap.of(Regions(labels, 5)), Workers(2))
+    expected = np.zeros((6, 6, len(size)), int)
+    for axis in range(len(size)):
+        lines = np.moveaxis(labels, axis, 0)
+        np.add.at(expected, (*np.sort([lines[1:], lines[:-1]], axis=0), axis), 1)
+    expected[0] = expected[range(6), range(6)] = 0
+    np.testing.assert_array_equal(found.pairs, np.argwhere(expected.any(axis=2)))
+    np.testing.assert_array_equal(found.sides, expected[*found.pairs.T])

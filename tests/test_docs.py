@@ -42,7 +42,7 @@ def test_shell_examples(page, clone):
 def test_python_examples(page, clone):
     names = {}
     exec("".join(examples(page, "python")), names)
-    assert names["labels"].shape == names["image"].shape[:2]
+    assert names["labels"].shape == names["image"].shape[: names["labels"].ndim]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -115,7 +115,7 @@ def test_jobs_wait_for_the_memory_budget(room, together, cli, monkeypatch):
     monkeypatch.setattr(running, "segment_scene", segment_when_both_are_here)
     monkeypatch.setattr(budget, "PROCESS_BYTES", 0)
     Image.fromarray(RGB).save("other.png")
-    memory = int(room * budget.whole_image_bytes(RGB.shape, 1, "ms") / 1000)
+    memory = int(room * budget.whole_image_bytes(RGB.shape, 1, "ms", "exact") / 1000)
     cli(f"segment in.png other.png --labels {{stem}}.npy --threads 2 --memory {memory}KB")
     assert met == [together] * 2
     np.testing.assert_array_equal(np.load("other.npy"), TRUTH)

@@ -121,7 +121,7 @@ def test_the_table_matches_scikit_image():
         (np.zeros(5), {}, "rows, columns"),
         (np.zeros((0, 5)), {}, "no pixels"),
         (np.zeros((2, 2), complex), {}, "real numbers"),
-        (np.zeros((1, 1, 600)), {}, "limit"),
+        (np.zeros((1, 1, 600)), {"axes": "yxc"}, "limit"),
         (np.zeros((2, 2, 4)), {"space": "luv"}, "1 or 3 bands"),
         (TRUTH, {"mask": HOLE.T}, "mask's shape"),
         (TRUTH, {"range": 5}, "range"),

@@ -1,33 +1,41 @@
 """The public functions on image arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from msseg.api.stacks import Stack
 from msseg.arrays import Array
+from msseg.axes import from_standard
 from msseg.engine.pipeline import filter_scene, in_memory, segment_scene
-from msseg.engine.plan import Plan, make_plan, seek
+from msseg.engine.plan import Plan, seek
 from msseg.errors import InputError
 from msseg.grid.boxes import whole
+from msseg.regions.columns import RegionTable
 from msseg.regions.label_map import LabelMap
 from msseg.regions.labelling import Regions
 from msseg.regions.statistics import measure
-from msseg.scene import Scene, to_scene
+from msseg.scene import Scene
 from msseg.settings import Cut, Options, Settings
 from msseg.tree.growing import grow_tree
+from msseg.tree.limits import require_picture
 from msseg.tree.merge_tree import MergeTree
 from msseg.workers import Workers
 
 
 @dataclass(frozen=True)
 class Modes:
-    """Where each pixel's search ended. Invalid pixels have NaN, and 0 iterations."""
+    """Where each pixel's search ended. Invalid pixels have NaN, and 0 iterations.
 
-    position: Array  #: (rows, columns, 2): the mode's row and column
-    colour: Array  #: (rows, columns, bands), in the units of hr
-    iterations: Array  #: (rows, columns): steps taken, or a dynamic solver's rounds
+    The arrays have the image's axes without its bands, and then any that is named below.
+    """
+
+    position: Array  #: the mode's plane if there is one, its row and its column
+    colour: Array  #: a value for each band, in the units of hr
+    iterations: Array  #: steps taken, or a dynamic solver's rounds
     visits: int  #: distances computed between two points
     space: str  #: the space used
     range: Array  #: (bands, 2): the values taken as each band's low and high level
@@ -43,12 +51,18 @@ def find_modes(
 
     Parameters
     ----------
-    image : (rows, columns) or (rows, columns, bands) array of any real type
-    mask : (rows, columns) array, optional
+    image : (rows, columns) or (rows, columns, bands) array of any real type, or a stack with `axes`
+    axes : str, optional
+        A letter for each axis, such as "zyx" or "tcyx": T for frames, Z for planes, C for bands.
+        A volume is treated as a whole. Frames are treated alone, but share one value range.
+    spacing : str or tuple, optional
+        The step along each spatial axis, such as "2,0.5,0.5um" or (4, 1, 1).
+    mask : array, optional
+        It has the image's axes without C, and may also lack T, or both T and Z.
         True where a pixel is valid. NaN, infinite and `numpy.ma` masked pixels are invalid too.
         A band with no valid pixel is left out, and has no entry in `colour` or `range`.
-    hs : float, default 8
-        Spatial bandwidth in pixels. Larger is smoother and slower.
+    hs : float or str, default 8
+        Spatial bandwidth, in pixels along X, or such as "3um" or "2%". Larger is smoother.
     hr : float or "auto", default 6
         Range bandwidth, on a scale of 0 to 100. Larger flattens stronger edges.
     solver : "ms" (default), "dms", "fdms" or "or-fdms"
@@ -71,24 +85,34 @@ def find_modes(
     threads : int, optional
         By default all usable cores. The result is the same for any number.
     """
-    scene, plan, workers = _prepare(image, mask, Settings(**options))
-    modes = seek(scene, plan, workers, with_offsets=True)
+    stack, plan, workers = _prepare(image, mask, Settings(**options))
     space = plan.space
-    position = np.moveaxis(modes.offsets, 1, 2) + np.moveaxis(np.indices(modes.steps.shape), 0, 2)
-    colour = np.moveaxis(modes.colours, 1, 2) + (space.scale.origin if space.name == "raw" else 0.0)
-    if scene.valid is not None:
-        position[~scene.valid] = colour[~scene.valid] = np.nan
+    frames = [_modes_of(scene, plan, workers) for scene in stack.frames()]
+    *arrays, visits = zip(*frames, strict=True)
+    position, colour, steps = (stack.joined(iter(parts)) for parts in arrays)
+    axes = stack.axes.replace("c", "") + "c"
     return Modes(
-        position=position,
-        colour=colour,
-        iterations=modes.steps,
-        visits=modes.visits,
+        position=from_standard(position, axes),
+        colour=from_standard(colour, axes),
+        iterations=from_standard(steps, axes),
+        visits=sum(visits),
         space=space.name,
         range=space.levels,
         hs=plan.hs,
         hr=plan.hr,
         search=plan.search,
     )
+
+
+def _modes_of(scene: Scene, plan: Plan, workers: Workers) -> tuple[Array, Array, Array, int]:
+    modes = seek(scene, plan, workers, with_offsets=True)
+    position = np.moveaxis(modes.offsets, -2, -1) / plan.bandwidths.aspect
+    position += np.moveaxis(np.indices(scene.size), 0, -1)
+    origin = plan.space.scale.origin if plan.space.name == "raw" else 0.0
+    colour = np.moveaxis(modes.colours, -2, -1) + origin
+    if scene.valid is not None:
+        position[~scene.valid] = colour[~scene.valid] = np.nan
+    return position, colour, modes.steps, modes.visits
 
 
 def filter_image(
@@ -98,9 +122,10 @@ def filter_image(
 
     Invalid pixels keep their values. See `find_modes` for the parameters.
     """
-    scene, plan, workers = _prepare(image, mask, Settings(**options))
-    filtered = filter_scene(*in_memory(scene, plan, workers))
-    result = filtered.pixels(whole(scene.size)).reshape(np.shape(image))
+    stack, plan, workers = _prepare(image, mask, Settings(**options))
+    result = stack.map(
+        lambda scene: filter_scene(*in_memory(scene, plan, workers)).pixels(whole(scene.size))
+    )
     if isinstance(image, np.ma.MaskedArray):
         return np.ma.MaskedArray(result, image.mask.copy(), fill_value=image.fill_value)
     return result
@@ -110,7 +135,7 @@ def segment_image(
     image: ArrayLike,
     *,
     mask: ArrayLike | None = None,
-    min_size: int = Settings.min_size,
+    min_size: int | str = Settings.min_size,
     grouping: str = Settings.grouping,
     merge: float | None = None,
     regions: int | None = None,
@@ -120,8 +145,8 @@ def segment_image(
 
     Parameters
     ----------
-    min_size : int, default 20
-        Regions of fewer pixels join their most similar neighbour.
+    min_size : int or str, default 20
+        Smaller regions join their most similar neighbour. In pixels, or such as "50um2" or "1%".
     grouping : "colour" (default) or "modes"
         Join neighbours whose modes are close in colour, while a region's colours stay within a few
         hr; or those within hr in colour and hs in space, which under a dynamic solver gives
@@ -133,47 +158,71 @@ def segment_image(
 
     See `find_modes` for the others.
     """
-    if merge is not None or regions is not None:
-        cut = Cut(merge, regions)
-        tree = merge_tree(image, mask=mask, min_size=min_size, grouping=grouping, **options)
-        return tree.label_map(cut).window()
+    cut = None if merge is None and regions is None else Cut(merge, regions)
     settings = Settings(min_size=min_size, grouping=grouping, **options)
-    return segment_scene(*in_memory(*_prepare(image, mask, settings))).regions.window()
+    stack, plan, workers = _prepare(image, mask, settings)
+
+    def labels_of(scene: Scene) -> Array:
+        if cut:
+            return _tree_of(scene, plan, workers).label_map(cut).window()
+        return segment_scene(*in_memory(scene, plan, workers)).regions.window()
+
+    return stack.map(labels_of)
 
 
 def merge_tree(
     image: ArrayLike,
     *,
     mask: ArrayLike | None = None,
-    min_size: int = Settings.min_size,
+    min_size: int | str = Settings.min_size,
     grouping: str = Settings.grouping,
     **options: Unpack[Options],
 ) -> MergeTree:
     """The hierarchy above the regions of `segment_image`, whose parameters it shares."""
     settings = Settings(min_size=min_size, grouping=grouping, **options)
-    scene, plan, workers = _prepare(image, mask, settings)
+    stack, plan, workers = _prepare(image, mask, settings)
+    if stack.layout.frames is not None:
+        raise InputError("each frame has a merge tree of its own: pass one frame at a time")
+    if stack.axes.replace("c", "") == "xy":
+        raise InputError("the merge tree gives rows and then columns: transpose the image")
+    return _tree_of(stack.scene, plan, workers)
+
+
+def _tree_of(scene: Scene, plan: Plan, workers: Workers) -> MergeTree:
+    require_picture(scene.size)
     leaves = segment_scene(*in_memory(scene, plan, workers)).regions
     return grow_tree(leaves, scene.pixels.__getitem__, plan.space, workers)
 
 
-def region_table(labels: ArrayLike, image: ArrayLike) -> dict[str, Array]:
-    """The columns of `msseg segment --table` for the regions of `labels`, ready for a DataFrame."""
-    scene = to_scene(image, None, None)
-    labels = np.asarray(labels)
-    pixels = scene.pixels
-    if labels.shape != pixels.shape[:2]:
-        raise InputError(f"the labels' shape is {labels.shape}, not {pixels.shape[:2]}")
+def region_table(
+    labels: ArrayLike,
+    image: ArrayLike,
+    *,
+    axes: str | None = None,
+    spacing: str | Sequence[float] | None = None,
+) -> dict[str, Array]:
+    """The columns of `msseg segment --table` for the regions of `labels`, ready for a DataFrame.
+
+    `axes` and `spacing` are the image's, as for `find_modes`.
+    """
+    stack = Stack.of(image, None, Settings(axes=axes, spacing=spacing))
+    labels = stack.standard("the labels'", np.asarray(labels))
     if labels.dtype.kind not in "iu" or labels.min() < 0 or labels.max() > max(labels.size, 2**20):
         raise InputError("labels must be whole numbers from 0 to the number of pixels")
-    labels = labels if scene.valid is None else labels * scene.valid
-    regions = Regions(labels.astype(np.int32, order="C"), int(labels.max()))
-    workers = Workers.of(None)
-    statistics = measure(LabelMap.of(regions), pixels.__getitem__, workers, scene.dead_bands)
-    return statistics.table(None, np.arange(regions.count + 1))
+    has_time = stack.layout.frames is not None
+    tables = []
+    for frame, scene in enumerate(stack.frames()):
+        own = labels[frame] if has_time else labels
+        own = own if scene.valid is None else own * scene.valid
+        regions = LabelMap.of(Regions(own.astype(np.int32, order="C"), int(own.max())))
+        statistics = measure(regions, scene.pixels.__getitem__, Workers.of(None), scene.dead_bands)
+        table = RegionTable(statistics, None, stack.layout.spacing, frame if has_time else None)
+        tables.append(table.rows(np.arange(len(table))))
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
 def _prepare(
     image: ArrayLike, mask: ArrayLike | None, settings: Settings
-) -> tuple[Scene, Plan, Workers]:
-    scene = to_scene(image, mask, settings.nodata)
-    return scene, make_plan(scene.size, scene.part, settings), Workers.of(settings.threads)
+) -> tuple[Stack, Plan, Workers]:
+    stack = Stack.of(image, mask, settings)
+    return stack, stack.plan(settings), Workers.of(settings.threads)

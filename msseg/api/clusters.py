@@ -91,7 +91,7 @@ def _posterise(
 ) -> tuple[Clusters, dict[str, Any]]:
     """Also returns the palette, in the file's units and as hex codes."""
     scene = source.scene()
-    space = make_plan(source.size, scene.part, reading).space
+    space = make_plan(source.layout, scene.part, reading).space
     if not len(valid_pixels := scene.valid_pixels()):
         raise InputError("the image has no valid pixels")
     sample, kinds = colour_sample(valid_pixels, space)
@@ -112,7 +112,7 @@ def _posterise(
     else:
         pixels = scene.pixels.copy()
         pixels[scene.valid] = colours
-    write_filtered(target, source, space, pixels.__getitem__, workers)
+    write_filtered(target, source, space, [pixels.__getitem__], workers)
     shown = render.as_rgb(render.to_display(palette[None], space))[0]
     numbers = source.metadata.band_numbers or range(1, palette.shape[1] + 1)
     return clusters, {

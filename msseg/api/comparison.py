@@ -50,7 +50,7 @@ def compare_solvers(call: Call, progress: Callable[[str, float], None]) -> dict[
         if isinstance(data, Source):
             call.refuse(("bandwidth",), "is for points: an image takes --hs and --hr")
             scene = data.scene()
-            plan = make_plan(data.size, scene.part, request.settings)
+            plan = make_plan(data.layout, scene.part, request.settings)
             used = {"hs": plan.hs, "hr": plan.hr}
             run = functools.partial(_on_image, scene, plan, workers)
         else:

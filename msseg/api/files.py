@@ -14,7 +14,7 @@ from msseg.api.running import run_job
 from msseg.arrays import Array, Mask
 from msseg.engine.budget import Budget
 from msseg.features.levels import default_space
-from msseg.files.spacing import spacing_of
+from msseg.files.spacing import grid_steps
 from msseg.settings import FileOptions, PathLike, Settings
 from msseg.workers import Workers
 
@@ -23,11 +23,11 @@ from msseg.workers import Workers
 class Image:
     """An image file as the commands see it: upright, without its alpha band."""
 
-    pixels: Array  #: (rows, columns) for one band, else (rows, columns, bands)
-    mask: Mask  #: (rows, columns), true where a pixel is valid
-    axes: str  #: "yx" or "yxc"
-    spacing: tuple[float, ...] | None  #: a pixel's height and width, if the file gives them
-    unit: str | None  #: of the spacing: "um", "m", "ft" or "degree"
+    pixels: Array  #: with the axes of `axes`
+    mask: Mask  #: true where a pixel is valid; it has no bands
+    axes: str  #: "yx", after "t" for frames and "z" for planes, and before "c" for several bands
+    spacing: tuple[float, ...] | None  #: the step along each spatial axis, if the file gives it
+    unit: str | None  #: of the spacing, such as "um", "m" or "degree"
     space: str  #: the space in which the commands measure its colours
     nodata: float | None  #: pass it on, if a band may hold nothing else
     profile: bytes | None  #: the ICC profile of RGB pixels that are not sRGB
@@ -36,6 +36,7 @@ class Image:
 def read_image(
     path: PathLike,
     *,
+    axes: str | None = None,
     page: int | None = None,
     bands: Sequence[int] | None = None,
     nodata: float | None = None,
@@ -46,8 +47,10 @@ def read_image(
     Parameters
     ----------
     path : the file
+    axes : str, optional
+        What the axes of the stored array are, such as "zyx". By default the file's.
     page : int, optional
-        Which image of a stack or an animation, from 1. It is needed if there are several.
+        Read only this plane of a stack or an animation, from 1.
     bands : list of int, optional
         The bands to read, from 1.
     nodata : float, optional
@@ -65,19 +68,20 @@ def read_image(
     >>> labels = msseg.segment_image(image.pixels, mask=image.mask, space=image.space)
     """
     options = {"page": page, "bands": bands, "nodata": nodata, "mask": mask}
-    request = make_request([path], {}, options)
+    request = make_request([path], {}, options | {"axes": axes, "takes_stacks": True})
     job = Job(request.inputs[0], request.mask, outputs=())
     with opened(job, request, Budget(None), Workers.of(None).count) as (source, _):
         scene = source.scene()
-    is_grey = scene.pixels.shape[2] == 1
-    spacing, unit = spacing_of(source.metadata)
+    is_grey = source.bands == 1
+    known = source.layout.spacing
+    spacing, unit = (known.steps, known.unit) if known else grid_steps(source.metadata.geotags)
     return Image(
         # A copy, where the reader's array is read-only or is mapped from the file.
         pixels=np.require(
             scene.pixels[..., 0] if is_grey else scene.pixels, requirements=["C", "W", "E"]
         ),
         mask=np.ones(scene.size, bool) if scene.valid is None else scene.valid,
-        axes="yx" if is_grey else "yxc",
+        axes=source.metadata.leading + ("yx" if is_grey else "yxc"),
         spacing=spacing,
         unit=unit,
         space=default_space(scene),
@@ -93,7 +97,7 @@ def filter_file(input: PathLike, output: PathLike, **options: Unpack[FileOptions
     ----------
     input, output : paths
         The output's extension chooses its format. It appears whole, or not at all.
-    page, bands, nodata, mask : see `read_image`
+    axes, page, bands, nodata, mask : see `read_image`
     overwrite : bool, default False
         Replace an output that exists.
     skip_existing : bool, default False
@@ -132,7 +136,7 @@ def segment_file(
     boundaries: PathLike | None = None,
     merge: float | Sequence[float] | None = None,
     regions: int | Sequence[int] | None = None,
-    min_size: int = Settings.min_size,
+    min_size: int | str = Settings.min_size,
     grouping: str = Settings.grouping,
     **options: Unpack[FileOptions],
 ) -> Report:

@@ -41,7 +41,7 @@ class Batch:
 
 def only_job(request: Request) -> Job:
     (name,) = request.inputs
-    if os.path.isdir(name):
+    if _is_folder(name):
         raise SettingError(f"{name} is a folder, and this takes one file")
     return plan_batch(request).jobs[0]
 
@@ -67,6 +67,10 @@ def plan_batch(request: Request) -> Batch:
     return Batch(jobs, [path for path in others if identity(path) not in used], len(earlier))
 
 
+def _is_folder(name: str) -> bool:
+    return os.path.isdir(name) and not formats.is_store(name)
+
+
 def _find(request: Request) -> tuple[dict[Job, str | None], list[Path]]:
     """The jobs, and the files in the input folders that are not images.
 
@@ -76,7 +80,7 @@ def _find(request: Request) -> tuple[dict[Job, str | None], list[Path]]:
     found: dict[Job, str | None] = {}
     passed_over = []
     for given in request.inputs:
-        if given == "-" or not os.path.isdir(given):
+        if given == "-" or not _is_folder(given):
             found[_job(request, given, ".")] = None
             continue
         images, others = list_folder(given, request.recursive)
@@ -121,7 +125,8 @@ def _output_files(job: Job) -> list[str]:
 
 def _job(request: Request, name: str, folder: str) -> Job:
     path = Path("stdin" if name == "-" else name)
-    fields = {"stem": path.stem, "ext": path.suffix[1:], "dir": folder}
+    extension = formats.extension(path)
+    fields = {"stem": path.name.removesuffix(extension), "ext": extension[1:], "dir": folder}
     outputs = []
     for kind, template in request.templates.items():
         option, choices = KINDS[kind]

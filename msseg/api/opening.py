@@ -1,7 +1,9 @@
 """Open a job's input and mask within the limits on size and memory, and decide on tiles."""
 
 import contextlib
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import BinaryIO
 
 import numpy as np
@@ -9,15 +11,17 @@ import numpy as np
 from msseg.api.jobs import Job
 from msseg.api.request import Request
 from msseg.engine.budget import Budget, whole_image_bytes
+from msseg.engine.plan import bandwidths_for, choose_search
 from msseg.errors import InputError
 from msseg.files.read.images import read_image, with_mask
 from msseg.files.read.unpacking import unpacked
 from msseg.files.safety.staging import Stage, writing
 from msseg.files.source import Reading, Source
+from msseg.grid.layout import Layout
 from msseg.scene import require_size
-from msseg.settings import MAX_PIXELS, MAX_TILED_PIXELS
+from msseg.settings import MAX_PIXELS, MAX_TILED_PIXELS, Settings
 
-AS_TIFF = "save it as an upright, single-image TIFF to have it read in tiles"
+AS_TIFF = "save it as an upright TIFF to have it read in tiles"
 
 
 @contextlib.contextmanager
@@ -30,30 +34,38 @@ def opened(
     stage: Stage | None = None,
 ) -> Iterator[tuple[Source, bool]]:
     """The input, and whether to work in tiles. Memory is set aside until the block ends."""
+    settings = request.settings
     in_tiles = bool(request.tile or request.scheduler)
     with contextlib.ExitStack() as held:
 
-        def admit(shape: tuple[int, int, int], dtype: np.dtype, has_windows: bool) -> bool:
+        def admit(
+            shape: tuple[int, ...], dtype: np.dtype, has_windows: bool, frames: int = 1
+        ) -> bool:
             """Decide on tiles, wait for the memory, and say whether to read by windows."""
             nonlocal in_tiles
-            require_size(*shape, MAX_TILED_PIXELS if has_windows else MAX_PIXELS)
-            need = whole_image_bytes(shape, dtype.itemsize, request.settings.solver)
-            if shape[0] * shape[1] > MAX_PIXELS or not budget.fits(need):
+            require_size(shape, MAX_TILED_PIXELS if has_windows else MAX_PIXELS)
+            need = _whole_bytes(shape, dtype, settings)
+            stored_bytes = frames * math.prod(shape) * dtype.itemsize
+            by_frames = frames > 1 and has_windows and request.can_tile
+            if frames > 1 and not by_frames:
+                need += 2 * stored_bytes
+            if math.prod(shape[:-1]) > MAX_PIXELS or not budget.fits(need):
                 in_tiles = True
-                decoding_need = 4 * int(np.prod(shape)) * dtype.itemsize
                 if not request.can_tile:
                     raise budget.refusal(shape, need, "cut out a part of it")
-                if request.settings.solver != "ms":
+                if settings.solver != "ms":
                     raise budget.refusal(shape, need, "only --solver ms works in tiles")
-                if not has_windows and not budget.fits(2 * decoding_need):
+                if not has_windows and not budget.fits(8 * stored_bytes):
                     raise budget.refusal(shape, need, AS_TIFF)
                 need = budget.limit  # A job in tiles runs alone.
             held.enter_context(budget.reserved(need))
-            return admit_windows(has_windows)
+            return admit_windows(has_windows) or by_frames
 
-        def admit_mask(shape: tuple[int, int, int], dtype: np.dtype, has_windows: bool) -> bool:
-            require_size(*shape, MAX_TILED_PIXELS if has_windows and in_tiles else MAX_PIXELS)
-            return admit_windows(has_windows)
+        def admit_mask(
+            shape: tuple[int, ...], dtype: np.dtype, has_windows: bool, frames: int = 1
+        ) -> bool:
+            require_size(shape, MAX_TILED_PIXELS if has_windows and in_tiles else MAX_PIXELS)
+            return admit_windows(has_windows) or (has_windows and frames > 1)
 
         def admit_windows(has_windows: bool) -> bool:
             if request.scheduler and not has_windows:
@@ -70,14 +82,26 @@ def opened(
         reading = Reading(
             page=request.page,
             bands=request.bands,
-            nodata=request.settings.nodata,
+            nodata=settings.nodata,
+            axes=settings.given_axes,
+            takes_stacks=request.takes_stacks,
             threads=threads,
             admit=admit,
             unpack=unpack,
         )
         source = read_image(job.input, reading, file)
+        if spacing := settings.given_spacing:
+            source = source.with_spacing(spacing)
         if job.mask is not None:
             source = with_mask(
                 source, job.mask, Reading(threads=threads, admit=admit_mask, unpack=unpack)
             )
         yield source, in_tiles
+
+
+def _whole_bytes(shape: tuple[int, ...], dtype: np.dtype, settings: Settings) -> int:
+    """The header gives no spacing yet, so a window in units counts as a small one."""
+    size = shape[:-1]
+    in_pixels = replace(settings, hs=1) if isinstance(settings.hs, str) else settings
+    search = choose_search(size, bandwidths_for(Layout(size), in_pixels), settings.search)
+    return whole_image_bytes(shape, dtype.itemsize, settings.solver, search)

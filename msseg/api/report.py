@@ -15,13 +15,18 @@ class Report(SimpleNamespace):
     skipped: bool = False  # whether all its outputs existed
     error: str | None = None  # in a batch; the functions on one file raise instead
 
+    axes: str  # as msseg read them, such as "yxc" or "tzyx"
+    shape: list[int]  # along those
+    spacing: list[float] | None  # the step along each spatial axis, if it is known
+    unit: str | None  # of the spacing
+
     solver: str
     search: str  # exact or pooled
     kernel: str
     beta: float | None
     tol: float
     max_iter: int
-    hs: float
+    hs: float  # in pixels along X
     hr: float
     space: str
     range: list[list[float]]  # the low and the high level of each band
@@ -31,4 +36,4 @@ class Report(SimpleNamespace):
     # Only after segmenting:
     min_size: int
     grouping: str
-    regions: int | list[int] | None = None  # a list if there are several cuts
+    regions: int | list[int] | None = None  # in all frames; a list if there are several cuts

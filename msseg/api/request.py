@@ -33,6 +33,7 @@ class Request:
     bands: tuple[int, ...] | None = None
     cuts: tuple[Cut, ...] = ()
     can_tile: bool = False
+    takes_stacks: bool = False
     memory: int | None = None
     tile: int | None = None
     scheduler: str | None = None
@@ -79,7 +80,9 @@ def make_request(
 def filter_request(
     inputs: Iterable[PathLike], output: PathLike, options: Mapping[str, Any]
 ) -> Request:
-    return make_request(inputs, {"filtered": output}, {**options, "can_tile": True})
+    return make_request(
+        inputs, {"filtered": output}, {**options, "can_tile": True, "takes_stacks": True}
+    )
 
 
 def segment_request(inputs: Iterable[PathLike], options: Mapping[str, Any]) -> Request:
@@ -95,7 +98,9 @@ def segment_request(inputs: Iterable[PathLike], options: Mapping[str, Any]) -> R
     if levels and counts:
         raise SettingError("give --merge or --regions, not both")
     cuts = *map(Cut, levels), *(Cut(regions=count) for count in counts)
-    return make_request(inputs, outputs, rest | {"cuts": cuts, "can_tile": True})
+    return make_request(
+        inputs, outputs, rest | {"cuts": cuts, "can_tile": True, "takes_stacks": True}
+    )
 
 
 def _as_list(values: Any) -> list[Any]:

@@ -5,7 +5,6 @@ import dataclasses
 import logging
 import math
 import time
-from pathlib import Path
 from typing import Any
 
 from msseg.api.jobs import Job, Output
@@ -16,12 +15,13 @@ from msseg.api.tile_size import choose_tile, require_room_for_regions, require_s
 from msseg.engine.blocks import Work
 from msseg.engine.budget import Budget
 from msseg.engine.executors import Executor, Threads
-from msseg.engine.pipeline import filter_scene, segment_scene
+from msseg.engine.pipeline import filter_scene, for_each_frame, segment_scene
 from msseg.engine.plan import Plan, make_plan
 from msseg.engine.store import Store
 from msseg.files.formats import JPEG, TIFF
 from msseg.files.safety.staging import Stage, writing
 from msseg.files.source import Source
+from msseg.files.stacks import frames_of
 from msseg.files.write.outputs import (
     Segmentation,
     Target,
@@ -30,6 +30,7 @@ from msseg.files.write.outputs import (
     write_segmented,
 )
 from msseg.grid.boxes import Blocks
+from msseg.tree.limits import require_picture
 from msseg.workers import Workers
 
 SMALL_PIXELS = 1_000_000
@@ -49,8 +50,7 @@ def run_job(
             if is_one_of_many and math.prod(source.size) < SMALL_PIXELS:
                 workers = Workers(report=workers.report)  # The other cores have their own files.
             targets = [_target(output, source, stage) for output in job.outputs]
-            scratch = stage.scratch(targets[0].name) if in_tiles else None
-            facts = _produce(request, source, targets, scratch, budget, workers)
+            facts = _produce(request, source, targets, stage, in_tiles, budget, workers)
         _note_lost_georeferencing(source, targets)
     names = [output.name for output in job.outputs]
     seconds = round(time.perf_counter() - start, 4)
@@ -66,55 +66,76 @@ def _produce(
     request: Request,
     source: Source,
     targets: list[Target],
-    scratch: Path | None,
+    stage: Stage,
+    in_tiles: bool,
     budget: Budget,
     workers: Workers,
 ) -> dict[str, Any]:
-    """Write the drafts, and return the report's facts. With a scratch folder, work in tiles."""
-    in_tiles = scratch is not None
+    """Write the drafts, and return the report's facts."""
+    layout = source.layout
+    if request.cuts:
+        require_picture(layout.size)
     with contextlib.ExitStack() as stack:
-        store = Store.of_one_block(source.size)
+        blocks = Blocks(layout.size, layout.size)
         executor: Executor = Threads(workers)
-        if in_tiles:
+        scratch = None
+        if in_tiles or layout.frames:
             require_streaming(source, targets, budget)
+            scratch = stage.scratch(targets[0].name)
+            stack.enter_context(writing(targets[0].name))  # The results wait on that output's disk.
+        if in_tiles:
             tile, executor = choose_tile(source, request, budget, workers)
-            store = Store(Blocks(source.size, tile), scratch)
-            stack.enter_context(writing(targets[0].name))  # The tiles wait on that output's disk.
+            blocks = Blocks(layout.size, tile)
         if request.scheduler:
             from msseg.engine.cluster import connected
 
             executor = stack.enter_context(connected(request.scheduler, workers.report))
 
         # An image in memory has its valid pixels found once, instead of for each window.
-        read = source.scene if in_tiles else source.scene().part
-        settings = request.settings
-        plan = make_plan(source.size, read, settings, executor if in_tiles else None)
-        facts = _settings_used(plan)
+        read = source.scene if scratch else source.scene().part
+        plan = make_plan(layout, read, request.settings, executor if in_tiles else None)
+        facts = _settings_used(plan, source)
+        works = [Work(read, plan, Store(blocks, scratch))]
+        if layout.frames:
+            works = [
+                Work(frame.scene, plan, Store(blocks, scratch, name=f"frame{number}"))
+                for number, frame in enumerate(frames_of(source))
+            ]
 
-        work = Work(read, plan, store)
         if "filtered" in request.templates:
-            filtered = filter_scene(work, executor)
-            write_filtered(targets[0], source, plan.space, filtered.pixels, executor)
+            filtered = for_each_frame(filter_scene, works, executor)
+            pixels = [frame.pixels for frame in filtered]
+            write_filtered(targets[0], source, plan.space, pixels, executor)
             del facts["min_size"], facts["grouping"]
-            facts["iterations"] = round(filtered.iterations, 3)
+            steps = [frame.iterations for frame in filtered]
         else:
-            segmented = segment_scene(work, executor)
-            require_room_for_regions(segmented.regions.count, source, targets, budget)
-            leaves = Segmentation(source, plan.space, segmented.regions, executor)
+            segmented = for_each_frame(segment_scene, works, executor)
+            labels = [frame.regions for frame in segmented]
+            leaves = Segmentation.of(source, plan.space, labels, executor)
+            require_room_for_regions(leaves.count, source, targets, budget)
             counts = write_segmented(targets, leaves, workers)
-            facts["iterations"] = round(segmented.iterations, 3)
             facts["regions"] = counts if len(counts) > 1 else counts[0]
-    return facts | ({"tiles": len(store.blocks)} if in_tiles else {})
+            steps = [frame.iterations for frame in segmented]
+    facts["iterations"] = round(sum(steps) / len(steps), 3)
+    return facts | ({"tiles": len(blocks)} if in_tiles else {})
 
 
-def _settings_used(plan: Plan) -> dict[str, Any]:
-    facts = dataclasses.asdict(plan.settings) | {
+def _settings_used(plan: Plan, source: Source) -> dict[str, Any]:
+    facts = dataclasses.asdict(plan.settings)
+    del facts["nodata"], facts["threads"]
+    spacing = plan.layout.spacing
+    return facts | {
         "hs": plan.hs,
         "hr": plan.hr,
         "search": plan.search,
+        "space": plan.space.name,
+        "range": plan.space.levels.tolist(),
+        "min_size": plan.min_size,
+        "axes": source.metadata.leading + "yx" + "c" * (source.bands > 1),
+        "shape": [*source.size, source.bands][: len(source.size) + (source.bands > 1)],
+        "spacing": spacing and list(spacing.steps),
+        "unit": spacing and spacing.unit,
     }
-    del facts["nodata"], facts["threads"]
-    return facts | {"space": plan.space.name, "range": plan.space.levels.tolist()}
 
 
 def _note_lost_georeferencing(source: Source, targets: list[Target]) -> None:

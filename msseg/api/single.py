@@ -18,7 +18,8 @@ from msseg.files.tables.points import PointTable, read_points
 from msseg.files.tables.sheets import Layout
 from msseg.settings import Settings, field_names, take
 
-IMAGE_OPTIONS = "hs", "hr", "grouping", "space", "range", "bands", "nodata", "mask", "page"
+READING_OPTIONS = "space", "range", "bands", "nodata", "mask", "axes", "spacing", "page"
+IMAGE_OPTIONS = "hs", "hr", "grouping", *READING_OPTIONS
 TABLE_OPTIONS = "columns", "weights", "delimiter", "decimal", "header"
 
 
@@ -55,6 +56,10 @@ def naming(name: str) -> Iterator[None]:
 def read_image_or_points(
     job: Job, request: Request, call: Call, threads: int
 ) -> Source | PointTable:
+    if formats.is_store(job.input):
+        call.refuse(TABLE_OPTIONS, "is for tables, but the input is an image")
+        with opened(job, request, Budget(request.memory), threads) as (source, _):
+            return source
     with decoding(), open_file(job.input) as file:
         is_array = file.read(len(NPY_MAGIC)) == NPY_MAGIC
         file.seek(0)
@@ -72,4 +77,4 @@ def _asks_for_image(job: Job, call: Call) -> bool:
     """An array of two dimensions may be points or a grey image, so the options decide."""
     forms = [output.format for output in job.outputs if output.kind == "clusters"]
     writes_image = any(form and form not in formats.POINTS.values() for form in forms)
-    return writes_image or "hs" in call.chosen or "hr" in call.chosen
+    return writes_image or not call.chosen.keys().isdisjoint(["hs", "hr", "axes"])

@@ -21,7 +21,6 @@ from msseg.files.write.images import write_image
 from msseg.files.write.outputs import output_format
 from msseg.regions.statistics import measure
 from msseg.scene import Scene
-from msseg.settings import Settings
 from msseg.wording import counted
 from msseg.workers import Workers
 
@@ -44,13 +43,15 @@ def sweep_file(call: Call, progress: Callable[[str, float], None]) -> None:
         draft = stage.draft(output.name)
         # With a crop, a scene that is too large for memory can be read by windows.
         reading = replace(
-            request, can_tile=bool(call["crop"]), settings=Settings(nodata=call["nodata"])
+            request,
+            can_tile=bool(call["crop"]),
+            settings=replace(request.settings, solver="ms", beta=None),
         )
         with opened(job, reading, Budget(None), workers.count) as (source, _):
             scene = source.scene(*_within(call["crop"], source.size))
             # The levels are the whole image's, so that the settings carry over from a crop.
             hr: Literal["auto"] | None = "auto" if "auto" in call["all_hr"] else None
-            common = make_plan(source.size, source.scene, replace(request.settings, hr=hr))
+            common = make_plan(source.layout, source.scene, replace(request.settings, hr=hr))
         panels: list[list[tuple[Array, str]]] = [[] for _ in grid]
         for row, all_settings in zip(panels, grid, strict=True):
             for settings in all_settings:
@@ -62,7 +63,7 @@ def sweep_file(call: Call, progress: Callable[[str, float], None]) -> None:
             write_image(draft, form, sheet, workers)
 
 
-def _within(crop: tuple[slice, slice] | None, size: tuple[int, int]) -> tuple[slice, slice]:
+def _within(crop: tuple[slice, slice] | None, size: tuple[int, ...]) -> tuple[slice, slice]:
     if crop is None:
         return ALL, ALL
     rows, columns = (

@@ -1,86 +1,106 @@
 """Fit a tiled run into its memory."""
 
 import math
+from collections.abc import Iterator
 
 from msseg.api.request import Request
-from msseg.engine.blocks import search_margin
-from msseg.engine.budget import Budget, whole_image_bytes
+from msseg.engine.blocks import search_margins, usual_extent
+from msseg.engine.budget import Budget, search_bytes, whole_image_bytes
 from msseg.engine.executors import Threads
 from msseg.engine.pieces import SPECK_MARGIN
-from msseg.engine.plan import choose_search
+from msseg.engine.plan import bandwidths_for, choose_search
 from msseg.errors import InputError, OutputError
-from msseg.files.formats import TIFF
+from msseg.files.formats import STREAMED
 from msseg.files.source import Source
 from msseg.files.write.outputs import MEASURED, Target
-from msseg.grid.boxes import CELL_PIXELS
-from msseg.settings import DEFAULT_HS
-from msseg.solvers.bandwidths import Bandwidths
+from msseg.grid.boxes import CELL_PIXELS, Size
 from msseg.workers import Workers
 
 # Wide tiles decode the rows of a striped file fewer times.
 TILES = (1024, 8192), (1024, 4096), (1024, 2048), (1024, 1024), (512, 512), (256, 256)
 LARGEST_TILE, WIDE_MARGIN = (4096, 8192), 400  # Under such margins, smaller tiles waste the most.
+SMALLEST_BRICK = 32  # the side of a volume's tile
+LARGEST_BRICK_VOXELS = 2**27  # so that a cluster gets several tasks
 TILE_SHARE = 0.7  # the rest is for the codecs' caches, and what freed memory the heap holds on to
 
 
 def choose_tile(
     source: Source, request: Request, budget: Budget, workers: Workers
-) -> tuple[tuple[int, int], Threads]:
-    """A tile's rows and columns, and as many threads at once as there is room for."""
-    settings, corner = request.settings, source.corner().pixels
-    bandwidths = Bandwidths(settings.hs or DEFAULT_HS * settings.narrowing, 1, (1, 1), settings)
-    search = choose_search(source.size, bandwidths, settings.search)
-    margin = math.ceil(search_margin(bandwidths, search))
-    margin += 0 if "filtered" in request.templates else SPECK_MARGIN
+) -> tuple[Size, Threads]:
+    """A tile's size, and as many threads at once as there is room for."""
+    size = source.layout.size
+    bands = source.bands
+    itemsize = source.dtype.itemsize
+    bandwidths = bandwidths_for(source.layout, request.settings)
+    search = choose_search(size, bandwidths, request.settings.search)
+    own_margin = 0 if "filtered" in request.templates else SPECK_MARGIN
+    margins = [own_margin + m for m in search_margins(usual_extent(bandwidths), bandwidths, search)]
 
-    def window(tile: tuple[int, int]) -> tuple[int, ...]:
-        sides = (
-            min(side + 2 * margin, whole) for side, whole in zip(tile, source.size, strict=True)
-        )
-        return *sides, corner.shape[2]
+    def shape(tile: Size, margins: list[int]) -> tuple[int, ...]:
+        parts = zip(tile, margins, size, strict=True)
+        return *(min(side + 2 * margin, length) for side, margin, length in parts), bands
 
-    def need(tile: tuple[int, int]) -> int:
-        return int(whole_image_bytes(window(tile), corner.itemsize, "ms") / TILE_SHARE)
+    def need(tile: Size) -> int:
+        if len(size) == 2:
+            return int(whole_image_bytes(shape(tile, margins), itemsize, "ms", search) / TILE_SHARE)
+        # A volume's margins outweigh its tile, and are gone before the grouping begins.
+        own = shape(tile, [own_margin] * 3)
+        searching = search_bytes(shape(tile, margins), itemsize) + 4 * math.prod(own)
+        return int(max(searching, whole_image_bytes(own, itemsize, "ms", search)) / TILE_SHARE)
 
-    tiles = [LARGEST_TILE, *TILES] if margin > WIDE_MARGIN else list(TILES)
-    # In a narrow scene, a tile is higher instead.
-    tiles = [
-        (rows * max(columns // (source.size[1] + 2 * margin), 1), columns)
-        for rows, columns in tiles
-    ]
+    tiles = list(_bricks(size, margins) if len(size) == 3 else _tiles(size, max(margins)))
     if request.tile:
-        tiles = [(request.tile, request.tile)]
-    roomy = [tile for tile in tiles if min(tile) >= 4 * margin or request.tile]
+        tiles = [(request.tile,) * len(size)]
     # A window of an output holds its labels, and its pixels before and after.
-    window_bytes = CELL_PIXELS * (16 + 3 * corner.nbytes)
+    window_bytes = CELL_PIXELS * (16 + 3 * bands * itemsize)
     streams = max(budget.limit // 2 // window_bytes, 1)
-    for tile in roomy:
-        if budget.fits(workers.count * need(tile)):
+    for tile in tiles:
+        is_roomy = request.tile or min(tile) >= 4 * max(margins)
+        if is_roomy and budget.fits(workers.count * need(tile)):
             return tile, Threads(workers, side_by_side=True, most_streams=streams)
     for tile in tiles:
         if budget.fits(need(tile)):
             return tile, Threads(workers, side_by_side=False, most_streams=streams)
     advice = "a tile with its margins is that large, so lower --tile or --hs"
-    raise budget.refusal(window(tiles[-1]), need(tiles[-1]), advice)
+    raise budget.refusal(shape(tiles[-1], margins), need(tiles[-1]), advice)
+
+
+def _tiles(size: Size, margin: int) -> Iterator[Size]:
+    """For a picture, from large to small."""
+    for rows, columns in [LARGEST_TILE, *TILES] if margin > WIDE_MARGIN else TILES:
+        # In a narrow scene, a tile is higher instead.
+        yield rows * max(columns // (size[1] + 2 * margin), 1), columns
+
+
+def _bricks(size: Size, margins: list[int]) -> Iterator[Size]:
+    """For a volume, from large to small. The next cut is where the margins add the least."""
+    counts = [1, 1, 1]
+    while True:
+        brick = tuple(math.ceil(length / n) for length, n in zip(size, counts, strict=True))
+        if math.prod(brick) <= LARGEST_BRICK_VOXELS:
+            yield brick
+        if max(brick) <= SMALLEST_BRICK:
+            return
+        long_axes = [axis for axis in range(3) if brick[axis] > SMALLEST_BRICK]
+        counts[max(long_axes, key=lambda axis: brick[axis] / margins[axis])] += 1
 
 
 def require_streaming(source: Source, targets: list[Target], budget: Budget) -> None:
-    """Only TIFF is written a strip at a time."""
-    corner = source.corner().pixels
-    need = source.size[0] * source.size[1] * (16 + 4 * corner.nbytes)
+    """Only some formats are written a part at a time."""
+    need = math.prod(source.size) * (16 + 4 * source.bands * source.dtype.itemsize)
     for target in targets:
-        if target.is_image and target.format != TIFF and not budget.fits(need):
+        is_whole = target.is_image and not target.is_montage(source)
+        if is_whole and target.format not in STREAMED and not budget.fits(need):
             raise OutputError(f"{target.name} would not fit in memory: name a .tif instead")
 
 
 def require_room_for_regions(
     count: int, source: Source, targets: list[Target], budget: Budget
 ) -> None:
-    bands = source.corner().pixels.shape[2]
     measured = any(target.kind in MEASURED and not target.cut for target in targets)
     merged = any(target.cut or target.kind == "boundaries" for target in targets)
-    statistics_bytes = 56 + 26 * bands  # its shape, its moments and its colour
-    tree_bytes = 200 + 12 * bands  # its borders in the graph and the heap, and its sums
+    statistics_bytes = 64 + 26 * source.bands  # its shape, its moments and its colour
+    tree_bytes = 200 + 12 * source.bands  # its borders in the graph and the heap, and its sums
     need = count * max(measured * statistics_bytes, merged * tree_bytes)
     if not budget.fits(need):
         raise InputError(

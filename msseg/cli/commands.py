@@ -76,7 +76,8 @@ def filter_command(
     "--labels",
     type=FILE,
     metavar="FILE",
-    help="Region numbers from 1, with 0 for invalid pixels: .png (16 bits), .tif or .npy (32).",
+    help="Region numbers from 1, with 0 for invalid pixels: "
+    ".tif, .npy, .nii, .zarr, or 16-bit .png.",
 )
 @click.option("--overlay", type=FILE, metavar="IMAGE", help="The input with the regions outlined.")
 @click.option(
@@ -127,9 +128,9 @@ def segment(inputs: tuple[str, ...], quiet: bool, as_json: bool, **given: Any) -
 @click.option(
     "--hs",
     "all_hs",
-    type=listed(float, "a list of numbers, such as 4,8,16"),
+    type=listed(options.length, "a list of lengths, such as 4,8,16"),
     default="4,8,16",
-    metavar="PIXELS,...",
+    metavar="LENGTH,...",
     help="A row for each spatial bandwidth. Larger is smoother.",
 )
 @click.option(

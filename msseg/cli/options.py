@@ -1,5 +1,6 @@
 """The options that commands share."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -54,6 +55,18 @@ def number_or_auto(text: str) -> float | str:
     return text if text == "auto" else float(text)
 
 
+def length(text: str) -> float | str:
+    """Pixels as a number. Anything else is checked with the other settings."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def size(text: str) -> int | str:
+    return int(text) if re.fullmatch(r"[-+]?[0-9]{1,30}", str(text)) else text
+
+
 def box(text: str) -> tuple[slice, slice]:
     left, top, width, height = text.split(",")
     if min(int(left), int(top)) < 0:
@@ -76,9 +89,10 @@ bandwidths = group(
         "--hs",
         "--spatial-bandwidth",
         "hs",
-        type=float,
-        metavar="PIXELS",
-        help=f"Radius of the window, up to {MAX_HS}. Larger is smoother and slower.  "
+        type=length,
+        metavar="LENGTH",
+        help=f"Radius of the window: up to {MAX_HS} pixels, or such as 3um, 30m or 2%. Larger is "
+        "smoother.  "
         f"[default: {DEFAULT_HS:g}]",
     ),
     click.option(
@@ -145,8 +159,10 @@ grouping = group(
     click.option(
         "--min-size",
         default=Settings.min_size,
-        metavar="PIXELS",
-        help="Smaller regions join their most similar neighbour. Larger gives fewer regions.",
+        type=size,
+        metavar="SIZE",
+        help="Smaller regions join their most similar neighbour: pixels, or such as 50um2, "
+        "100um3, 0.5ha or 1%. Larger gives fewer regions.",
     ),
     click.option(
         "--grouping",
@@ -187,7 +203,18 @@ reading = group(
         "--mask", type=FILE, metavar="IMAGE", help="Leave out the pixels where this image is 0."
     ),
     click.option(
-        "--page", type=COUNT, metavar="N", help="Which image of a stack or animation, from 1."
+        "--axes",
+        metavar="ZYX",
+        help="What the stored array's axes are, from T (frames), Z (planes), C (bands), Y and X.  "
+        "[default: the file's]",
+    ),
+    click.option(
+        "--spacing",
+        metavar="Z,Y,XUNIT",
+        help="The step along each spatial axis, such as 2,0.5,0.5um or 10m.  [default: the file's]",
+    ),
+    click.option(
+        "--page", type=COUNT, metavar="N", help="Take only this plane of a stack, from 1."
     ),
 )
 

@@ -72,4 +72,7 @@ def _summary(report: Report) -> str:
     lows, highs = zip(*report.range, strict=True)
     levels = f"{report.space} {min(lows):g} to {max(highs):g}"
     used = f"hs {report.hs:g}, hr {report.hr:g}, {levels}, {report.search} search"
+    if "t" in report.axes or "z" in report.axes:
+        lengths = zip(report.axes.upper(), report.shape, strict=True)
+        used = " × ".join(f"{length} {axis}" for axis, length in lengths) + f", {used}"
     return f"{result} in {report.seconds:.2f} s ({used})"

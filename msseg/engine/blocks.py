@@ -25,16 +25,16 @@ class BlockResult:
     pieces: Pieces | None = None
 
 
-def search_margin(bandwidths: Bandwidths, search: str) -> float:
+def usual_extent(bandwidths: Bandwidths) -> float:
     """In pixels along X."""
-    margin = bandwidths.radius() + bandwidths.hs * USUAL_DRIFT + 1
-    return margin + (pooled.added_extent(bandwidths) if search == "pooled" else 0)
+    return bandwidths.radius() + bandwidths.hs * USUAL_DRIFT + 1
 
 
-def search_window(area: Box, size: Size, margin: float, bandwidths: Bandwidths, search: str) -> Box:
-    """What is read to find the modes in `area`."""
-    window = with_margins(area, size, [math.ceil(margin / step) for step in bandwidths.aspect])
-    return aligned(window, size, pooled.group_size(bandwidths)) if search == "pooled" else window
+def search_margins(extent: float, bandwidths: Bandwidths, search: str) -> Size:
+    """The pixels along each axis that a mode depends on, if no window reaches beyond `extent`."""
+    added = pooled.added_margins(bandwidths)
+    pairs = zip(bandwidths.aspect, added, strict=True)
+    return tuple(math.ceil(extent / step) + more * (search == "pooled") for step, more in pairs)
 
 
 @dataclass(frozen=True)
@@ -66,14 +66,17 @@ class Work:
     def _seek(self, block: Box, area: Box, workers: Workers) -> tuple[Scene, PixelModes] | None:
         """The scene in `block`, and the modes in `area`. None if `block` has no valid pixel."""
         size = self.store.blocks.size
-        margin = search_margin(self.plan.bandwidths, self.plan.search)
+        bandwidths = self.plan.bandwidths
+        extent = usual_extent(bandwidths)
         while True:
-            window = search_window(area, size, margin, self.plan.bandwidths, self.plan.search)
+            window = with_margins(area, size, search_margins(extent, bandwidths, self.plan.search))
+            if self.plan.search == "pooled":
+                window = aligned(window, size, pooled.group_size(bandwidths))
             scene = self.read(*window)
             own = scene.part(*within(block, window))
             if not own.valid_count:
                 return None
             modes = seek(scene, self.plan, workers, area=within(area, window))
-            if modes.extent <= margin or window == whole(size):
+            if modes.extent <= extent or window == whole(size):
                 return own, modes
-            margin *= 2
+            extent *= 2

@@ -2,22 +2,35 @@
 
 import contextlib
 import functools
+import math
 import threading
 from collections.abc import Iterator
 
 from msseg import cgroups
 from msseg.errors import InputError
+from msseg.wording import dimensions
 
 PROCESS_BYTES = 250_000_000  # Python, numba and the codecs
 SURELY_FREE = 100_000_000
 
 
-def whole_image_bytes(shape: tuple[int, ...], itemsize: int, solver: str) -> int:
-    rows, columns, bands = shape
+def search_bytes(shape: tuple[int, ...], itemsize: int) -> int:
+    """For the pixels that are read, their features and their pools."""
+    return _padded_pixels(shape) * shape[-1] * (itemsize + 4) + math.prod(shape[:-1]) * 4
+
+
+def whole_image_bytes(shape: tuple[int, ...], itemsize: int, solver: str, search: str) -> int:
+    """`shape` ends with the bands."""
+    bands = shape[-1]
     pixel = bands * (2 * itemsize + 8) + 24  # input, output, features and modes; the grouping
     if solver != "ms":
-        pixel += 12 * bands + 64  # the points, their copy and their cells
-    return rows * (columns + 32) * pixel  # Rows are padded for the vectors.
+        points = 12 * bands + 64  # with their copy and their cells
+        pixel += points if search == "exact" else points // 2  # Even texture pools in pairs.
+    return _padded_pixels(shape) * pixel
+
+
+def _padded_pixels(shape: tuple[int, ...]) -> int:
+    return math.prod(shape[:-2]) * (shape[-2] + 32)  # Rows are padded for the vectors.
 
 
 class Budget:
@@ -40,7 +53,7 @@ class Budget:
 
     def refusal(self, shape: tuple[int, ...], need: int, advice: str) -> InputError:
         return InputError(
-            f"{shape[1]:,} × {shape[0]:,} pixels need {(need + PROCESS_BYTES) / 1e9:,.2f} GB, "
+            f"{dimensions(shape[:-1])} pixels need {(need + PROCESS_BYTES) / 1e9:,.2f} GB, "
             f"more than {'--memory allows' if self._memory else 'is free'}: {advice}"
         )
 

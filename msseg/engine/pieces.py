@@ -40,10 +40,10 @@ def find_pieces(
     plan: Plan, modes: PixelModes, around: Box, block: Box, store: Store, workers: Workers
 ) -> Pieces:
     """`modes` cover `around`, which is `block` with a SPECK_MARGIN. The labels go to `store`."""
-    settings, size = plan.settings, store.blocks.size
-    links = link_modes(modes, settings.grouping, plan.hs, plan.hr, workers)
+    size = store.blocks.size
+    links = link_modes(modes, plan.settings.grouping, plan.bandwidths, workers)
     pieces = label_links(links, workers)
-    pieces = absorb_specks(pieces, links, modes.colours, settings.min_size, workers)
+    pieces = absorb_specks(pieces, links, modes.colours, plan.min_size, workers)
 
     labelled = grown(block, size, before=1, after=0)  # the block with its overlap, in the scene
     own = within(block, labelled)  # the block, in the labels
@@ -55,7 +55,7 @@ def find_pieces(
         colours = np.ascontiguousarray(colours[*lines, :, columns])
         pieces = label_links(_cut_loose(links[inside].copy(), overlap), workers)
     # A border with no soft step matters only for absorbing regions that are larger than specks.
-    with_hard_borders = settings.min_size > SPECK_SIZE
+    with_hard_borders = plan.min_size > SPECK_SIZE
     graph, firsts = graph_of(pieces, colours, plan.hr, overlap, with_hard_borders, workers)
 
     labels = pieces.labels

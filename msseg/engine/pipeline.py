@@ -1,7 +1,8 @@
 """Filter or segment a scene: every block is worked on, and the results are put together."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from msseg.arrays import Array
 from msseg.engine.blocks import BlockResult, Work
@@ -14,7 +15,9 @@ from msseg.grid.boxes import Box, whole
 from msseg.regions.label_map import LabelMap
 from msseg.scene import Scene
 from msseg.solvers.modes import PixelModes
-from msseg.workers import Workers
+from msseg.workers import Result, Workers
+
+SMALL_FRAME = 2**20  # pixels. Several such frames fit in memory at once, and gain by it.
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,20 @@ def filter_scene(work: Work, executor: Executor) -> Filtered:
 
 def segment_scene(work: Work, executor: Executor) -> Segmented:
     results = executor.map(work.segment, list(work.store.blocks))
-    regions = stitch(work.store, [result.pieces for result in results], work.plan.settings)
+    regions = stitch(work.store, [result.pieces for result in results], work.plan)
     return Segmented(regions, _mean_steps(results))
+
+
+def for_each_frame(
+    run: Callable[[Work, Executor], Result], frames: Sequence[Work], executor: Executor
+) -> list[Result]:
+    """Frames of one block are tasks of their own. Larger ones take turns."""
+    if len(frames) == 1 or len(frames[0].store.blocks) > 1:
+        return [run(work, executor) for work in frames]
+    if isinstance(executor, Threads):
+        is_small = math.prod(frames[0].store.blocks.size) <= SMALL_FRAME
+        executor = replace(executor, side_by_side=executor.side_by_side and is_small)
+    return executor.map(lambda work, workers: run(work, Threads(workers)), frames)
 
 
 def in_memory(scene: Scene, plan: Plan, workers: Workers) -> tuple[Work, Executor]:
@@ -55,7 +70,7 @@ def regions_of(modes: PixelModes, plan: Plan, workers: Workers) -> LabelMap:
     size = modes.size
     store = Store.of_one_block(size)
     pieces = find_pieces(plan, modes, whole(size), whole(size), store, workers)
-    return stitch(store, [pieces], plan.settings)
+    return stitch(store, [pieces], plan)
 
 
 def _mean_steps(results: list[BlockResult]) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.engine.pieces import Pieces
+from msseg.engine.plan import Plan
 from msseg.engine.store import Store
 from msseg.errors import InputError
 from msseg.grid.boxes import Box, size_of
@@ -12,12 +13,11 @@ from msseg.regions.forest import numbers_after
 from msseg.regions.graph import RegionGraph, distinct_borders
 from msseg.regions.joining import join_pieces
 from msseg.regions.label_map import LabelMap
-from msseg.settings import Settings
 
 MAX_REGIONS = 2**31 - 2
 
 
-def stitch(store: Store, blocks: list[Pieces | None], settings: Settings) -> LabelMap:
+def stitch(store: Store, blocks: list[Pieces | None], plan: Plan) -> LabelMap:
     """`blocks` has None for each block with no valid pixel."""
     total = sum(pieces.count for pieces in blocks if pieces)
     if total > MAX_REGIONS:
@@ -26,7 +26,7 @@ def stitch(store: Store, blocks: list[Pieces | None], settings: Settings) -> Lab
     numbers = np.zeros(1, np.int32)
     if total:
         numbers = join_pieces(
-            _added_up(store, blocks, piece_tables), settings.grouping, settings.min_size
+            _added_up(store, blocks, piece_tables), plan.settings.grouping, plan.min_size
         )
     region_tables = [numbers[table] for table in piece_tables]
 

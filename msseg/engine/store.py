@@ -16,6 +16,7 @@ from msseg.npy import save_npy
 class Store:
     blocks: Blocks
     folder: Path | None = None
+    name: str = "image"  # tells the stores in one folder apart
     held: dict[str, Array] = field(default_factory=dict)  # if there is no folder
 
     @classmethod
@@ -25,24 +26,24 @@ class Store:
     def save(self, block: Box, values: Array, kind: str = "tile") -> None:
         """The block's pixels, or an array of another kind that belongs to it."""
         if self.folder is None:
-            self.held[_name(block, kind)] = values
+            self.held[self._key(block, kind)] = values
             return
         # A cluster may run a task twice, or lose it midway.
         draft = self.folder / f"{uuid.uuid4().hex}.npy"
         save_npy(draft, values)
-        draft.replace(self.folder / _name(block, kind))
+        draft.replace(self.folder / self._key(block, kind))
 
     def load(self, block: Box, part: Box) -> Array:
         """`part` is a box of the scene that lies inside `block`."""
         if self.folder is None:
-            return self.held[_name(block)][within(part, block)]
-        return np.asarray(np.load(self.folder / _name(block), "r")[within(part, block)])
+            return self.held[self._key(block)][within(part, block)]
+        return np.asarray(np.load(self.folder / self._key(block), "r")[within(part, block)])
 
     def take(self, block: Box, kind: str) -> Array:
         """An array that is needed only once."""
         if self.folder is None:
-            return self.held.pop(_name(block, kind))
-        values: Array = np.load(self.folder / _name(block, kind))
+            return self.held.pop(self._key(block, kind))
+        values: Array = np.load(self.folder / self._key(block, kind))
         return values
 
     def assemble(self, box: Box, fetch: Callable[[int, Box, Box], Array]) -> Array:
@@ -58,6 +59,5 @@ class Store:
             result[within(part, box)] = values
         return result
 
-
-def _name(block: Box, kind: str = "tile") -> str:
-    return "-".join([kind, *(str(span.start) for span in block)]) + ".npy"
+    def _key(self, block: Box, kind: str = "tile") -> str:
+        return "-".join([kind, self.name, *(str(span.start) for span in block)]) + ".npy"

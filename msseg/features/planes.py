@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -47,8 +48,8 @@ def _strips(size: Size, bands: int) -> list[tuple[int, slice]]:
     return list(itertools.product(range(planes), strips((rows, columns, bands))))
 
 
-def _without_lone_plane(strip: tuple[int, slice], image: Array) -> tuple[int | slice, ...]:
-    return strip if image.ndim == 4 else strip[1:]
+def _without_lone_plane(strip: tuple[int, slice], image: Array) -> Any:
+    return strip if image.ndim == 4 else strip[1]
 
 
 def to_planes(pixels: Array, valid: Mask | None, space: Space, workers: Workers) -> Planes:
@@ -69,7 +70,7 @@ def to_planes(pixels: Array, valid: Mask | None, space: Space, workers: Workers)
 
 def to_image(colours: Array, original: Array, space: Space, workers: Workers) -> Array:
     """The colours of `PixelModes` as an image like `original`."""
-    image = np.empty(original.shape, original.dtype)
+    image = np.empty_like(original, order="C", subok=False)
 
     def convert(part: tuple[int, slice]) -> None:
         own = _without_lone_plane(part, image)

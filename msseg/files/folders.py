@@ -14,7 +14,7 @@ def list_folder(folder: str, recursive: bool) -> tuple[list[Path], list[Path]]:
     images: list[Path] = []
     others: list[Path] = []
     for path in _walk(folder, recursive):
-        if path.suffix.lower() in formats.READABLE:
+        if formats.extension(path).lower() in formats.READABLE:
             images.append(path)
         elif not is_sidecar(path.name):
             others.append(path)
@@ -26,5 +26,6 @@ def _walk(top: str, recursive: bool) -> Iterator[Path]:
         raise SettingError(f"cannot list {error.filename}: {error.strerror}")
 
     for folder, subfolders, names in os.walk(top, onerror=refuse):
-        subfolders[:] = sorted(name for name in subfolders if recursive and name[0] != ".")
-        yield from (Path(folder, name) for name in sorted(names) if name[0] != ".")
+        stores = {name for name in subfolders if formats.is_store(Path(folder, name))}
+        subfolders[:] = sorted(n for n in set(subfolders) - stores if recursive and n[0] != ".")
+        yield from (Path(folder, name) for name in sorted([*names, *stores]) if name[0] != ".")

@@ -1,5 +1,6 @@
 """What each output format can hold. This imports little, since it is checked before any work."""
 
+import os
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -24,16 +25,21 @@ WEBP = Format("WebP", ("uint8",), (1, 3), longest_side=16_383)
 BMP = Format("BMP", ("uint8",), (1, 3), False)
 PPM = Format("PPM", ("uint8",), (1, 3), False)
 PGM = Format("PGM", ("uint8",), (1,), False)
+GIF = Format("GIF", ("uint8",), (1, 3), longest_side=65_535, is_preview=True)
+NIFTI = Format("NIfTI", has_alpha=False)
+ZARR = Format("OME-Zarr", has_alpha=False)
 CSV = Format("CSV")
 TSV = Format("TSV")
 GEOPACKAGE = Format("GPKG")
 GEOJSON = Format("GeoJSON")
 
 LABELS = {".png": PNG, ".tif": TIFF, ".tiff": TIFF, ".npy": NPY}
+LABELS |= {".nii": NIFTI, ".nii.gz": NIFTI, ".zarr": ZARR}
 IMAGES = LABELS | {
     ".jpg": JPEG,
     ".jpeg": JPEG,
     ".webp": WEBP,
+    ".gif": GIF,
     ".bmp": BMP,
     ".ppm": PPM,
     ".pgm": PGM,
@@ -41,13 +47,28 @@ IMAGES = LABELS | {
 TABLES = {".csv": CSV, ".tsv": TSV}
 POINTS = TABLES | {".npy": NPY}
 POLYGONS = {".gpkg": GEOPACKAGE, ".geojson": GEOJSON, ".json": GEOJSON}
-READABLE = {*IMAGES, ".avif", ".gif", ".jfif", ".jp2", ".mpo", ".pbm", ".pnm", ".vrt"} - {".npy"}
+READABLE = {*IMAGES, ".avif", ".lsm", ".jfif", ".jp2", ".mpo", ".pbm", ".pnm", ".vrt"} - {".npy"}
 READABLE |= {".heic", ".heif", ".hif", ".svs", ".scn", ".bif", ".ndpi", ".qptiff", ".btf", ".tf8"}
 HOLD_PROFILES = (TIFF, PNG, JPEG, WEBP)
+HOLD_STACKS = (TIFF, NPY, NIFTI, ZARR)
+HOLD_ANIMATIONS = (PNG, WEBP, GIF)
+STREAMED = (TIFF, NIFTI, ZARR)  # The others are built whole in memory.
+STORE_MARKS = ("zarr.json", ".zgroup", ".zarray")
+
+
+def extension(name: str | PurePath) -> str:
+    """With its dot, and in its own case."""
+    path = PurePath(name)
+    return path.name[-7:] if path.name.lower().endswith(".nii.gz") else path.suffix
+
+
+def is_store(name: str | PurePath) -> bool:
+    """Whether a name is that of a Zarr store, which is a folder that holds one image."""
+    return os.path.isdir(name) and any(os.path.isfile(PurePath(name, m)) for m in STORE_MARKS)
 
 
 def format_of(option: str, name: str, choices: dict[str, Format]) -> Format:
-    suffix = PurePath(name).suffix.lower()
+    suffix = extension(name).lower()
     if suffix not in choices:
         raise SettingError(f"{option} {name}: the name must end in one of {', '.join(choices)}")
     return choices[suffix]

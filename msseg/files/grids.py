@@ -31,7 +31,7 @@ def read_georeferencing(metadata: Metadata) -> Georeferencing:
         return Georeferencing(points_crs if points else dataset.crs, dataset.transform, points)
 
 
-def same_grid(first: Metadata, second: Metadata, size: tuple[int, int]) -> bool:
+def same_grid(first: Metadata, second: Metadata, size: tuple[int, ...]) -> bool:
     one = read_georeferencing(first)
     other = read_georeferencing(second)
     if one.control_points or other.control_points:

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import struct
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -14,6 +15,7 @@ from msseg.errors import InputError, MssegError
 # How Pillow, tifffile, imagecodecs, rasterio and numpy report bad data.
 DAMAGE = (OSError, ValueError, RuntimeError, SyntaxError, EOFError)
 TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+GZIP_MAGIC = b"\x1f\x8b"
 NPY_MAGIC = b"\x93NUMPY"
 IMAGE_MAGIC = re.compile(
     rb"\x89PNG|\xff\xd8|GIF8|RIFF|BM....\0|P[1-6fF]\s+[\d#]|....ftyp", re.DOTALL
@@ -39,7 +41,16 @@ def holds_points(file: BinaryIO) -> bool:
     file.seek(0)
     if start.startswith((b"PK\3\4", b"\xd0\xcf")):
         raise InputError("this is a workbook or an archive: save the table as CSV")
-    return not is_image
+    return not (is_image or is_nifti(file))
+
+
+def is_nifti(file: BinaryIO) -> bool:
+    start = file.read(4096)
+    file.seek(0)
+    if start.startswith(GZIP_MAGIC):
+        with contextlib.suppress(zlib.error):
+            start = zlib.decompressobj(wbits=31).decompress(start, 348)
+    return start[344:348] == b"n+1\0" or start[4:8] == b"n+2\0"
 
 
 def refuse_containers(start: bytes) -> None:

@@ -1,14 +1,20 @@
 """An image as a file holds it: upright pixels, transparency and what describes them."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from html import escape, unescape
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from msseg.arrays import ALL, Array, Mask
+from msseg.arrays import Array, Mask
 from msseg.errors import InputError
+from msseg.files.spacing import ground_spacing
+from msseg.grid.boxes import Size, bounded
+from msseg.grid.layout import Layout
 from msseg.scene import Scene, as_pixels, find_dead_bands, valid_pixels
+from msseg.units import METRES, Spacing
 from msseg.workers import FETCHED_ROWS, spans
 
 Tag = tuple[int, int, int, Any]  # a TIFF tag's code, type, count and value
@@ -25,8 +31,28 @@ class BandItem(NamedTuple):
     text: str  # escaped for XML
 
 
+def band_names(names: Sequence[str]) -> tuple[BandItem, ...]:
+    return tuple(
+        BandItem(n, "description", escape(name, quote=False))
+        for n, name in enumerate(names)
+        if name
+    )
+
+
+class Animation(NamedTuple):
+    milliseconds: tuple[float, ...]  # for each frame
+    plays: int  # 0 for no end
+
+
 @dataclass(frozen=True)
 class Metadata:
+    leading: str = ""  # the axes before the rows: "z", "t" or "tz"
+    array_axes: str | None = None  # the order of a .npy file's axes, if the user named it
+    spacing: Spacing | None = None  # A map's is in its geotags, unless the user gave another.
+    frame_seconds: float | None = None
+    animation: Animation | None = None
+    nifti_header: bytes | None = None
+    holds_labels: bool = False
     nodata: float | None = None
     resolution: Resolution | None = None
     geotags: tuple[Tag, ...] = ()
@@ -40,6 +66,11 @@ class Metadata:
     dead_bands: tuple[int, ...] = ()  # see `Scene`
     is_tiff: bool = False
 
+    def names(self, bands: int) -> list[str]:
+        """Empty for a band that has none."""
+        named = {i.band: unescape(i.text) for i in self.band_items if i.role == "description"}
+        return [named.get(band, "") for band in range(bands)]
+
     @property
     def dpi(self) -> tuple[float, float] | None:
         across, down, unit = self.resolution or (0, 0, 0)
@@ -49,8 +80,8 @@ class Metadata:
 
 @dataclass(frozen=True)
 class Picture:
-    pixels: Array  # (rows, columns, bands)
-    alpha: Array | None = None  # (rows, columns), of the pixels' type, not premultiplied
+    pixels: Array  # (rows, columns, bands), after the leading axes if there are any
+    alpha: Array | None = None  # without bands, of the pixels' type, not premultiplied
     mask: Mask | None = None  # GDAL's validity mask
 
     @classmethod
@@ -58,9 +89,20 @@ class Picture:
         samples = np.atleast_3d(samples)
         return cls(samples[..., :-1], samples[..., -1]) if has_alpha else cls(samples)
 
+    @classmethod
+    def stacked(cls, pictures: Sequence["Picture"]) -> "Picture":
+        """Along a new first axis."""
+        if len(pictures) == 1:
+            return pictures[0].map(lambda array: array[None])
+        parts: Any = zip(*((p.pixels, p.alpha, p.mask) for p in pictures), strict=True)
+        pixels, alpha, mask = (None if part[0] is None else np.stack(part) for part in parts)
+        return cls(np.asarray(pixels), alpha, mask)
+
     @property
     def samples(self) -> Array:
-        return self.pixels if self.alpha is None else np.dstack([self.pixels, self.alpha])
+        if self.alpha is None:
+            return self.pixels
+        return np.concatenate([self.pixels, self.alpha[..., None]], axis=-1)
 
     def map(self, change: Callable[[Array], Array]) -> "Picture":
         alpha, mask = (None if part is None else change(part) for part in (self.alpha, self.mask))
@@ -73,16 +115,16 @@ class Held:
 
     picture: Picture
 
-    def __call__(self, rows: slice, columns: slice) -> Picture:
-        return self.picture.map(lambda array: array[rows, columns])
+    def __call__(self, *box: slice) -> Picture:
+        return self.picture.map(lambda array: array[box])
 
 
 @dataclass(frozen=True)
 class Source:
     """An image that hands out windows of itself, from memory, from a file or by computing them."""
 
-    size: tuple[int, int]  # rows and columns
-    window: Callable[[slice, slice], Picture]
+    size: Size  # along the leading axes, the rows and the columns
+    window: Callable[..., Picture]  # takes a slice for each of those
     metadata: Metadata = Metadata()
     user_mask: "Source | None" = None
 
@@ -92,28 +134,53 @@ class Source:
         if orientation in (5, 6, 7, 8) and metadata.resolution:
             across, down, unit = metadata.resolution
             metadata = replace(metadata, resolution=(down, across, unit))
-        size = upright.pixels.shape[0], upright.pixels.shape[1]
-        return cls(size, Held(upright), metadata)
+        if orientation in (5, 6, 7, 8) and (spacing := metadata.spacing):
+            metadata = replace(metadata, spacing=Spacing(spacing.steps[:-3:-1], spacing.unit))
+        return cls(upright.pixels.shape[:-1], Held(upright), metadata)
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        spacing = self.metadata.spacing or ground_spacing(self.metadata.geotags)
+        if spacing and len(spacing.steps) == 2 and "z" in self.metadata.leading:
+            spacing = None  # The file gives no step along Z.
+        return Layout.of(self.size, self.metadata.leading, spacing)
 
     def loaded(self, orientation: int = 1) -> "Source":
         """The same image, held in memory."""
-        return Source.of(self.window(ALL, ALL), self.metadata, orientation)
+        return Source.of(self.part(), self.metadata, orientation)
+
+    def part(self, *box: slice) -> Picture:
+        """A window. The axes that `box` leaves out are taken whole."""
+        return self.window(*bounded(box, self.size))
 
     def corner(self) -> Picture:
         """One pixel, which shows the type, the bands and the kind of transparency."""
-        return self.window(slice(0, 1), slice(0, 1))
+        return self._corner
 
-    def pixels(self, rows: slice, columns: slice = ALL) -> Array:
-        return self.window(rows, columns).pixels
+    @functools.cached_property
+    def _corner(self) -> Picture:
+        return self.window(*[slice(0, 1)] * len(self.size)).map(np.copy)
 
-    def scene(self, rows: slice = ALL, columns: slice = ALL) -> Scene:
-        return self.scene_of(self.window(rows, columns), rows, columns)
+    @property
+    def bands(self) -> int:
+        return int(self.corner().pixels.shape[-1])
 
-    def scene_of(self, picture: Picture, rows: slice, columns: slice) -> Scene:
+    @property
+    def dtype(self) -> np.dtype:
+        return self.corner().pixels.dtype
+
+    def pixels(self, *box: slice) -> Array:
+        return self.part(*box).pixels
+
+    def scene(self, *box: slice) -> Scene:
+        return self.scene_of(self.part(*box), *box)
+
+    def scene_of(self, picture: Picture, *box: slice) -> Scene:
         masks: list[Any] = [part > 0 for part in (picture.alpha, picture.mask) if part is not None]
-        if self.user_mask:
-            chosen = self.user_mask.scene(rows, columns)
-            masks.append(chosen.pixels.any(axis=2) & (chosen.valid is None or chosen.valid))
+        if self.user_mask:  # It may lack the first axes, and then holds all along them.
+            chosen = self.user_mask.scene(*bounded(box, self.size)[-len(self.user_mask.size) :])
+            is_chosen = chosen.pixels.any(axis=-1) & (chosen.valid is None or chosen.valid)
+            masks.append(np.broadcast_to(is_chosen, picture.pixels.shape[:-1]))
         mask = np.logical_and.reduce(masks) if masks else None
         pixels = as_pixels(picture.pixels)
         dead = self.metadata.dead_bands
@@ -123,19 +190,31 @@ class Source:
     def without_dead_bands(self) -> "Source":
         """A band that has no valid pixel stays in the outputs, but takes no part in the work."""
         first_row = [slice(0, 1)]  # which nearly always settles it
-        parts = map(self.pixels, first_row + spans(self.size[0], FETCHED_ROWS))
+        parts = (
+            self.pixels(*(slice(i, i + 1) for i in plane), rows)[(0,) * len(plane)]
+            for plane in np.ndindex(self.size[:-2])
+            for rows in first_row + spans(self.size[-2], FETCHED_ROWS)
+        )
         dead = find_dead_bands(parts, self.metadata.nodata, self.metadata.band_numbers)
         return replace(self, metadata=replace(self.metadata, dead_bands=dead))
+
+    def with_spacing(self, spacing: Spacing) -> "Source":
+        """The user's, in place of the file's. A map stays where its tags place it."""
+        spacing = spacing.for_axes(len(self.layout.size))
+        metadata = replace(self.metadata, spacing=spacing)
+        if spacing.unit and not metadata.geotags:
+            metadata = replace(metadata, resolution=resolution_of(spacing))
+        return replace(self, metadata=metadata)
 
     def with_bands(self, numbers: tuple[int, ...]) -> "Source":
         """Bands count from 1. An alpha band comes last, and is plain data once it is named."""
         corner = self.corner()
-        bands, available = corner.pixels.shape[2], corner.samples.shape[2]
+        bands, available = corner.pixels.shape[-1], corner.samples.shape[-1]
         if max(numbers) > available:
             raise InputError(f"there is no band {max(numbers)}: the file has {available}")
 
-        def window(rows: slice, columns: slice) -> Picture:
-            picture = self.window(rows, columns)
+        def window(*box: slice) -> Picture:
+            picture = self.window(*box)
             if max(numbers) > bands:
                 picture = Picture(picture.samples, None, picture.mask)
             return replace(picture, pixels=picture.pixels[..., [n - 1 for n in numbers]])
@@ -164,10 +243,12 @@ class Reading:
     page: int | None = None
     bands: tuple[int, ...] | None = None
     nodata: float | None = None
+    axes: str | None = None
+    takes_stacks: bool = False  # If not, a file of several images needs `page`.
     threads: int = 1
-    # Told the shape and type in the header, and whether the file can be read by windows.
-    # It answers whether it should be, or raises to refuse the file.
-    admit: Callable[[tuple[int, int, int], np.dtype, bool], bool] = lambda *_: False
+    # Told a frame's shape and type in the header, whether the file can be read by windows, and any
+    # number of frames. It answers whether it should be, or raises to refuse the file.
+    admit: Callable[..., bool] = lambda *_: False
     # Given an image whose windows are slow, and its bytes a pixel, it may return a quicker copy.
     unpack: Callable[[Source, int], Source] = lambda source, _: source
     values_only: bool = False  # as for a mask: the stored values, whatever colours show them
@@ -195,6 +276,17 @@ class Reading:
         if (self.page or 1) > count:
             raise InputError(f"there is no page {self.page}: the file holds {count}")
         return (self.page or 1) - 1
+
+
+def resolution_of(spacing: Spacing | None) -> Resolution | None:
+    if spacing is None or spacing.unit is None:
+        return None
+    down, across = (METRES["cm"] / METRES[spacing.unit] / step for step in spacing.steps[-2:])
+    return checked_resolution(across, down, CENTIMETRE)
+
+
+def checked_resolution(across: float, down: float, unit: int) -> Resolution | None:
+    return (across, down, unit) if 0 < min(across, down) <= max(across, down) < 2**32 else None
 
 
 def opaque(dtype: np.dtype) -> float:

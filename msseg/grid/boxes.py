@@ -19,8 +19,9 @@ def whole(size: Size) -> Box:
 
 
 def bounded(box: Sequence[slice], size: Size) -> Box:
-    """With plain starts and stops, inside the scene."""
-    return tuple(slice(*span.indices(n)[:2]) for span, n in zip(box, size, strict=True))
+    """With plain starts and stops, inside the scene. Axes that it leaves out are taken whole."""
+    spans = *box, *[slice(None)] * (len(size) - len(box))
+    return tuple(slice(*span.indices(n)[:2]) for span, n in zip(spans, size, strict=True))
 
 
 def size_of(box: Box) -> Size:

@@ -6,6 +6,7 @@ from msseg.arrays import Array
 from msseg.features.conversion import FAR
 from msseg.grid.sides import Side, as_lines, first_face, has_neighbour, sides_of
 from msseg.jit.compiling import inlined, kernel
+from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.modes import PixelModes
 from msseg.workers import Workers, strips
 
@@ -13,7 +14,8 @@ VALID = 8  # besides the flags of the sides
 NO_CUBES = np.float32(0)
 
 
-def link_modes(modes: PixelModes, grouping: str, hs: float, hr: float, workers: Workers) -> Array:
+def link_modes(modes: PixelModes, grouping: str, bandwidths: Bandwidths, workers: Workers) -> Array:
+    hs, hr = bandwidths.hs, bandwidths.hr
     size = modes.size
     sides = sides_of(size)
     links = np.empty(size, np.uint8)
@@ -29,10 +31,11 @@ def link_modes(modes: PixelModes, grouping: str, hs: float, hr: float, workers: 
         scratch = np.empty(size[-1], np.float32)
         for side in sides:
             where = side, strip.start, strip.stop, scratch, lines
-            _unlink_distant(colours, False, colour_limit, cubes_per_unit, *where)
+            _unlink_distant(colours, np.float32(0), colour_limit, cubes_per_unit, *where)
             if by_position:
                 offsets = as_lines(modes.offsets, 2)
-                _unlink_distant(offsets, True, np.float32(hs * hs), NO_CUBES, *where)
+                step = np.float32(bandwidths.aspect[side.axis])
+                _unlink_distant(offsets, step, np.float32(hs * hs), NO_CUBES, *where)
         lines[strip] *= colours[strip, 0] < FAR / 2
 
     workers.map(link, strips(lines.shape))
@@ -55,7 +58,7 @@ def squared_step(colours: Array, side: Side, line: int, column: int) -> np.float
 @kernel
 def _unlink_distant(
     values: Array,
-    are_offsets: bool,
+    step: np.float32,
     limit: np.float32,
     cubes_per_unit: np.float32,
     side: Side,
@@ -75,8 +78,8 @@ def _unlink_distant(
         for i in range(columns):
             squares[i] = 0
         for band in range(values.shape[1]):
-            # Offsets are relative to pixels, which themselves lie one apart.
-            apart = np.float32(are_offsets and band == side.axis)
+            # Offsets are relative to pixels, which themselves lie a step apart.
+            apart = step if band == side.axis else np.float32(0)
             for i in range(columns):
                 here = values[line, band, i + first]
                 there = values[line - side.lines, band, i]

@@ -11,7 +11,6 @@ from msseg.jit.compiling import inlined, kernel
 from msseg.regions.label_map import LabelMap
 from msseg.workers import Streams, strips
 
-AXIS_NAMES = "plane", "row", "col"
 ORIGIN, SUM, SQUARES = range(3)
 
 
@@ -19,7 +18,7 @@ class Statistics(NamedTuple):
     """Each array has an entry for each label, 0 included."""
 
     area: Array
-    perimeter: Array  # in sides of pixels
+    open_sides: Array  # (labels, axes): the pixels' sides on the outline that face along each axis
     index_sums: Array  # (labels, axes)
     boxes: Array  # (labels, 2, axes): the least index, and one past the greatest
     # (labels, bands, 3). The sums are of differences from a value of the region's own, its origin,
@@ -30,11 +29,16 @@ class Statistics(NamedTuple):
     def empty(cls, labels: int, axes: int, bands: int) -> "Statistics":
         return cls(
             area=np.zeros(labels, np.int64),
-            perimeter=np.zeros(labels, np.int64),
+            open_sides=np.zeros((labels, axes), np.int64),
             index_sums=np.zeros((labels, axes), np.int64),
             boxes=np.zeros((labels, 2, axes), np.int32),
             moments=np.zeros((labels, bands, 3)),
         )
+
+    @property
+    def centroids(self) -> Array:
+        centroids: Array = self.index_sums / np.maximum(self.area, 1)[:, None]
+        return centroids
 
     @property
     def means(self) -> Array:
@@ -51,28 +55,6 @@ class Statistics(NamedTuple):
 
     def of(self, labels: Array | slice) -> "Statistics":
         return Statistics(*(array[labels] for array in self))
-
-    def table(self, band_numbers: Sequence[int] | None, labels: Array) -> dict[str, Array]:
-        """Named columns, with a row for each of the labels that has pixels."""
-        labels = labels[self.area[labels] > 0]
-        chosen = self.of(labels)
-        axes = AXIS_NAMES[-self.boxes.shape[2] :]
-        bands = band_numbers or range(1, self.moments.shape[1] + 1)
-
-        def named(prefix: str, names: Sequence[object], values: Array) -> dict[str, Array]:
-            columns = np.ascontiguousarray(values.T)
-            return {f"{prefix}_{name}": each for name, each in zip(names, columns, strict=True)}
-
-        return {
-            "label": labels,
-            "area": chosen.area,
-            **named("centroid", axes, chosen.index_sums / chosen.area[:, None]),
-            **named("min", axes, chosen.boxes[:, 0].astype(np.int64)),
-            **named("max", axes, chosen.boxes[:, 1].astype(np.int64)),
-            "perimeter": chosen.perimeter,
-            **named("mean", bands, chosen.means),
-            **named("std", bands, chosen.deviations),
-        }
 
 
 def measure(
@@ -149,18 +131,20 @@ def _add_rows(labels: Array, behind: Array, first: Array, values: Array, sums: S
         while stop < width:
             start = stop
             label = line[start + 1]
-            # Only the sides that face backwards are counted, as just as many face forwards.
-            open_sides = int(line[start] != label)
+            open_above = open_behind = 0
             while stop < width and line[np.uint64(stop + 1)] == label:
                 stop += 1
-                open_sides += above[np.uint64(stop)] != label
+                open_above += above[np.uint64(stop)] != label
             if label == 0:
                 continue
             for column in range(start, stop if behind.size else start):
-                open_sides += behind[row + 1, column + 1] != label
+                open_behind += behind[row + 1, column + 1] != label
+            # Only the sides that face backwards are counted, as just as many face forwards.
+            sums.open_sides[label, -1] += 2 * (line[start] != label)
+            sums.open_sides[label, -2] += 2 * open_above
+            sums.open_sides[label, 0] += 2 * open_behind
             _add_values(values[row], start, stop, sums.area[label] == 0, sums.moments[label])
             _add_run(first, row, start, stop, label, sums)
-            sums.perimeter[label] += 2 * open_sides
 
 
 @inlined
@@ -212,7 +196,7 @@ def _add_cell(part: Statistics, labels: Array, total: Statistics) -> None:
             own[SQUARES] += added[SQUARES] + shift * (2 * added[SUM] + area * shift)
             own[SUM] += added[SUM] + area * shift
         for axis in range(total.boxes.shape[2]):
+            total.open_sides[label, axis] += part.open_sides[place, axis]
             total.index_sums[label, axis] += part.index_sums[place, axis]
             _widen_box(total, label, axis, part.boxes[place, 0, axis], part.boxes[place, 1, axis])
         total.area[label] += area
-        total.perimeter[label] += part.perimeter[place]

@@ -57,14 +57,13 @@ def group_size(bandwidths: Bandwidths) -> Size:
     return tuple(GROUP_CELLS * side for side in cell_size(bandwidths))
 
 
-def added_extent(bandwidths: Bandwidths) -> float:
-    """How much farther a mode's influences lie than in the exact search.
+def added_margins(bandwidths: Bandwidths) -> Size:
+    """The pixels along each axis that a mode may depend on, beyond its `extent`.
 
-    A pixel follows the next cell, whose anchor is the middle of its group. A window takes in whole
-    cells.
+    A pixel may follow the next cell, whose anchor is the middle of its group. A window takes in
+    whole cells, but so does a crop.
     """
-    sides = zip(cell_size(bandwidths), bandwidths.aspect, strict=True)
-    return (GROUP_CELLS / 2 + 3) * max(side * step for side, step in sides)
+    return tuple((GROUP_CELLS // 2 + 2) * side for side in cell_size(bandwidths))
 
 
 def seek_modes(
@@ -104,7 +103,7 @@ def seek_modes(
         follow_pools(planes, area, pools, modes, bandwidths, workers),
         iterations=sum(all_steps) / max(sum(pixels), 1),
         visits=sum(visits),
-        extent=max(drifts) + bandwidths.radius(over_pools) + added_extent(bandwidths),
+        extent=max(drifts) + bandwidths.radius(over_pools),
     )
 
 

@@ -67,8 +67,8 @@ def test_every_writer(line, cli):
     np.savetxt("points.csv", points, delimiter=",", header="x,y,z", comments="")
     cli(line)
     output = Path(line.split()[-1])
-    size = output.stat().st_size
-    output.unlink()
+    size = max(path.stat().st_size for path in [output, *output.rglob("*")] if path.is_file())
+    output.rename("written")
     for limit in 0, size // 2, size - 8:
         assert_fails_cleanly(line, limit)
 

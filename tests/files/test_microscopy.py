@@ -66,9 +66,9 @@ def test_each_ome_series_keeps_its_own_size_and_names(name, cli):
     np.testing.assert_array_equal(tifffile.imread(name), CHANNELS)
     assert [channel["Name"] for channel in ome_pixels(name)["Channel"]] == ["DAPI", 'λ<"&', "Cy5"]
     for output in name, "labels.ome.tif":
-        assert (ome_pixels(output)["PhysicalSizeX"], ome_pixels(output)["PhysicalSizeY"]) == (
-            0.65,
-        ) * 2
+        for axis in "XY":
+            assert ome_pixels(output)[f"PhysicalSize{axis}"] == 650
+            assert ome_pixels(output)[f"PhysicalSize{axis}Unit"] == "nm"
 
 
 @pytest.mark.parametrize("pixels", [RGB, np.dstack([RGB, GREY]), np.dstack([GREY] * 5)])

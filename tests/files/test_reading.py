@@ -165,7 +165,7 @@ def test_several_images_need_a_page(form, cli, refused):
     Image.fromarray(RGB).save(
         "two", form, save_all=True, append_images=[Image.fromarray(255 - RGB)], lossless=True
     )
-    refused("filter two -o out.npy", "--page")
+    refused("sweep two -o out.png", "--page")
     refused("filter two -o out.npy --page 3", "no page 3")
     cli("filter two -o out.npy --page 2")
     np.testing.assert_array_equal(np.load("out.npy")[..., :3], 255 - RGB)

@@ -8,18 +8,23 @@ from typing import BinaryIO
 
 import numpy as np
 
+from msseg.axes import UnknownAxesError, leading_axes
 from msseg.errors import InputError
+from msseg.files.formats import is_store
 from msseg.files.magic import (
+    GZIP_MAGIC,
     HEIC_MAGIC,
     NPY_MAGIC,
     TIFF_MAGIC,
     decoding,
     gdal_driver,
+    is_nifti,
     refuse_containers,
 )
+from msseg.files.read.arrays import read_npy
 from msseg.files.read.sidecars import mask_beside, metadata_beside
-from msseg.files.source import Held, Metadata, Picture, Reading, Source
-from msseg.scene import as_pixels
+from msseg.files.source import Held, Picture, Reading, Source
+from msseg.wording import dimensions
 
 
 def open_file(name: str) -> BinaryIO:
@@ -31,9 +36,18 @@ def open_file(name: str) -> BinaryIO:
 
 
 def read_image(name: str, reading: Reading, opened: BinaryIO | None = None) -> Source:
-    with decoding(), opened or open_file(name) as file:
-        path = None if isinstance(file, io.BytesIO) else Path(name)
-        source = _decode(file, path, reading)
+    if is_store(name):
+        from msseg.files.ome_zarr import read_zarr
+
+        path = None
+        with decoding():
+            source = read_zarr(Path(name), reading)
+    else:
+        with decoding(), opened or open_file(name) as file:
+            path = None if isinstance(file, io.BytesIO) else Path(name)
+            source = _decode(file, path, reading)
+    if reading.axes and leading_axes(reading.axes) and len(source.size) == 2 and not reading.page:
+        raise InputError(f"the file holds no stack with the axes {reading.axes}")
     if path and (beside := mask_beside(path)):
         source = _with_validity(source, str(beside), reading)
     return (source.with_bands(reading.bands) if reading.bands else source).without_dead_bands()
@@ -52,12 +66,18 @@ def with_mask(source: Source, name: str, reading: Reading) -> Source:
 
 
 def _read_mask(source: Source, name: str, reading: Reading) -> Source:
+    """It may lack the image's first axes. If it does not say what its own are, they are those."""
+    reading = replace(reading, values_only=True, takes_stacks=len(source.size) > 2)
     try:
-        mask = read_image(name, replace(reading, values_only=True))
+        try:
+            mask = read_image(name, reading)
+        except UnknownAxesError as unknown:
+            axes = (source.metadata.leading + "yx")[-len(unknown.shape) :]
+            mask = read_image(name, replace(reading, axes=axes))
     except InputError as error:
         raise InputError(f"the mask {name}: {error}") from error
-    if mask.size != source.size:
-        sizes = [f"{columns} × {rows}" for rows, columns in (mask.size, source.size)]
+    if mask.size != source.size[-len(mask.size) :]:
+        sizes = dimensions(mask.size), dimensions(source.size)
         raise InputError(f"the mask {name} is {sizes[0]} pixels, but the image is {sizes[1]}")
     return mask
 
@@ -70,9 +90,10 @@ def _with_validity(source: Source, name: str, reading: Reading) -> Source:
         source, name, Reading(threads=reading.threads, admit=lambda *a: a[2] and not is_held)
     )
 
-    def window(rows: slice, columns: slice) -> Picture:
-        picture = source.window(rows, columns)
-        valid = np.asarray(mask.window(rows, columns).samples.all(axis=2))
+    def window(*box: slice) -> Picture:
+        picture = source.window(*box)
+        valid = mask.window(*box[-len(mask.size) :]).samples.all(axis=-1)
+        valid = np.broadcast_to(valid, picture.pixels.shape[:-1])
         return replace(picture, mask=valid if picture.mask is None else valid & picture.mask)
 
     return replace(source, window=window)
@@ -95,14 +116,13 @@ def _decode(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
 
         return read_tiff(file, path, reading)
     if start.startswith(NPY_MAGIC):
-        reading.page_index(1)
-        pixels = as_pixels(np.load(path, "r") if path else np.load(file))
-        if pixels.shape[0] <= 16 < min(pixels.shape[1:]):
-            raise InputError(
-                f"the shape {pixels.shape} seems to have its bands first: put them last"
-            )
-        reading.admit(pixels.shape, pixels.dtype, False)
-        return Source.of(Picture(pixels), reading.amend(Metadata()))
+        return read_npy(file, path, reading)
+    if is_nifti(file):
+        if path is None:
+            raise InputError("NIfTI cannot be read from a pipe: name the file")
+        from msseg.files.nifti import read_nifti
+
+        return read_nifti(path, start.startswith(GZIP_MAGIC), reading)
     if driver := gdal_driver(start):
         if path is None:
             raise InputError("JPEG 2000 and VRT cannot be read from a pipe: name the file")

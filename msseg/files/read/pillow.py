@@ -1,5 +1,6 @@
 """Read the everyday formats: with Pillow, and beneath it where Pillow would lose bits."""
 
+import functools
 import struct
 from dataclasses import replace
 from typing import Any, BinaryIO
@@ -9,11 +10,13 @@ from PIL import AvifImagePlugin, ExifTags, Image, PngImagePlugin
 
 from msseg.arrays import Array
 from msseg.features.space import rounded
+from msseg.files.read.animations import read_animation
 from msseg.files.read.colour import rgb_profile, to_grey_or_rgb
 from msseg.files.read.wholeness import require_whole_jpeg, require_whole_png
 from msseg.files.source import INCH, Metadata, Picture, Reading, Source
 
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF")
+ANIMATED = ("GIF", "PNG", "WEBP")
 
 LARGEST_CHUNK = 2**26  # bytes of a PNG's profile or text; a printer's profile has a few million
 
@@ -23,10 +26,14 @@ def read_pillow(file: BinaryIO, reading: Reading, formats: tuple[str, ...] = FOR
     PngImagePlugin.MAX_TEXT_CHUNK = LARGEST_CHUNK
     AvifImagePlugin.DEFAULT_MAX_THREADS = reading.threads
     with Image.open(file, formats=formats) as image:
-        reading.admit((image.height, image.width, len(image.getbands())), np.dtype("u1"), False)
+        count = getattr(image, "n_frames", 1)
+        is_series = count > 1 and image.format in ANIMATED and reading.takes_stacks
+        is_series &= reading.page is None
+        shape = image.height, image.width, len(image.getbands())
+        reading.admit(shape, np.dtype("u1"), False)
         # A phone's further MPO frames are previews and depth maps.
         is_single = image.format == "MPO" and reading.page is None
-        page = reading.page_index(1 if is_single else getattr(image, "n_frames", 1))
+        page = reading.page_index(1 if is_single or is_series else count)
         image.seek(page)
         is_indexed = image.mode == "P"
         if is_indexed and reading.values_only:
@@ -46,7 +53,27 @@ def read_pillow(file: BinaryIO, reading: Reading, formats: tuple[str, ...] = FOR
         if is_indexed and reading.nodata is None and metadata.nodata is not None:
             picture = replace(picture, mask=np.asarray(image) != metadata.nodata)
             metadata = replace(metadata, nodata=None)
-        return Source.of(picture, metadata, reading.orientation(_orientation(image)))
+        source = Source.of(picture, metadata, reading.orientation(_orientation(image)))
+    if not is_series:
+        return source
+    file.seek(0)
+    return read_animation(file.read(), source, functools.partial(_decode_frame, picture, profile))
+
+
+def _decode_frame(
+    first: Picture, profile: bytes | None, image: Any, file: BinaryIO, page: int
+) -> Picture:
+    """With the bands and the transparency of the `first`, unless later palettes may add colour."""
+    if first.pixels.dtype == np.uint8:
+        is_grey = first.pixels.shape[2] == 1 and image.format == "PNG"
+        mode = ("L" if is_grey else "RGB") + "A" * (first.alpha is not None)
+        picture = Picture.split(np.asarray(image.convert(mode)), first.alpha is not None)
+    else:
+        import imagecodecs
+
+        samples = imagecodecs.apng_decode(file.read(), page)
+        picture = Picture.split(samples, first.alpha is not None)
+    return replace(picture, pixels=to_grey_or_rgb(picture.pixels, profile))
 
 
 def _orientation(image: Any) -> int:

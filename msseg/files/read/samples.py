@@ -12,6 +12,7 @@ from msseg.features.space import rounded
 from msseg.files.read.colour import rgb_profile, to_grey_or_rgb
 from msseg.files.read.tiff_windows import is_ycbcr_jpeg2000
 from msseg.files.source import Picture, Source, opaque
+from msseg.files.stacks import plane_of
 
 _DIRECT = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
 _THROUGH_PILLOW = {PHOTOMETRIC.YCBCR: "YCbCr", PHOTOMETRIC.CIELAB: "LAB"}
@@ -69,6 +70,7 @@ class Encoding:
         """
         if self.alpha is None or self.premultiplied:
             return self
+        stored = plane_of(stored, 0)
         rows = np.linspace(0, stored.size[0] - 1, 16).astype(int).tolist()
         band = np.concatenate([stored.window(slice(r, r + 1), ALL).pixels[0] for r in rows])
         shown = band[:, self.alpha][band[:, self.alpha] != 0]
@@ -87,13 +89,16 @@ class Encoding:
         alpha = None
         mask = stored.mask
         if self.alpha is not None:
-            pixels, alpha = np.delete(pixels, self.alpha, axis=2), pixels[..., self.alpha]
+            pixels, alpha = np.delete(pixels, self.alpha, axis=-1), pixels[..., self.alpha]
         if nodata is not None and not self.keeps_values:
-            mask = (pixels != nodata).any(axis=2) & (mask is None or mask)
+            mask = (pixels != nodata).any(axis=-1) & (mask is None or mask)
         if alpha is not None and self.premultiplied:
             cover = np.where(alpha > 0, alpha / opaque(alpha.dtype), 1)
             pixels = rounded(pixels / cover[..., None], pixels.dtype)
-        return Picture(self._colours(pixels), alpha, mask)
+        if pixels.ndim == 3 or self.keeps_values:
+            return Picture(pixels if self.keeps_values else self._colours(pixels), alpha, mask)
+        colours = self._colours(pixels.reshape(-1, *pixels.shape[-2:]))
+        return Picture(colours.reshape(*pixels.shape[:-1], -1), alpha, mask)
 
     def _colours(self, pixels: Array) -> Array:
         if self.palette is not None:
@@ -119,10 +124,8 @@ def interpret(stored: Source, encoding: Encoding) -> Source:
     """The image that the stored samples stand for."""
     encoding = encoding.without_false_alpha(stored)
     nodata = stored.metadata.nodata
-    source = Source(
-        stored.size, lambda rows, columns: encoding.decode(stored.window(rows, columns), nodata)
-    )
-    bands = source.corner().pixels.shape[2] if encoding.profile else 0
+    source = Source(stored.size, lambda *box: encoding.decode(stored.window(*box), nodata))
+    bands = source.bands if encoding.profile else 0
     metadata = replace(
         stored.metadata,
         nodata=nodata if encoding.keeps_values else None,

@@ -15,7 +15,8 @@ from msseg.features.space import limits
 from msseg.files.magic import decoding
 from msseg.files.read import gdal
 from msseg.files.read.samples import Encoding, interpret
-from msseg.files.read.tiff_windows import part_size, read_window
+from msseg.files.read.tiff_stacks import as_one_series, read_stack
+from msseg.files.read.tiff_windows import have_own_tags, part_size, read_window
 from msseg.files.read.wholeness import CUT_SHORT
 from msseg.files.source import Picture, Reading, Source
 from msseg.files.tiff_tags import read_metadata
@@ -48,9 +49,15 @@ class _Pages:
 
 def read_tiff(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
     with tifffile.TiffFile(file) as tiff:
-        planes = [(series, n) for series in _images(tiff) for n in range(_plane_count(series))]
+        images = _images(tiff)
+        planes = [(series, n) for series in images for n in range(_plane_count(series))]
         if not planes:
             raise InputError("the file holds no image: it may be cut short")
+        wants_stack = len(planes) > 1 and reading.takes_stacks and not reading.page
+        is_renamed = reading.axes not in (None, "yx", _axes(images[0]).lower().replace("s", "c"))
+        if (wants_stack or is_renamed) and (stack := as_one_series(tiff, images)) is not None:
+            _require_whole(tiff, stack)
+            return read_stack(tiff, stack, path, reading)
         series, plane = planes[reading.page_index(len(planes))]
         page = series.keyframe
         if page.compression == COMPRESSION.OJPEG:
@@ -155,10 +162,7 @@ def _find_pages(tiff: Any, series: Any, plane: int, nodata: float | None) -> _Pa
         return None
     numbers = np.arange(len(series)).reshape(series.shape[:outer])
     channels = [series[n] for n in numbers[_plane_index(series, plane)[:outer]].ravel().tolist()]
-    # A frame may lack tags that its key frame has, or have no place of its own.
-    if any(each.parent is not tiff or not each.offset or each.is_virtual for each in channels):
-        return None
-    if tiff.is_lsm or tiff.is_ndpi or tiff.is_stk or tiff.is_philips:  # tifffile mends their pages
+    if not have_own_tags(tiff, channels):
         return None
     size = page.imagelength, page.imagewidth
     masks = [s for each in tiff.series for s in each.levels if s.keyframe.is_mask]

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import imagecodecs
@@ -51,6 +52,14 @@ def read_window(page: Any, rows: slice, columns: slice, filler: float, workers: 
     part_bytes = part_height * part_width * samples * window.itemsize
     workers.map(paste, spans(len(places), BATCH_BYTES // part_bytes))
     return window.reshape(*window.shape[:2], -1)
+
+
+def have_own_tags(tiff: Any, pages: Iterable[Any]) -> bool:
+    """Whether each page can be read from its place in this file alone."""
+    if tiff.is_lsm or tiff.is_ndpi or tiff.is_stk or tiff.is_philips:  # tifffile mends their pages
+        return False
+    # A frame may lack tags that its key frame has, or have no place of its own.
+    return all(page.parent is tiff and page.offset and not page.is_virtual for page in pages)
 
 
 def part_size(page: Any) -> tuple[int, int]:

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable
 from pathlib import Path
 
 from msseg.errors import InputError, SettingError
+from msseg.files.formats import extension, is_store
 
 
 def resolved(name: str | Path) -> Path:
@@ -31,13 +32,18 @@ def _identity(path: Path) -> Hashable:
 
 
 def is_taken(output: str) -> bool:
-    """Whether an output exists. Anything but a plain file in its place is refused."""
+    """Whether an output exists. Anything in its place that is not of its kind is refused."""
     path = resolved(output)
     if not os.path.lexists(path):
         return False
-    if not os.path.isfile(path):
+    if not is_replaceable(output, path):
         raise SettingError(f"{output} exists, and is not a plain file")
     return True
+
+
+def is_replaceable(output: str, path: Path) -> bool:
+    """A folder is only ever replaced if both it and the output are Zarr stores."""
+    return os.path.isfile(path) or (extension(output).lower() == ".zarr" and is_store(path))
 
 
 def with_parts(inputs: Iterable[str]) -> list[str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from msseg.errors import OutputError
-from msseg.files.safety.identity import resolved
+from msseg.files.safety.identity import is_replaceable, resolved
 from msseg.files.sidecar_names import stale_sidecars
 
 _scratch_folders: set[Path] = set()
@@ -53,6 +53,8 @@ def writing(name: str) -> Iterator[None]:
 
 def _withdraw(path: Path) -> None:
     with writing(str(path)):
+        if path.is_dir():
+            shutil.rmtree(path)
         path.unlink(missing_ok=True)
 
 
@@ -137,8 +139,10 @@ class Stage:
             return
         if not self._overwrite:
             raise OutputError(f"{name} appeared while we worked: add --overwrite to replace it")
-        if not path.is_file():
+        if not is_replaceable(name, path):
             raise OutputError(f"{name} exists, and is not a plain file")
+        if path.is_dir() != draft.is_dir():
+            raise OutputError(f"{name} exists, and is not a Zarr store")
         with contextlib.suppress(OSError):
             shutil.copymode(path, draft)
         backup = self._backup_path(path)
@@ -149,6 +153,7 @@ class Stage:
             path.replace(backup)
             rollback.callback(self._restore, backup, path)
             draft.replace(path)
+            rollback.callback(path.replace, draft)  # A folder can take only a free name.
         else:
             draft.replace(path)
             rollback.callback(self._restore, backup, path)

@@ -9,24 +9,19 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.decimals import format_rows
 from msseg.files.formats import TSV, Format
-from msseg.regions.statistics import Statistics
+from msseg.regions.columns import RegionTable
 from msseg.workers import Streams, spans
 
 PIECE_VALUES = 2**18
 
 
-def write_table(
-    path: Path,
-    form: Format,
-    statistics: Statistics,
-    band_numbers: Sequence[int] | None,
-    workers: Streams,
-) -> None:
+def write_table(path: Path, form: Format, frames: Sequence[RegionTable], workers: Streams) -> None:
     separator = "\t" if form == TSV else ","
-    names = list(statistics.table(band_numbers, np.arange(0)))
+    names = list(frames[0].rows(np.arange(0)))
     pieces = (
-        statistics.table(band_numbers, np.arange(piece.start, piece.stop))
-        for piece in spans(len(statistics.area), PIECE_VALUES / len(names))
+        table.rows(np.arange(piece.start, piece.stop))
+        for table in frames
+        for piece in spans(len(table), PIECE_VALUES / len(names))
     )
     with path.open("wb") as file:
         file.write(separator.join(names).encode() + b"\n")

@@ -5,7 +5,7 @@ workers join them, place the polygon on the map and encode it. One thread stores
 """
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -20,9 +20,9 @@ from msseg.files.vectors.geojson import GeoJson
 from msseg.files.vectors.geopackage import GeoPackage
 from msseg.files.vectors.layers import Table
 from msseg.files.vectors.placement import Placement
+from msseg.regions.columns import RegionTable
 from msseg.regions.label_map import LabelMap
 from msseg.regions.outlines import LABEL, Outlines, first_corners, join_corners
-from msseg.regions.statistics import Statistics
 from msseg.workers import Streams
 
 Encoded = TypeVar("Encoded")
@@ -45,8 +45,7 @@ class Layer(Protocol[Encoded]):
 def write_polygons(
     path: Path,
     form: Format,
-    regions: LabelMap,
-    statistics: Statistics,
+    frames: Sequence[tuple[LabelMap, RegionTable]],
     metadata: Metadata,
     workers: Streams,
 ) -> None:
@@ -54,13 +53,14 @@ def write_polygons(
     layer: Layer[Any]
     layer = GeoJson.of(crs) if form == GEOJSON else GeoPackage(crs.to_wkt() if crs else None)
     placement = Placement.of(transform, control_points, will_be_reprojected=layer.reprojects)
-    empty_table = statistics.table(metadata.band_numbers, np.empty(0, np.intp))
+    empty_table = frames[0][1].rows(np.empty(0, np.intp))
 
     def batches() -> Iterator[Batch]:
-        for complete in complete_regions(regions, statistics.boxes, workers):
-            for corners in split_into_batches(complete, len(empty_table), placement.bends):
-                labels = corners[first_corners(corners), LABEL].astype(np.intp)
-                yield corners, statistics.table(metadata.band_numbers, labels)
+        for regions, table in frames:
+            for complete in complete_regions(regions, table.statistics.boxes, workers):
+                for corners in split_into_batches(complete, len(empty_table), placement.bends):
+                    labels = corners[first_corners(corners), LABEL].astype(np.intp)
+                    yield corners, table.rows(labels)
 
     job = functools.partial(_encode_batch, placement, layer)
     layer.write(path, empty_table, workers.stream(job, batches()))

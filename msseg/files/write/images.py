@@ -9,10 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from msseg.arrays import ALL, Array
+from msseg.arrays import Array
+from msseg.axes import from_standard
 from msseg.errors import OutputError
-from msseg.files.formats import HOLD_PROFILES, JPEG, NPY, PNG, TIFF, WEBP, Format
+from msseg.files.formats import (
+    GIF,
+    HOLD_ANIMATIONS,
+    HOLD_PROFILES,
+    HOLD_STACKS,
+    JPEG,
+    NIFTI,
+    NPY,
+    PNG,
+    TIFF,
+    WEBP,
+    ZARR,
+    Format,
+)
 from msseg.files.source import Metadata, Picture, Source, opaque
+from msseg.grid.boxes import Size
 from msseg.npy import save_npy
 from msseg.workers import Streams
 
@@ -20,8 +35,13 @@ from msseg.workers import Streams
 def misfit(source: Source, form: Format) -> str | None:
     """What of the image the format cannot hold."""
     corner = source.corner()
-    bands = corner.pixels.shape[2]
-    dtype = corner.pixels.dtype
+    bands = source.bands
+    dtype = source.dtype
+    if source.metadata.leading and form not in HOLD_STACKS:
+        if not is_animated(source, form):
+            return "a stack"
+        if dtype != np.uint8:
+            return f"an animation of {dtype.name} values"
     if form.bands and bands not in form.bands:
         return f"{bands} bands"
     if form.types and dtype.name not in form.types:
@@ -33,8 +53,14 @@ def misfit(source: Source, form: Format) -> str | None:
     return None
 
 
-def require_room(size: tuple[int, int], form: Format) -> None:
-    if max(size) > form.longest_side:
+def is_animated(source: Source, form: Format) -> bool:
+    """Whether a stack is written as an animation. Any stack can be a GIF."""
+    was_animated = source.metadata.animation is not None and form in HOLD_ANIMATIONS
+    return bool(source.metadata.leading) and (was_animated or form == GIF)
+
+
+def require_room(size: Size, form: Format) -> None:
+    if max(size[-2:]) > form.longest_side:
         raise OutputError(
             f"{form.name} holds at most {form.longest_side:,} pixels a side: use .tif"
         )
@@ -45,21 +71,40 @@ def write_image(path: Path, form: Format, source: Source, workers: Streams) -> N
         from msseg.files.write.tiff import write_tiff
 
         write_tiff(path, source, workers)
-        return
-    picture = source.window(ALL, ALL)
-    if form.has_alpha and form != NPY and _has_gaps(picture, source.metadata):
-        valid = replace(source, user_mask=None).scene_of(picture, ALL, ALL).valid
+    elif form == NIFTI:
+        from msseg.files.nifti import write_nifti
+
+        write_nifti(path, source, workers)
+    elif form == ZARR:
+        from msseg.files.ome_zarr import write_zarr
+
+        write_zarr(path, source, workers)
+    elif form == NPY:
+        samples = source.part().samples
+        usual_axes = source.metadata.leading + "yx" + "c" * (samples.shape[-1] > 1)
+        given = source.metadata.array_axes or ""
+        axes = sorted(usual_axes, key=lambda axis: given.index(axis) if axis in given else 9)
+        save_npy(path, np.ascontiguousarray(from_standard(samples, "".join(axes))))
+    elif is_animated(source, form):
+        from msseg.files.write.animations import encode_animation
+
+        path.write_bytes(encode_animation(source, form))
+    else:
+        path.write_bytes(_encode(_with_clear_gaps(source, form), form, source.metadata))
+
+
+def _with_clear_gaps(source: Source, form: Format) -> Array:
+    """A picture's samples, without an axis for a lone band."""
+    picture = source.part()
+    if form.has_alpha and _has_gaps(picture, source.metadata):
+        valid = replace(source, user_mask=None).scene_of(picture).valid
         if valid is not None:
             full = np.array(opaque(picture.pixels.dtype), picture.pixels.dtype)
             picture = Picture(
                 picture.pixels, valid * (full if picture.alpha is None else picture.alpha)
             )
     samples = picture.samples
-    samples = np.ascontiguousarray(samples[..., 0] if samples.shape[2] == 1 else samples)
-    if form == NPY:
-        save_npy(path, samples)
-    else:
-        path.write_bytes(_encode(samples, form, source.metadata))
+    return np.ascontiguousarray(samples[..., 0] if samples.shape[2] == 1 else samples)
 
 
 def _has_gaps(picture: Picture, metadata: Metadata) -> bool:

@@ -2,26 +2,29 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from msseg.arrays import Array
 from msseg.engine.executors import Executor
 from msseg.errors import OutputError
 from msseg.extras import load_extra
 from msseg.features.space import Space
-from msseg.files.formats import CSV, GEOJSON, PGM, PNG, TIFF, Format
+from msseg.files.formats import CSV, GEOJSON, HOLD_STACKS, NIFTI, PGM, PNG, TIFF, ZARR, Format
 from msseg.files.safety.staging import writing
 from msseg.files.source import Source
+from msseg.files.stacks import frames_of, montage, series_of
 from msseg.files.tables.regions import write_table
 from msseg.files.write import products
-from msseg.files.write.images import misfit, require_room, write_image
+from msseg.files.write.images import is_animated, misfit, require_room, write_image
 from msseg.grid.boxes import Box
+from msseg.regions.columns import RegionTable
 from msseg.regions.label_map import LabelMap
 from msseg.regions.statistics import Statistics, measure
 from msseg.settings import Cut
+from msseg.tree.limits import require_picture
 from msseg.workers import Streams, Workers
 
 if TYPE_CHECKING:
@@ -43,20 +46,33 @@ class Target:
     def is_image(self) -> bool:
         return self.kind not in ("table", "polygons")
 
+    def is_montage(self, source: Source) -> bool:
+        """Whether it shows a stack's planes side by side, since its format has only one."""
+        holds_stack = self.format in HOLD_STACKS or is_animated(source, self.format)
+        return self.is_image and bool(source.metadata.leading) and not holds_stack
+
 
 def output_format(kind: str, form: Format | None, source: Source) -> Format:
     """The format of an output, if it can hold the result. `form` is None on standard output."""
     if kind == "table":
         return form or CSV
+    if kind == "boundaries":
+        require_picture(source.layout.size)
     if kind == "polygons":
+        if len(source.layout.size) == 3:
+            raise OutputError("a volume's regions have no polygons: choose a plane with --page")
         for module in "rasterio", "shapely", "pyogrio":
             load_extra(module, "geo", "--polygons")
         return form or GEOJSON
-    form = form or (TIFF if source.metadata.is_tiff else PNG)
+    is_stack = bool(source.metadata.leading)
+    was_tiff = source.metadata.is_tiff or (is_stack and not source.metadata.animation)
+    form = form or (TIFF if was_tiff or (is_stack and kind == "labels") else PNG)
     require_room(source.size, form)
-    is_coloured = kind == "overlay" or (
-        kind != "boundaries" and source.corner().pixels.shape[2] > 1
-    )
+    if form in (NIFTI, ZARR):
+        load_extra("nibabel" if form == NIFTI else "zarr", "stacks", form.name)
+    if is_stack and kind in ("labels", "boundaries") and form not in HOLD_STACKS:
+        raise OutputError(f"{form.name} cannot hold a stack of {kind}: use .tif")
+    is_coloured = kind == "overlay" or (kind != "boundaries" and source.bands > 1)
     if form == PGM and is_coloured:
         raise OutputError("PGM holds only grey: use .ppm or .png")
     if kind == "filtered" and not form.is_preview and (lost := misfit(source, form)):
@@ -68,19 +84,22 @@ def write_filtered(
     target: Target,
     source: Source,
     space: Space,
-    pixels_of: Callable[[Box], Array],
+    frames: Sequence[Callable[[Box], Array]],
     workers: Streams,
 ) -> None:
+    """`frames` give each frame's new pixels."""
+    pairs = zip(frames_of(source), frames, strict=True)
+    images = [products.recoloured(*pair) for pair in pairs]
     with writing(target.name):
-        _write_picture(target, products.recoloured(source, pixels_of), space, workers)
+        _write_picture(target, _joined(source, images), space, workers)
 
 
 @dataclass(frozen=True)
-class Segmentation:
-    """All that the writers of regions are given."""
+class Frame:
+    """One frame's regions. An image without a time axis has one frame, of no number."""
 
+    number: int | None
     source: Source
-    space: Space
     regions: LabelMap
     executor: Executor
     tree: "MergeTree | None" = None
@@ -91,32 +110,78 @@ class Segmentation:
         dead = source.metadata.dead_bands
         return measure(self.regions, lambda box: source.pixels(*box), self.executor, dead)
 
+    @property
+    def table(self) -> RegionTable:
+        metadata = self.source.metadata
+        return RegionTable(
+            statistics=self.statistics,
+            band_numbers=metadata.band_numbers,
+            spacing=self.source.layout.spacing,
+            frame=self.number,
+            is_map=bool(metadata.geotags),
+        )
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """All that the writers of regions are given."""
+
+    source: Source
+    space: Space
+    frames: list[Frame]
+    executor: Executor
+
+    @classmethod
+    def of(cls, source: Source, space: Space, labels: list[LabelMap], executor: Executor) -> Self:
+        """`labels` are each frame's."""
+        has_time = source.layout.frames is not None
+        frames = [
+            Frame(number if has_time else None, frame, labels[number], executor)
+            for number, frame in enumerate(frames_of(source))
+        ]
+        return cls(source, space, frames, executor)
+
+    @property
+    def count(self) -> int:
+        """Of the regions in all frames."""
+        return sum(frame.regions.count for frame in self.frames)
+
+    def image(self, image_of: Callable[[Frame], Source]) -> Source:
+        return _joined(self.source, [image_of(frame) for frame in self.frames])
+
+
+def _joined(source: Source, frames: list[Source]) -> Source:
+    return frames[0] if source.layout.frames is None else series_of(frames)
+
 
 def write_segmented(targets: list[Target], leaves: Segmentation, workers: Workers) -> list[int]:
     """Returns the number of regions in each cut."""
     if any(target.cut or target.kind == "boundaries" for target in targets):
-        leaves = replace(leaves, tree=_merge_tree(leaves))
+        frames = [replace(frame, tree=_merge_tree(frame, leaves.space)) for frame in leaves.frames]
+        leaves = replace(leaves, frames=frames)
     counts = []
     for cut in dict.fromkeys(target.cut for target in targets):
         chosen = [target for target in targets if target.cut == cut]
-        result = leaves
-        if cut and leaves.tree:
-            result = replace(leaves, regions=leaves.tree.label_map(cut))
+        result = replace(leaves, frames=[_cut(frame, cut) for frame in leaves.frames])
         if any(target.kind in MEASURED for target in chosen):
-            _ = result.statistics  # once, before several threads ask for it
+            _ = [frame.statistics for frame in result.frames]  # before several threads ask
         # Small outputs are written side by side. A large one keeps all workers busy by itself.
-        is_small = math.prod(result.regions.size) <= SIDE_BY_SIDE_PIXELS
+        is_small = math.prod(result.source.size) <= SIDE_BY_SIDE_PIXELS
         (workers if is_small else Workers()).map(functools.partial(_write, result), chosen)
         if any(target.kind != "boundaries" for target in chosen):
-            counts.append(result.regions.count)
-    return counts or [leaves.regions.count]
+            counts.append(result.count)
+    return counts or [leaves.count]
 
 
-def _merge_tree(leaves: Segmentation) -> "MergeTree":
+def _merge_tree(frame: Frame, space: Space) -> "MergeTree":
     from msseg.tree.growing import grow_tree
 
-    grow = functools.partial(grow_tree, leaves.regions, leaves.source.pixels, leaves.space)
-    return leaves.executor.call(grow)
+    grow = functools.partial(grow_tree, frame.regions, frame.source.pixels, space)
+    return frame.executor.call(grow)
+
+
+def _cut(frame: Frame, cut: Cut | None) -> Frame:
+    return replace(frame, regions=frame.tree.label_map(cut)) if cut and frame.tree else frame
 
 
 def _write(result: Segmentation, target: Target) -> None:
@@ -125,36 +190,41 @@ def _write(result: Segmentation, target: Target) -> None:
 
 
 def _write_painted(target: Target, result: Segmentation) -> None:
-    image = products.painted(result.source, result.regions, result.statistics)
+    image = result.image(lambda f: products.painted(f.source, f.regions, f.statistics))
     _write_picture(target, image, result.space, result.executor)
 
 
 def _write_labels(target: Target, result: Segmentation) -> None:
-    image = products.label_image(result.source, result.regions, target.format)
+    image = result.image(lambda f: products.label_image(f.source, f.regions, target.format))
     write_image(target.draft, target.format, image, result.executor)
 
 
 def _write_overlay(target: Target, result: Segmentation) -> None:
-    image = products.preview(result.source, result.space, target.format, result.regions)
-    write_image(target.draft, target.format, image, result.executor)
+    is_stack = bool(result.source.metadata.leading)
+    image = result.image(
+        lambda f: products.preview(f.source, result.space, target.format, f.regions, is_stack)
+    )
+    _write_preview(target, image, result.executor)
 
 
 def _write_boundaries(target: Target, result: Segmentation) -> None:
-    assert result.tree  # `write_segmented` grows it for this output.
-    image = products.boundary_image(result.source, result.tree.boundaries, target.format)
-    write_image(target.draft, target.format, image, result.executor)
+    def boundaries(frame: Frame) -> Source:
+        assert frame.tree  # `write_segmented` grows it for this output.
+        return products.boundary_image(frame.source, frame.tree.boundaries, target.format)
+
+    write_image(target.draft, target.format, result.image(boundaries), result.executor)
 
 
 def _write_table(target: Target, result: Segmentation) -> None:
-    bands = result.source.metadata.band_numbers
-    write_table(target.draft, target.format, result.statistics, bands, result.executor)
+    tables = [frame.table for frame in result.frames]
+    write_table(target.draft, target.format, tables, result.executor)
 
 
 def _write_polygons(target: Target, result: Segmentation) -> None:
     from msseg.files.vectors.polygons import write_polygons
 
-    described = result.regions, result.statistics, result.source.metadata
-    write_polygons(target.draft, target.format, *described, result.executor)
+    frames = [(frame.regions, frame.table) for frame in result.frames]
+    write_polygons(target.draft, target.format, frames, result.source.metadata, result.executor)
 
 
 WRITERS = {
@@ -169,5 +239,15 @@ WRITERS = {
 
 def _write_picture(target: Target, image: Source, space: Space, workers: Streams) -> None:
     if misfit(image, target.format):
-        image = products.preview(image, space, target.format)
-    write_image(target.draft, target.format, image, workers)
+        is_stack = bool(image.metadata.leading)
+        preview = products.preview(image, space, target.format, is_part_of_stack=is_stack)
+        _write_preview(target, preview, workers)
+    else:
+        write_image(target.draft, target.format, image, workers)
+
+
+def _write_preview(target: Target, preview: Source, workers: Streams) -> None:
+    if target.is_montage(preview):
+        preview = montage(preview)
+        require_room(preview.size, target.format)
+    write_image(target.draft, target.format, preview, workers)

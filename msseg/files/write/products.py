@@ -26,11 +26,11 @@ def recoloured(source: Source, pixels_of: Callable[[Box], Array]) -> Source:
     corner = source.corner()
     needs_source = nodata is not None or corner.alpha is not None or corner.mask is not None
 
-    def window(rows: slice, columns: slice) -> Picture:
-        pixels = pixels_of(bounded((rows, columns), source.size))
+    def window(*box: slice) -> Picture:
+        pixels = pixels_of(bounded(box, source.size))
         if not needs_source:
             return Picture(pixels)
-        before = source.window(rows, columns)
+        before = source.window(*box)
         if nodata is not None:
             dead = source.metadata.dead_bands
             valid = valid_pixels(pixels, None, nodata, dead)  # None if all are
@@ -54,7 +54,7 @@ def _nudged(pixels: Array, before: Array, nodata: float) -> Array:
 
 
 def painted(source: Source, regions: LabelMap, statistics: Statistics) -> Source:
-    dtype = source.corner().pixels.dtype
+    dtype = source.dtype
     pieces = spans(regions.count + 1, 2**15)
     colours = np.concatenate(
         [rounded(np.nan_to_num(statistics.of(piece).means), dtype) for piece in pieces]
@@ -74,22 +74,31 @@ def painted(source: Source, regions: LabelMap, statistics: Statistics) -> Source
     return recoloured(source, pixels_of)
 
 
-def preview(source: Source, space: Space, form: Format, regions: LabelMap | None = None) -> Source:
+def preview(
+    source: Source,
+    space: Space,
+    form: Format,
+    regions: LabelMap | None = None,
+    is_part_of_stack: bool = False,
+) -> Source:
     """An 8-bit view, with the outlines of `regions`. Gaps are clear if the format allows."""
     corner = source.corner()
     unmasked = replace(source, user_mask=None)
     has_gaps = corner.alpha is not None or corner.mask is not None
     has_gaps |= source.metadata.nodata is not None or corner.pixels.dtype.kind == "f"
+    # ImageJ opens no stack with transparency, and a montage has a ground of paper.
+    has_gaps &= not is_part_of_stack or source.metadata.animation is not None
 
-    def window(rows: slice, columns: slice) -> Picture:
-        scene = unmasked.scene(rows, columns)
+    def window(*box: slice) -> Picture:
+        scene = unmasked.scene(*box)
         display = render.to_display(scene.pixels, space, scene.valid)
         if regions:
-            box = grown(bounded((rows, columns), source.size), source.size, before=0, after=1)
-            display = render.outlined(display, regions.window(*box))
+            box = bounded(box, source.size)
+            in_plane = grown(box[-2:], source.size[-2:], before=0, after=1)
+            display = render.outlined(display, regions.window(*box[:-2], *in_plane))
         if not (has_gaps and form.has_alpha):
             return Picture(display)
-        alpha = np.full(display.shape[:2], 255, np.uint8)
+        alpha = np.full(display.shape[:-1], 255, np.uint8)
         return Picture(display, alpha if scene.valid is None else alpha * scene.valid)
 
     return Source(source.size, window, _placement(source))
@@ -103,12 +112,11 @@ def label_image(source: Source, regions: LabelMap, form: Format) -> Source:
         )
     dtype = np.uint16 if form == PNG else np.uint32
 
-    def window(rows: slice, columns: slice) -> Picture:
-        return Picture(regions.window(rows, columns)[..., None].astype(dtype))
+    def window(*box: slice) -> Picture:
+        return Picture(regions.window(*box)[..., None].astype(dtype))
 
-    return Source(
-        source.size, window, replace(_placement(source), nodata=None if form == PNG else 0)
-    )
+    metadata = replace(_placement(source), nodata=None if form == PNG else 0, holds_labels=True)
+    return Source(source.size, window, metadata)
 
 
 def boundary_image(source: Source, levels_of: Callable[[slice], Array], form: Format) -> Source:
@@ -123,7 +131,16 @@ def boundary_image(source: Source, levels_of: Callable[[slice], Array], form: Fo
 
 
 def _placement(source: Source) -> Metadata:
+    """What holds for any image on the source's grid."""
     metadata = source.metadata
     return Metadata(
-        resolution=metadata.resolution, geotags=metadata.geotags, dialect=metadata.dialect
+        leading=metadata.leading,
+        array_axes=metadata.array_axes,
+        spacing=metadata.spacing,
+        frame_seconds=metadata.frame_seconds,
+        animation=metadata.animation,
+        nifti_header=metadata.nifti_header,
+        resolution=metadata.resolution,
+        geotags=metadata.geotags,
+        dialect=metadata.dialect,
     )

@@ -1,0 +1,61 @@
+"""The letters that name an array's axes. Inside msseg, their order is always that of ORDER."""
+
+from typing import Any
+
+from msseg.errors import InputError, SettingError
+
+ORDER = "tzyxc"  # time, depth, rows, columns, and channels or bands
+FEW_BANDS = 16  # A longer last axis may as well be the columns of a stack.
+
+
+class UnknownAxesError(InputError):
+    """The input does not say what its axes are."""
+
+    def __init__(self, message: str, shape: tuple[int, ...] = ()) -> None:
+        super().__init__(message)
+        self.shape = shape
+
+
+def parse_axes(given: object) -> str:
+    axes = given.lower() if isinstance(given, str) else ""
+    if len(set(axes)) < len(axes) or not {"y", "x"} <= set(axes) <= set(ORDER):
+        raise SettingError(
+            f"axes must be Y, X and any of T, Z and C, once each, such as ZYX, not {given!r}"
+        )
+    return axes
+
+
+def axes_of(shape: tuple[int, ...], given: str | None, option: str) -> str:
+    """The axes of a bare array. `option` is how the user would give them."""
+    if given:
+        if len(given) != len(shape):
+            raise InputError(f"{option} {given} names {len(given)} axes, but the shape is {shape}")
+        return given
+    if len(shape) < 2 or len(shape) > len(ORDER):
+        raise InputError(f"an image has rows, columns and up to three more axes, not {shape}")
+    if len(shape) > 3 or (len(shape) == 3 and shape[2] > max(FEW_BANDS, shape[0])):
+        examples = {3: "zyx, tyx, cyx or yxc", 4: "zcyx or tyxc", 5: "tzcyx"}[len(shape)]
+        raise UnknownAxesError(
+            f"the shape {shape} does not show its axes: give {option}, such as {examples}",
+            shape,
+        )
+    return "yxc"[: len(shape)]
+
+
+def leading_axes(axes: str) -> str:
+    """Those before the rows."""
+    return "".join(axis for axis in "tz" if axis in axes)
+
+
+def to_standard(array: Any, axes: str) -> Any:
+    """A view in the standard order, which has bands even if `axes` has none."""
+    view = array.transpose([axes.index(axis) for axis in ORDER if axis in axes])
+    return view if "c" in axes else view[..., None]
+
+
+def from_standard(array: Any, axes: str) -> Any:
+    """The reverse. An array without bands, such as labels, gets the other axes' order."""
+    present = [axis for axis in ORDER if axis in axes or axis == "c"][: array.ndim]
+    if "c" in present and "c" not in axes:
+        array = array[..., 0]
+    return array.transpose([present.index(axis) for axis in axes if axis in present])

@@ -1,0 +1,163 @@
+"""Read and write OME-Zarr by chunks. Versions 0.4 and 0.5 are read, and 0.4 is written."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from msseg.arrays import ALL, Array
+from msseg.axes import axes_of, from_standard
+from msseg.errors import InputError
+from msseg.extras import load_extra
+from msseg.files.read.arrays import Stored, read_array
+from msseg.files.source import Metadata, Reading, Source, band_names
+from msseg.grid.boxes import Blocks, Box
+from msseg.units import Spacing
+from msseg.workers import Streams
+
+CHUNKS = {2: (1024, 1024), 3: (32, 256, 256)}  # by the number of spatial axes
+SECONDS = {"millisecond": 1e-3, "second": 1, "minute": 60, "hour": 3600}
+UNIT_NAMES = {"A": "angstrom", "nm": "nanometer", "um": "micrometer", "mm": "millimeter"}
+UNIT_NAMES |= {"cm": "centimeter", "m": "meter", "km": "kilometer", "ft": "foot"}
+
+
+def _zarr() -> Any:
+    return load_extra("zarr", "stacks", "OME-Zarr")
+
+
+def _open(path: Path) -> Any:
+    return _zarr().open(_zarr().storage.LocalStore(path, read_only=True), mode="r")
+
+
+def _read(path: Path, kept: list[bool], index: tuple[slice, ...]) -> Array:
+    spans = iter(index)
+    return np.asarray(_open(path)[tuple(next(spans) if is_kept else 0 for is_kept in kept)])
+
+
+def read_zarr(path: Path, reading: Reading) -> Source:
+    """The full resolution of an OME-Zarr image, or a plain Zarr array."""
+    path = path.resolve()
+    node = _open(path)
+    if not hasattr(node, "shape") and "0" in node and not _attributes(node).get("multiscales"):
+        if "1" in node:
+            raise InputError(f"the store holds several images: name one, such as {path.name}/0")
+        path /= "0"  # where bioformats2raw puts the image
+        node = _open(path)
+    if hasattr(node, "shape"):
+        axes = axes_of(node.shape, reading.axes, "--axes")
+        metadata = Metadata()
+    else:
+        path, axes, metadata = _described(path, _attributes(node), reading.axes)
+        node = _open(path)
+    # Many writers add T, C and Z whether or not the image has them.
+    kept = [length > 1 or axis in "yx" for axis, length in zip(axes, node.shape, strict=True)]
+    axes = "".join(np.compress(kept, list(axes)))
+    shape = tuple(np.compress(kept, node.shape).tolist())
+    stored = Stored(shape, node.dtype, functools.partial(_read, path, kept))
+    return read_array(stored, axes, reading.amend(metadata), reading)
+
+
+def _attributes(group: Any) -> dict[str, Any]:
+    attributes = dict(group.attrs)
+    return dict(attributes.get("ome", attributes))
+
+
+def _described(path: Path, ome: dict[str, Any], given: str | None) -> tuple[Path, str, Metadata]:
+    """The folder of the finest array, its axes, and what else the store says."""
+    if not ome.get("multiscales"):
+        raise InputError("the store holds no image at its top: name the folder of one inside it")
+    image = ome["multiscales"][0]
+    finest = image["datasets"][0]
+    folder = (path / finest["path"]).resolve()
+    if not folder.is_relative_to(path):
+        raise InputError("the store names an array outside itself")
+    named = [a if isinstance(a, dict) else {"name": a} for a in image.get("axes", "tczyx")]
+    axes = "".join(
+        {"time": "t", "channel": "c"}.get(axis.get("type", ""), axis["name"].lower())
+        for axis in named
+    )
+    if not given and (len(axes) != len(named) or not set("yx") <= set(axes) <= set("tczyx")):
+        raise InputError("the store's axes are not among T, C, Z, Y and X: name them with --axes")
+    shape = _open(folder).shape
+    axes = axes_of(shape, given or axes, "--axes")
+    scale = np.ones(len(axes))
+    for each in finest, image:
+        for transformation in each.get("coordinateTransformations", []):
+            scale *= transformation.get("scale", 1)
+    steps = {a: (step, each.get("unit")) for a, step, each in zip(axes, scale, named, strict=True)}
+    lengths = dict(zip(axes, shape, strict=True))
+    interval, time_unit = steps.get("t", (0, None))
+    channels = ome.get("omero", {}).get("channels", [])
+    colours = [channel.get("color", "").upper() for channel in channels]
+    is_picture = colours == ["FF0000", "00FF00", "0000FF"] and _open(folder).dtype == np.uint8
+    metadata = Metadata(
+        spacing=Spacing.in_units([steps[a] for a in "zyx" if a != "z" or lengths.get(a, 1) > 1]),
+        frame_seconds=float(interval) * SECONDS[time_unit] if time_unit in SECONDS else None,
+        band_items=band_names([channel.get("label", "") for channel in channels]),
+        measured=not is_picture,
+        has_channels=lengths.get("c", 1) > 1 and not is_picture,
+    )
+    return folder, axes, metadata
+
+
+def write_zarr(path: Path, source: Source, workers: Streams) -> None:
+    """The workers compute and store a chunk each."""
+    layout = source.layout
+    leading = source.metadata.leading
+    axes = "t" * ("t" in leading) + "c" * (source.bands > 1) + "zyx"[-len(layout.size) :]
+    chunk = (1,) * ("t" in leading) + tuple(map(min, CHUNKS[len(layout.size)], layout.size))
+    lengths = dict(zip(leading + "yxc", (*source.size, source.bands), strict=True))
+    sides = dict(zip(leading + "yxc", (*chunk, 1), strict=True))
+    group = _zarr().create_group(path, zarr_format=2, attributes=_description(source, axes))
+    array = group.create_array(
+        "0",
+        shape=[lengths[axis] for axis in axes],
+        chunks=[sides[axis] for axis in axes],
+        dtype=source.dtype,
+        fill_value=0,
+        compressors={"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 1},
+        chunk_key_encoding={"name": "v2", "separator": "/"},
+    )
+
+    def write(box: Box) -> None:
+        spans = dict(zip(leading + "yx", box, strict=True))
+        array[tuple(spans.get(a, ALL) for a in axes)] = from_standard(source.pixels(*box), axes)
+
+    for _ in workers.stream(write, Blocks(source.size, chunk)):
+        pass
+
+
+def _description(source: Source, axes: str) -> dict[str, Any]:
+    metadata = source.metadata
+    spacing = source.layout.spacing
+    steps = dict(zip("xyz", spacing.steps[::-1] if spacing else (), strict=False))
+    steps["t"] = metadata.frame_seconds or 1.0
+    units: dict[str, str | None] = dict.fromkeys(
+        "zyx", UNIT_NAMES.get(spacing.unit or "") if spacing else None
+    )
+    units["t"] = "second" if metadata.frame_seconds else None
+    named = [
+        {"name": axis, "type": {"t": "time", "c": "channel"}.get(axis, "space")}
+        | ({"unit": units[axis]} if units.get(axis) else {})
+        for axis in axes
+    ]
+    scale = {"type": "scale", "scale": [steps.get(axis, 1.0) for axis in axes]}
+    dataset = {"path": "0", "coordinateTransformations": [scale]}
+    description: dict[str, Any] = {
+        "multiscales": [{"version": "0.4", "axes": named, "datasets": [dataset]}]
+    }
+    if metadata.holds_labels:
+        description["image-label"] = {"version": "0.4"}
+    is_picture = source.bands == 3 and source.dtype == np.uint8 and not metadata.measured
+    names = metadata.names(source.bands)
+    if is_picture or any(names):
+        colours = ["FF0000", "00FF00", "0000FF"] if is_picture else ["FFFFFF"] * source.bands
+        white = float(np.iinfo(source.dtype).max) if source.dtype.kind in "iu" else 1.0
+        window = {"min": 0.0, "max": white, "start": 0.0, "end": white}
+        channels = [
+            {"label": name, "color": colour, "window": window, "active": True}
+            for name, colour in zip(names, colours, strict=True)
+        ]
+        description["omero"] = {"channels": channels}
+    return description
