@@ -1,0 +1,38 @@
+"""Find the objects of one frame: every block is worked on, and the results are put together."""
+
+import functools
+from collections.abc import Callable
+
+from msseg.engine.executors import Executor
+from msseg.engine.store import Store
+from msseg.grid.boxes import Box, grown, with_margins, within
+from msseg.objects.detection import detect
+from msseg.objects.plan import ObjectPlan
+from msseg.objects.resampling import Window
+from msseg.objects.stitching import Parts, save_parts, stitch
+from msseg.regions.label_map import LabelMap
+from msseg.scene import Scene
+from msseg.workers import Workers
+
+
+def find_in_scene(
+    read: Callable[..., Scene], plan: ObjectPlan, store: Store, executor: Executor
+) -> LabelMap:
+    """Connected objects 1..N in raster order of first pixel, on a ground of 0."""
+    task = functools.partial(_find_in_block, read, plan, store)
+    return stitch(store, executor.map(task, list(store.blocks)), plan)
+
+
+def _find_in_block(
+    read: Callable[..., Scene], plan: ObjectPlan, store: Store, block: Box, workers: Workers
+) -> Parts | None:
+    size = store.blocks.size
+    window = with_margins(block, size, plan.margins)
+    scene = read(*window)
+    if not scene.part(*within(block, window)).valid_count:
+        return None
+    around = grown(block, size, before=1, after=0)
+    objects = detect(scene, Window(size, window), Window(size, around), plan, workers)
+    if scene.valid is not None:
+        objects *= scene.valid[within(around, window)]
+    return save_parts(objects, around, block, store)

@@ -1,0 +1,64 @@
+"""Move values between two grids that cover the same scene with different numbers of pixels."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from msseg.arrays import Array
+from msseg.grid.boxes import Box, Size, whole
+
+
+@dataclass(frozen=True)
+class Window:
+    """A box of a grid. Positions count from the grid's corner, so all windows agree on values."""
+
+    size: Size  # of the whole grid
+    box: Box
+
+    @classmethod
+    def whole(cls, size: Size) -> "Window":
+        return cls(size, whole(size))
+
+    def on_grid(self, size: Size) -> "Window":
+        """The pixels of another grid that cover this window."""
+        spans = (
+            slice(span.start * new // old, -(-span.stop * new // old))
+            for span, old, new in zip(self.box, self.size, size, strict=True)
+        )
+        return Window(size, tuple(spans))
+
+
+def resampled(values: Array, source: Window, target: Window) -> Array:
+    """Linear interpolation, which averages where the target's pixels are larger."""
+    # The last axis is the slow one to pick from, so it is done while the array is small.
+    is_shrinking = target.size[-1] < source.size[-1]
+    for axis in sorted(range(values.ndim), reverse=not is_shrinking):
+        centres = _centres(source, target, axis)
+        radius = max(source.size[axis] / target.size[axis], 1)
+        taps = np.floor(centres - radius) + 1 + np.arange(math.ceil(2 * radius))[:, None]
+        weights = np.maximum(radius - abs(taps - centres), 0)
+        weights /= sum(weights)
+        weights = weights.astype(np.float32).reshape(*taps.shape, *[1] * (values.ndim - axis - 1))
+        total = None
+        for places, weight in zip(taps.astype(int) - source.box[axis].start, weights, strict=True):
+            part = values.take(places, axis, mode="clip")
+            part *= weight
+            total = part if total is None else np.add(total, part, out=total)
+        assert total is not None
+        values = total
+    return values
+
+
+def nearest(values: Array, source: Window, target: Window) -> Array:
+    for axis in reversed(range(values.ndim)):
+        places = np.floor(_centres(source, target, axis) + 0.5).astype(int)
+        values = values.take(places - source.box[axis].start, axis, mode="clip")
+    return values
+
+
+def _centres(source: Window, target: Window, axis: int) -> Array:
+    """Of the target's pixels, on the source's grid."""
+    span = target.box[axis]
+    step = source.size[axis] / target.size[axis]
+    return (np.arange(span.start, span.stop) + 0.5) * step - 0.5
