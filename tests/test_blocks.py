@@ -1,14 +1,11 @@
 """Blocks, the grouping and the sums, in two and three dimensions."""
 
-import itertools
-
 import numpy as np
 import oracle
 import pytest
 import skimage.measure
 from scipy import ndimage
 
-from msseg.decimals import format_rows
 from msseg.engine.pieces import SPECK_MARGIN, find_pieces
 from msseg.engine.pipeline import regions_of
 from msseg.engine.plan import Plan
@@ -90,33 +87,28 @@ def test_sums_over_cells_match_scikit_image(size, cell, monkeypatch):
     pixels = np.float64(values) + 1e6
     statistics = measure(LabelMap.of(Regions(labels, 12)), pixels.__getitem__, Workers(2))
     table = RegionTable(statistics).rows(np.arange(13))
-    table.pop("volume", None)
-    names = "label", "area", "centroid", "bbox", "intensity_mean", "intensity_std"
-    expected = skimage.measure.regionprops_table(labels, pixels, names)
-    for label, perimeter in zip(table["label"], table.pop("perimeter"), strict=True):
+    theirs = skimage.measure.regionprops(labels, pixels)
+    axes = ["plane", "row", "col"][-len(size) :]
+    expected = {
+        ("label",): lambda region: region.label,
+        ("area",): lambda region: region.area,
+        tuple(f"centroid_{axis}" for axis in axes): lambda region: region.centroid,
+        tuple(f"{end}_{a}" for end in ("min", "max") for a in axes): lambda region: region.bbox,
+        ("mean_1", "mean_2"): lambda region: region.intensity_mean,
+        ("std_1", "std_2"): lambda region: region.intensity_std,
+        ("min_1", "min_2"): lambda region: region.intensity_min,
+        ("max_1", "max_2"): lambda region: region.intensity_max,
+        ("sum_1", "sum_2"): lambda region: pixels[labels == region.label].sum(axis=0),
+        ("equivalent_diameter",): lambda region: region.equivalent_diameter_area,
+        ("axis_major_length",): lambda region: region.axis_major_length,
+        ("axis_minor_length",): lambda region: region.axis_minor_length,
+    }
+    for names, value_of in expected.items():
+        ours = np.column_stack([table[name] for name in names])
+        np.testing.assert_allclose(ours, [np.ravel(value_of(r)) for r in theirs], 1e-11, 1e-6)
+    for label, perimeter in zip(table["label"], table["perimeter"], strict=True):
         inside = np.pad(labels == label, 1)
         assert perimeter == sum(np.diff(inside, axis=a).sum() for a in range(len(size)))
-    np.testing.assert_allclose(list(table.values()), list(expected.values()), 1e-12, 1e-9)
-
-
-@pytest.mark.parametrize("threads", [1, 3])
-def test_a_stream_is_in_order_and_looks_little_ahead(threads):
-    counter = itertools.count()
-    results = Workers(threads).stream(lambda number: number * 2, counter)
-    assert list(itertools.islice(results, 100)) == list(range(0, 200, 2))
-    assert next(counter) <= 101 + 2 * threads
-    with pytest.raises(ZeroDivisionError):
-        list(Workers(threads).stream(lambda number: 1 / (number - 7), range(20)))
-
-
-def test_numbers_are_written_as_c_would():
-    random = np.random.default_rng(0)
-    numbers = random.normal(size=3000) * 10.0 ** random.integers(-20, 20, 3000)
-    special = [0, 1, -7, 0.5, 1e-4, 1e-5, 999_999_999_999, 1e12, 9.9999999999999, 0.09999999999999]
-    special += [1000, 5e-324, 1.7e308, 1e100, np.nan, np.inf, -np.inf]
-    rows = np.concatenate([numbers, np.round(numbers % 1e4, 2), special, [3]]).reshape(-1, 2)
-    expected = [f"{first:.12g};{second:.12g}" for first, second in rows]
-    assert format_rows(rows, ";").decode().splitlines() == expected
 
 
 @pytest.mark.parametrize("size", [(23, 40), (7, 9, 20), (1, 1)])

@@ -107,7 +107,8 @@ def test_the_table_matches_scikit_image():
     names = "label", "area", "centroid", "bbox", "intensity_mean", "intensity_std"
     expected = skimage.measure.regionprops_table(labels, image, names)
     perimeters = table.pop("perimeter")
-    np.testing.assert_allclose(list(table.values()), list(expected.values()), atol=1e-9)
+    first_columns = list(table.values())[: len(expected)]
+    np.testing.assert_allclose(first_columns, list(expected.values()), atol=1e-9)
     for label in 1, 2, labels.max():
         inside = np.pad(labels == label, 1)
         assert (

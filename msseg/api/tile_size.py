@@ -14,6 +14,8 @@ from msseg.files.formats import STREAMED
 from msseg.files.source import Source
 from msseg.files.write.outputs import MEASURED, Target
 from msseg.grid.boxes import CELL_PIXELS, Size
+from msseg.solvers.pooled import GROUP_CELLS
+from msseg.solvers.pools import cell_size
 from msseg.workers import Workers
 
 # Wide tiles decode the rows of a striped file fewer times.
@@ -34,7 +36,9 @@ def choose_tile(
     bandwidths = bandwidths_for(source.layout, request.settings)
     search = choose_search(size, bandwidths, request.settings.search)
     own_margin = 0 if "filtered" in request.templates else SPECK_MARGIN
-    margins = [own_margin + m for m in search_margins(usual_extent(bandwidths), bandwidths, search)]
+    margins = list(search_margins(usual_extent(bandwidths), bandwidths, search))
+    if len(size) == 2:  # A volume is grouped in a pass of its own.
+        margins = [margin + own_margin for margin in margins]
 
     def shape(tile: Size, margins: list[int]) -> tuple[int, ...]:
         parts = zip(tile, margins, size, strict=True)
@@ -48,7 +52,11 @@ def choose_tile(
         searching = search_bytes(shape(tile, margins), itemsize) + 4 * math.prod(own)
         return int(max(searching, whole_image_bytes(own, itemsize, "ms", search)) / TILE_SHARE)
 
-    tiles = list(_bricks(size, margins) if len(size) == 3 else _tiles(size, max(margins)))
+    tiles = list(
+        _bricks(size, margins, cell_size(bandwidths))
+        if len(size) == 3
+        else _tiles(size, max(margins))
+    )
     if request.tile:
         tiles = [(request.tile,) * len(size)]
     # A window of an output holds its labels, and its pixels before and after.
@@ -72,17 +80,24 @@ def _tiles(size: Size, margin: int) -> Iterator[Size]:
         yield rows * max(columns // (size[1] + 2 * margin), 1), columns
 
 
-def _bricks(size: Size, margins: list[int]) -> Iterator[Size]:
+def _bricks(size: Size, margins: list[int], cell: Size) -> Iterator[Size]:
     """For a volume, from large to small. The next cut is where the margins add the least."""
     counts = [1, 1, 1]
     while True:
-        brick = tuple(math.ceil(length / n) for length, n in zip(size, counts, strict=True))
+        sides = [math.ceil(length / count) for length, count in zip(size, counts, strict=True)]
+        # Two bricks both search the groups of cells along their seam. One cell more than whole
+        # groups puts most seams inside a group, so that they share only one layer of them.
+        brick = tuple(
+            min(side + (step - side) % (GROUP_CELLS * step), length)
+            for side, step, length in zip(sides, cell, size, strict=True)
+        )
         if math.prod(brick) <= LARGEST_BRICK_VOXELS:
             yield brick
-        if max(brick) <= SMALLEST_BRICK:
+        long_axes = [axis for axis in range(3) if sides[axis] > SMALLEST_BRICK]
+        if not long_axes:
+            yield tuple(sides)
             return
-        long_axes = [axis for axis in range(3) if brick[axis] > SMALLEST_BRICK]
-        counts[max(long_axes, key=lambda axis: brick[axis] / margins[axis])] += 1
+        counts[max(long_axes, key=lambda axis: sides[axis] / margins[axis])] += 1
 
 
 def require_streaming(source: Source, targets: list[Target], budget: Budget) -> None:
@@ -99,7 +114,7 @@ def require_room_for_regions(
 ) -> None:
     measured = any(target.kind in MEASURED and not target.cut for target in targets)
     merged = any(target.cut or target.kind == "boundaries" for target in targets)
-    statistics_bytes = 64 + 26 * source.bands  # its shape, its moments and its colour
+    statistics_bytes = 128 + 42 * source.bands  # its shape, its moments and its colour
     tree_bytes = 200 + 12 * source.bands  # its borders in the graph and the heap, and its sums
     need = count * max(measured * statistics_bytes, merged * tree_bytes)
     if not budget.fits(need):

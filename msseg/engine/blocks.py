@@ -4,18 +4,24 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
+from msseg.arrays import Array
 from msseg.engine.pieces import SPECK_MARGIN, Pieces, find_pieces
 from msseg.engine.plan import Plan, seek
 from msseg.engine.store import Store
+from msseg.features.conversion import FAR
 from msseg.features.planes import to_image
-from msseg.grid.boxes import Box, Size, aligned, grown, whole, with_margins, within
+from msseg.grid.boxes import Box, Size, aligned, grown, size_of, whole, with_margins, within
 from msseg.scene import Scene
 from msseg.solvers import pooled
 from msseg.solvers.bandwidths import Bandwidths
-from msseg.solvers.modes import PixelModes
+from msseg.solvers.modes import PixelModes, empty_paths
 from msseg.workers import Workers
 
 USUAL_DRIFT = 10  # in units of hs; a block whose windows go farther is redone with more margin
+VOLUME_DRIFT_SHARE = 0.7  # A window in a volume averages more pixels, and wanders less.
+MARGIN_GROWTH = 1.5
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,8 @@ class BlockResult:
 
 def usual_extent(bandwidths: Bandwidths) -> float:
     """In pixels along X."""
-    return bandwidths.radius() + bandwidths.hs * USUAL_DRIFT + 1
+    drift = USUAL_DRIFT * (VOLUME_DRIFT_SHARE if len(bandwidths.aspect) == 3 else 1)
+    return bandwidths.radius(over_pools=True) + bandwidths.hs * drift + 1
 
 
 def search_margins(extent: float, bandwidths: Bandwidths, search: str) -> Size:
@@ -63,6 +70,39 @@ class Work:
         pieces = find_pieces(self.plan, modes, around, block, self.store, workers)
         return BlockResult(pixels, pixels * modes.iterations, pieces)
 
+    # In a volume, the SPECK_MARGIN would add half as much again to the search. Its blocks are
+    # therefore segmented in two passes, and their modes wait in the store.
+
+    def store_modes(self, block: Box, workers: Workers) -> BlockResult:
+        found = self._seek(block, block, workers)
+        if found is None:
+            return BlockResult()
+        scene, modes = found
+        self.store.save(block, np.moveaxis(modes.colours, -2, -1), "colours")
+        if modes.offsets.size:
+            self.store.save(block, np.moveaxis(modes.offsets, -2, -1), "offsets")
+        return BlockResult(scene.valid_count, scene.valid_count * modes.iterations)
+
+    def group_stored(self, is_stored: list[bool], block: Box, workers: Workers) -> Pieces:
+        around = grown(block, self.store.blocks.size, SPECK_MARGIN, SPECK_MARGIN)
+
+        def load(kind: str, length: int) -> Array:
+            def fetch(number: int, other: Box, part: Box) -> Array:
+                if is_stored[number]:
+                    return self.store.load(other, part, kind)
+                return np.full((*size_of(part), length), FAR, np.float32)
+
+            return np.require(
+                np.moveaxis(self.store.assemble(around, fetch), -1, -2), None, ["C", "W"]
+            )
+
+        offsets, steps = empty_paths(size_of(around), are_wanted=False)
+        if self.plan.settings.grouping == "modes":
+            offsets = load("offsets", len(around))
+        colours = load("colours", len(self.plan.space.low))
+        modes = PixelModes(colours, offsets, steps, iterations=0, visits=0)
+        return find_pieces(self.plan, modes, around, block, self.store, workers)
+
     def _seek(self, block: Box, area: Box, workers: Workers) -> tuple[Scene, PixelModes] | None:
         """The scene in `block`, and the modes in `area`. None if `block` has no valid pixel."""
         size = self.store.blocks.size
@@ -79,4 +119,4 @@ class Work:
             modes = seek(scene, self.plan, workers, area=within(area, window))
             if modes.extent <= extent or window == whole(size):
                 return own, modes
-            extent *= 2
+            extent = modes.extent * MARGIN_GROWTH

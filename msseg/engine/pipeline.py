@@ -1,5 +1,7 @@
 """Filter or segment a scene: every block is worked on, and the results are put together."""
 
+import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -43,8 +45,17 @@ def filter_scene(work: Work, executor: Executor) -> Filtered:
 
 
 def segment_scene(work: Work, executor: Executor) -> Segmented:
-    results = executor.map(work.segment, list(work.store.blocks))
-    regions = stitch(work.store, [result.pieces for result in results], work.plan)
+    blocks = list(work.store.blocks)
+    if len(blocks) == 1 or len(work.store.blocks.size) == 2:
+        results = executor.map(work.segment, blocks)
+        pieces = [result.pieces for result in results]
+    else:
+        results = executor.map(work.store_modes, blocks)
+        is_stored = [result.pixels > 0 for result in results]
+        group = functools.partial(work.group_stored, is_stored)
+        found = iter(executor.map(group, list(itertools.compress(blocks, is_stored))))
+        pieces = [next(found) if has_pixels else None for has_pixels in is_stored]
+    regions = stitch(work.store, pieces, work.plan)
     return Segmented(regions, _mean_steps(results))
 
 

@@ -33,11 +33,11 @@ class Store:
         save_npy(draft, values)
         draft.replace(self.folder / self._key(block, kind))
 
-    def load(self, block: Box, part: Box) -> Array:
+    def load(self, block: Box, part: Box, kind: str = "tile") -> Array:
         """`part` is a box of the scene that lies inside `block`."""
         if self.folder is None:
-            return self.held[self._key(block)][within(part, block)]
-        return np.asarray(np.load(self.folder / self._key(block), "r")[within(part, block)])
+            return self.held[self._key(block, kind)][within(part, block)]
+        return np.asarray(np.load(self.folder / self._key(block, kind), "r")[within(part, block)])
 
     def take(self, block: Box, kind: str) -> Array:
         """An array that is needed only once."""
@@ -59,5 +59,5 @@ class Store:
             result[within(part, box)] = values
         return result
 
-    def _key(self, block: Box, kind: str = "tile") -> str:
+    def _key(self, block: Box, kind: str) -> str:
         return "-".join([kind, self.name, *(str(span.start) for span in block)]) + ".npy"

@@ -1,17 +1,54 @@
-"""The columns of the region table."""
+"""The columns of the region table, and of the table of neighbours."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.regions.statistics import Statistics
+from msseg.regions.shapes import measure_shapes, side_sizes
+from msseg.regions.statistics import GREATEST, LEAST, Statistics
 from msseg.units import Spacing
 
 Table = dict[str, Array]
 AXIS_NAMES = "plane", "row", "col"
+LENGTHS = "equivalent_diameter", "axis_major_length", "axis_minor_length"
+
+
+@dataclass(frozen=True)
+class Naming:
+    """What a frame's tables call its regions, and the unit that they measure in."""
+
+    spacing: Spacing | None = None
+    frame: int | None = None
+    labels: Array | None = None  # what each region is called, if not by its number
+
+    def names(self, labels: Array) -> Array:
+        return labels if self.labels is None else self.labels[labels]
+
+    def steps(self, axes: int) -> Array:
+        return np.array(self.spacing.steps if self.spacing else [1.0] * axes)
+
+    @property
+    def unit(self) -> str | None:
+        return self.spacing.unit if self.spacing else None
+
+    def frame_column(self, rows: int) -> Table:
+        return {} if self.frame is None else {"frame": np.full(rows, self.frame)}
+
+    def border_rows(self, pairs: Array, sides: Array) -> Table:
+        """For the arrays of `borders.Borders`."""
+        axes = sides.shape[1]
+        columns = {
+            "label": self.names(pairs[:, 0]),
+            "neighbour": self.names(pairs[:, 1]),
+            "length": sides.sum(axis=1),
+            **self.frame_column(len(pairs)),
+        }
+        if self.unit:
+            name = f"length_{self.unit}" if axes == 2 else f"surface_{self.unit}2"
+            columns[name] = side_sizes(sides, self.steps(axes))
+        return columns
 
 
 @dataclass(frozen=True)
@@ -24,6 +61,7 @@ class RegionTable:
     frame: int | None = None
     is_map: bool = False  # A distance from a map's corner is of no use.
     extra: Mapping[str, Array] = field(default_factory=dict)  # with a value for each label
+    labels: Array | None = None  # see `Naming`
 
     def __len__(self) -> int:
         """The labels, 0 included."""
@@ -31,38 +69,47 @@ class RegionTable:
 
     def rows(self, labels: Array) -> Table:
         """Named columns, with a row for each of the labels that has pixels."""
+        naming = Naming(self.spacing, self.frame, self.labels)
         labels = labels[self.statistics.area[labels] > 0]
         chosen = self.statistics.of(labels)
-        axes = AXIS_NAMES[-chosen.boxes.shape[2] :]
+        axes = AXIS_NAMES[-len(chosen.size) :]
         bands = self.band_numbers or range(1, chosen.moments.shape[1] + 1)
+        steps = naming.steps(len(axes))
+        shapes = measure_shapes(chosen, steps / steps[-1])
+        starts, stops = chosen.boxes.swapaxes(0, 1).astype(np.int64)
+        touches_border = ((starts == 0) | (stops == chosen.size)).any(axis=1)
         return {
-            "label": labels,
+            "label": naming.names(labels),
             "area": chosen.area,
             **_named("centroid_{}", axes, chosen.centroids),
-            **_named("min_{}", axes, chosen.boxes[:, 0].astype(np.int64)),
-            **_named("max_{}", axes, chosen.boxes[:, 1].astype(np.int64)),
+            **_named("min_{}", axes, starts),
+            **_named("max_{}", axes, stops),
             "perimeter": chosen.open_sides.sum(axis=1),
             **_named("mean_{}", bands, chosen.means),
             **_named("std_{}", bands, chosen.deviations),
-            **({} if self.frame is None else {"frame": np.full(len(labels), self.frame)}),
-            **self._physical(chosen, axes),
+            **_named("min_{}", bands, chosen.moments[..., LEAST]),
+            **_named("max_{}", bands, chosen.moments[..., GREATEST]),
+            **_named("sum_{}", bands, chosen.sums),
+            **shapes,
+            "touches_border": touches_border.astype(np.int64),
+            **naming.frame_column(len(labels)),
+            **self._physical(chosen, shapes, steps, naming.unit),
             **{name: values[labels] for name, values in self.extra.items()},
         }
 
-    def _physical(self, chosen: Statistics, axes: Sequence[str]) -> Table:
-        steps = np.array(self.spacing.steps if self.spacing else [1.0] * len(axes))
-        size = math.prod(steps)
-        unit = self.spacing and self.spacing.unit
+    def _physical(self, chosen: Statistics, shapes: Table, steps: Array, unit: str | None) -> Table:
+        sizes = chosen.area * steps.prod()
         if not unit:
-            return {"volume": chosen.area * size} if len(axes) == 3 else {}
+            return {"volume": sizes} if len(steps) == 3 else {}
         names = f"area_{unit}2", f"perimeter_{unit}"
-        if len(axes) == 3:
+        if len(steps) == 3:
             names = f"volume_{unit}3", f"surface_{unit}2"
-        outline = (chosen.open_sides * (size / steps)).sum(axis=1)
-        sizes = {names[0]: chosen.area * size, names[1]: outline}
+        columns = {names[0]: sizes, names[1]: side_sizes(chosen.open_sides, steps)}
+        columns |= {f"{name}_{unit}": shapes[name] * steps[-1] for name in LENGTHS}
         if self.is_map:
-            return sizes
-        return sizes | _named(f"centroid_{{}}_{unit}", axes, chosen.centroids * steps)
+            return columns
+        axes = AXIS_NAMES[-len(steps) :]
+        return columns | _named(f"centroid_{{}}_{unit}", axes, chosen.centroids * steps)
 
 
 def _named(pattern: str, names: Sequence[object], values: Array) -> Table:

@@ -6,34 +6,47 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.grid.boxes import Blocks, Box, grown, within
+from msseg.grid.boxes import Blocks, Box, Size, grown, within
 from msseg.jit.compiling import inlined, kernel
 from msseg.regions.label_map import LabelMap
 from msseg.workers import Streams, strips
 
-ORIGIN, SUM, SQUARES = range(3)
+ORIGIN, SUM, SQUARES, LEAST, GREATEST = range(5)
+MOMENTS = 5
 
 
 class Statistics(NamedTuple):
-    """Each array has an entry for each label, 0 included."""
+    """Each array but `size` has an entry for each label, 0 included."""
 
     area: Array
     open_sides: Array  # (labels, axes): the pixels' sides on the outline that face along each axis
     index_sums: Array  # (labels, axes)
     boxes: Array  # (labels, 2, axes): the least index, and one past the greatest
-    # (labels, bands, 3). The sums are of differences from a value of the region's own, its origin,
-    # so that its variance loses no digits.
+    # (labels, axes, axes): the sums of the products of two indices' distances from the centroid
+    scatter: Array
+    # (labels, bands, MOMENTS). The sums are of differences from a value of the region's own, its
+    # origin, so that its variance loses no digits.
     moments: Array
+    size: Array  # of the scene
 
     @classmethod
-    def empty(cls, labels: int, axes: int, bands: int) -> "Statistics":
+    def empty(cls, labels: int, size: Size, bands: int) -> "Statistics":
+        axes = len(size)
         return cls(
             area=np.zeros(labels, np.int64),
             open_sides=np.zeros((labels, axes), np.int64),
             index_sums=np.zeros((labels, axes), np.int64),
             boxes=np.zeros((labels, 2, axes), np.int32),
-            moments=np.zeros((labels, bands, 3)),
+            scatter=np.zeros((labels, axes, axes)),
+            moments=np.zeros((labels, bands, MOMENTS)),
+            size=np.array(size),
         )
+
+    @property
+    def sums(self) -> Array:
+        """Of each band's values."""
+        sums: Array = self.moments[..., ORIGIN] * self.area[:, None] + self.moments[..., SUM]
+        return sums
 
     @property
     def centroids(self) -> Array:
@@ -54,7 +67,7 @@ class Statistics(NamedTuple):
         return deviations
 
     def of(self, labels: Array | slice) -> "Statistics":
-        return Statistics(*(array[labels] for array in self))
+        return Statistics._make([*(array[labels] for array in self[:-1]), self.size])
 
 
 def measure(
@@ -68,8 +81,8 @@ def measure(
     cells = Blocks.cells(regions.size)
     for labels, part in workers.stream(lambda box: _measure_cell(regions, pixels_of, box), cells):
         if total is None:
-            total = Statistics.empty(regions.count + 1, len(regions.size), part.moments.shape[1])
-        _add_cell(part, labels, total)
+            total = Statistics.empty(regions.count + 1, regions.size, part.moments.shape[1])
+        _add_cell(part, labels, np.empty(len(regions.size)), total)
     assert total is not None  # A scene has at least one cell.
     total.moments[:, list(dead_bands)] = np.nan
     return total
@@ -88,7 +101,7 @@ def _measure_cell(
     present = present[: _number_present(labels.reshape(-1), places, present)]
 
     pixels = pixels_of(box)
-    sums = Statistics.empty(len(present), len(box), pixels.shape[-1])
+    sums = Statistics.empty(len(present), regions.size, pixels.shape[-1])
     corner = np.array([span.start for span in box])
     planes = [(pixels, labels, labels[:0])]
     if len(box) == 3:
@@ -98,7 +111,9 @@ def _measure_cell(
             with np.errstate(invalid="ignore"):  # signalling NaNs under the mask
                 values = plane[strip].astype(np.float64, order="C")
             first = corner + (number, strip.start, 0)[-len(box) :]
-            _add_rows(here[strip.start :], behind[strip.start :], first, values, sums)
+            _add_rows(
+                here[strip.start :], behind[strip.start :], first, values, np.empty(len(box)), sums
+            )
     return present.copy(), sums
 
 
@@ -118,11 +133,13 @@ def _number_present(labels: Array, places: Array, present: Array) -> int:
 
 
 @kernel
-def _add_rows(labels: Array, behind: Array, first: Array, values: Array, sums: Statistics) -> None:
+def _add_rows(
+    labels: Array, behind: Array, first: Array, values: Array, gaps: Array, sums: Statistics
+) -> None:
     """Add the rows of `values`, whose first pixel has the index `first`, one run at a time.
 
     `labels` has one more row above and one more column before. So has `behind`, the plane before,
-    which is empty in two dimensions.
+    which is empty in two dimensions. `gaps` is room for a number along each axis.
     """
     height, width, _ = values.shape
     for row in range(height):
@@ -144,35 +161,57 @@ def _add_rows(labels: Array, behind: Array, first: Array, values: Array, sums: S
             sums.open_sides[label, -2] += 2 * open_above
             sums.open_sides[label, 0] += 2 * open_behind
             _add_values(values[row], start, stop, sums.area[label] == 0, sums.moments[label])
-            _add_run(first, row, start, stop, label, sums)
+            _add_run(first, row, start, stop, label, gaps, sums)
 
 
 @inlined
 def _add_values(values: Array, start: int, stop: int, is_first: bool, moments: Array) -> None:
     for band in range(values.shape[1]):
         if is_first:
-            moments[band, ORIGIN] = values[start, band]
+            for moment in ORIGIN, LEAST, GREATEST:
+                moments[band, moment] = values[start, band]
         origin = moments[band, ORIGIN]
+        least = moments[band, LEAST]
+        greatest = moments[band, GREATEST]
         total = squares = 0.0
         for column in range(np.uint64(start), np.uint64(stop)):
-            change = values[column, band] - origin
-            total += change
-            squares += change * change
+            value = values[column, band]
+            least = value if value < least else least
+            greatest = value if value > greatest else greatest
+            total += value - origin
+            squares += (value - origin) * (value - origin)
         moments[band, SUM] += total
         moments[band, SQUARES] += squares
+        moments[band, LEAST] = least
+        moments[band, GREATEST] = greatest
 
 
 @inlined
-def _add_run(first: Array, row: int, start: int, stop: int, label: int, sums: Statistics) -> None:
+def _add_run(
+    first: Array, row: int, start: int, stop: int, label: int, gaps: Array, sums: Statistics
+) -> None:
     length = stop - start
+    area = sums.area[label]
     for axis in range(first.size):
         low = high = first[axis] + (row if axis == first.size - 2 else 0)
         if axis == first.size - 1:
             low += start
             high += stop - 1
+        gaps[axis] = (low + high) / 2 - sums.index_sums[label, axis] / max(area, 1)
         sums.index_sums[label, axis] += length * (low + high) // 2
         _widen_box(sums, label, axis, low, high + 1)
+    sums.scatter[label, -1, -1] += length * (length * length - 1.0) / 12
+    _add_gap_scatter(sums.scatter[label], gaps, area, length)
     sums.area[label] += length
+
+
+@inlined
+def _add_gap_scatter(scatter: Array, gaps: Array, area: int, added: int) -> None:
+    """Two parts scatter more together than apart, by the gaps between their centroids."""
+    weight = np.float64(area) * added / (area + added)
+    for first in range(gaps.size):
+        for second in range(gaps.size):
+            scatter[first, second] += weight * gaps[first] * gaps[second]
 
 
 @inlined
@@ -183,7 +222,7 @@ def _widen_box(sums: Statistics, label: int, axis: int, start: int, stop: int) -
 
 
 @kernel
-def _add_cell(part: Statistics, labels: Array, total: Statistics) -> None:
+def _add_cell(part: Statistics, labels: Array, gaps: Array, total: Statistics) -> None:
     for place in range(labels.size):
         label, area = labels[place], part.area[place]
         if area == 0:
@@ -191,12 +230,20 @@ def _add_cell(part: Statistics, labels: Array, total: Statistics) -> None:
         for band in range(total.moments.shape[1]):
             own, added = total.moments[label, band], part.moments[place, band]
             if total.area[label] == 0:
-                own[ORIGIN] = added[ORIGIN]
+                for moment in ORIGIN, LEAST, GREATEST:
+                    own[moment] = added[moment]
+            own[LEAST] = min(own[LEAST], added[LEAST])
+            own[GREATEST] = max(own[GREATEST], added[GREATEST])
             shift = added[ORIGIN] - own[ORIGIN]
             own[SQUARES] += added[SQUARES] + shift * (2 * added[SUM] + area * shift)
             own[SUM] += added[SUM] + area * shift
         for axis in range(total.boxes.shape[2]):
+            centroid = total.index_sums[label, axis] / max(total.area[label], 1)
+            gaps[axis] = part.index_sums[place, axis] / area - centroid
+            for other in range(gaps.size):
+                total.scatter[label, axis, other] += part.scatter[place, axis, other]
             total.open_sides[label, axis] += part.open_sides[place, axis]
             total.index_sums[label, axis] += part.index_sums[place, axis]
             _widen_box(total, label, axis, part.boxes[place, 0, axis], part.boxes[place, 1, axis])
+        _add_gap_scatter(total.scatter[label], gaps, total.area[label], area)
         total.area[label] += area
