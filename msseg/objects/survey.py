@@ -19,8 +19,9 @@ RADIUS_PER_SIGMA = 1.75  # measured on discs
 SHORTEST_SIDE = 6  # of the coarsest octave, so that a field's vignette is no blob
 SIGNIFICANCE = 6.0  # in deviations of the noise, which Gaussian noise reaches once in a billion
 DEVIATION_PER_MEDIAN = 1.48  # for the absolute values of Gaussian noise
-HEIGHT_POWER = 1.0
-AREA_POWER = 1.0
+CORRELATION = 2.0  # Coarse noise may be this much stronger than if all pixels were independent.
+RIVALRY = 0.7  # A blob within a larger one counts for what it has above this share of that one.
+SIZE_POWER = 1.25  # A vote grows with the radius: by 1, specks win too often, and by 2, clumps.
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def survey(planes: list[tuple[Array, Mask | None]], least_noise: float) -> Surve
     ladders = []
     for plane, valid in planes:
         scales, heights, noise = zip(*_ladder(plane, valid, least_noise), strict=True)
-        blobs += [_blobs(scales, heights, noise, rung) for rung in range(len(scales) - 1)]
+        blobs += _blobs(scales, heights, noise)
         ladders.append(noise)
     radii, signed_heights, votes = np.concatenate(blobs, axis=1)
     return Survey(radii, signed_heights, votes, np.array(scales), np.median(ladders, axis=0))
@@ -68,7 +69,7 @@ def _ladder(
     plane: Array, valid: Mask | None, least_noise: float
 ) -> Iterator[tuple[float, Array, float]]:
     """For each scale: its radius, how much of a blob each pixel is, and the noise in that."""
-    noise = math.inf
+    noise = white = math.inf
     step = 1
     while step == 1 or min(plane.shape) >= SHORTEST_SIDE:
         for gaps, variance in OCTAVE:
@@ -82,40 +83,52 @@ def _ladder(
                 heights *= valid[::step, ::step]
                 some = mean[valid[::step, ::step]]
             some = np.sort(abs(some[:: len(some) // 2048 | 1]))
-            # Noise does not grow with the scale. What does is crowded objects.
-            noise = min(noise, DEVIATION_PER_MEDIAN * gain * float(some[len(some) // 2]))
             radius = RADIUS_PER_SIGMA * step * math.sqrt(variance)
-            yield radius, heights, max(noise, least_noise)
+            # Noise falls as the scale grows. A spread that does not is from crowded objects.
+            noise = min(noise, DEVIATION_PER_MEDIAN * gain * float(some[len(some) // 2]))
+            white = min(white, noise * radius)
+            yield radius, heights, max(min(noise, CORRELATION * white / radius), least_noise)
         plane = blurred(plane[::2, ::2])
         step *= 2
 
 
 def _blobs(
-    scales: tuple[float, ...], heights: tuple[Array, ...], noise: tuple[float, ...], rung: int
-) -> Array:
-    """The radii, heights and votes of the blobs at one scale."""
-    strength = abs(heights[rung])
-    threshold = SIGNIFICANCE * noise[rung]
-    peaks = np.flatnonzero((strength > threshold) & (strength == highest(strength, 1)))
-    places = np.unravel_index(peaks, strength.shape)
-    own = heights[rung][places]
+    scales: tuple[float, ...], heights: tuple[Array, ...], noise: tuple[float, ...]
+) -> Iterator[Array]:
+    """The radii, heights and votes of the blobs at each scale, from the coarsest."""
+    rivals = np.zeros_like(heights[-1])  # the strongest larger blob around each pixel
+    for rung in reversed(range(len(scales) - 1)):
+        strength = abs(heights[rung])
+        if rivals.shape != strength.shape:
+            rivals = rivals.repeat(2, 0).repeat(2, 1)[: len(strength), : strength.shape[1]]
+        # The bumps on an object and the bends of its rim are weaker blobs than it is.
+        floor = np.maximum(RIVALRY * rivals, SIGNIFICANCE * noise[rung])
+        strongest = highest(strength, 1)
+        peaks = np.flatnonzero((strength > floor) & (strength == strongest))
+        places = np.unravel_index(peaks, strength.shape)
+        own = heights[rung][places]
+        finer = _height_at(heights, rung - 1, places, rung) if rung else 0
+        fall_to_finer = (own - finer) * np.sign(own)
+        fall_to_coarser = (own - _height_at(heights, rung + 1, places, rung)) * np.sign(own)
+        is_blob = (fall_to_finer > 0) & (fall_to_coarser >= 0)
+        # The top of the parabola through the three scales lies between them.
+        shift = (fall_to_finer - fall_to_coarser)[is_blob]
+        shift /= 2 * (fall_to_finer + fall_to_coarser)[is_blob]
+        radii = scales[rung] * 2 ** (shift / len(OCTAVE))
+        excess = abs(own[is_blob]) - floor[places][is_blob]
+        yield np.array([radii, own[is_blob], excess * radii**SIZE_POWER])
+        if rung:
+            marks = np.zeros_like(strength)
+            marks.flat[peaks[is_blob]] = abs(own[is_blob])
+            rivals = np.maximum(rivals, highest(marks, *[1] * (1 + rung % 2)))
 
-    def strength_at(other: int) -> Array:
-        zoom = 2.0 ** (rung // len(OCTAVE) - other // len(OCTAVE))
-        pairs = zip(places, heights[other].shape, strict=True)
-        found: Array = heights[other][
-            tuple(np.minimum((p * zoom + 0.5).astype(int), n - 1) for p, n in pairs)
-        ]
-        return found * np.sign(own)
 
-    fall_to_finer = abs(own) - (strength_at(rung - 1) if rung else 0)
-    fall_to_coarser = abs(own) - strength_at(rung + 1)
-    is_blob = (fall_to_finer > 0) & (fall_to_coarser >= 0)
-    # The top of the parabola through the three scales lies between them.
-    shift = (fall_to_finer - fall_to_coarser)[is_blob] / (fall_to_finer + fall_to_coarser)[is_blob]
-    radii = scales[rung] * 2 ** (shift / 2 / len(OCTAVE))
-    own = own[is_blob]
-    return np.array([radii, own, (abs(own) - threshold) ** HEIGHT_POWER * radii**AREA_POWER])
+def _height_at(heights: tuple[Array, ...], rung: int, places: tuple[Array, ...], of: int) -> Array:
+    """At one scale, for places on the grid of another."""
+    zoom = 2.0 ** (of // len(OCTAVE) - rung // len(OCTAVE))
+    moved = [(place * zoom + 0.5).astype(int) for place in places]
+    found: Array = heights[rung].take(np.ravel_multi_index(moved, heights[rung].shape, mode="clip"))
+    return found
 
 
 def _typical(values: Array, votes: Array) -> float | None:

@@ -1,0 +1,191 @@
+"""Refit the networks of `msseg.find_objects`, after any change to their cues.
+
+    python scripts/fit_objects.py NUCLEI
+
+NUCLEI is a folder as for `object_quality.py`. It takes a few minutes on one core.
+"""
+
+import argparse
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from object_scenes import draw_scene
+from object_scores import KINDS, read_nuclei
+from scipy import ndimage
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
+
+from msseg.api.stacks import Stack
+from msseg.object_settings import ObjectSettings
+from msseg.objects.detection import Basins, basins_of, candidates_in, working_window
+from msseg.objects.filters import highest, lowest
+from msseg.objects.foreground import Candidates, judge_pixels
+from msseg.objects.graph import Graph
+from msseg.objects.merging import merge_basins
+from msseg.objects.network import WEIGHTS, Cues, Network, Networks
+from msseg.objects.plan import ObjectPlan, plan_objects
+from msseg.objects.resampling import Window, nearest
+from msseg.scene import Scene
+from msseg.settings import Settings
+from msseg.workers import Workers
+
+# How often each image is used, at diameters that are off by these factors.
+ZOOMS = {"fluorescence": (1, 0.75, 1.25), "stained": (1, 0.7, 0.85, 1.15, 1.35), "drawn": (1,)}
+PICTURES, VOLUMES, EMPTY_FIELDS = 160, 50, 20
+PIXELS_AN_IMAGE = 1200
+CORE = 0.55  # A pixel is in the core if it has this share of its object's greatest depth.
+ONE = Workers(1)
+
+Cases = list[tuple[Cues, np.ndarray]]  # cues, and the right answers
+
+
+@dataclass(frozen=True)
+class Example:
+    scene: Scene
+    plan: ObjectPlan
+    working: Window
+    truth: np.ndarray  # on the working grid
+
+    def candidates(self) -> Candidates:
+        source = Window.whole(self.scene.size)
+        return candidates_in(self.scene, source, self.working, self.plan, ONE)
+
+
+def examples_of(image: np.ndarray, truth: np.ndarray, zooms: tuple) -> Iterator[Example]:
+    settings = Settings(axes="zyx" if truth.ndim == 3 else None)
+    stack = Stack.of(image, None, settings)
+    wanted = ObjectSettings(dark=image.ndim > truth.ndim)
+    plan = plan_objects(stack.layout, stack.scene.part, settings, wanted, ONE)
+    source = Window.whole(truth.shape)
+    for zoom in zooms:
+        zoomed = replace(plan, diameter=plan.diameter * zoom)
+        working = working_window(source, zoomed)
+        yield Example(
+            stack.scene, zoomed, working, nearest(truth.astype(np.int32), source, working)
+        )
+
+
+def drawn_examples() -> Iterator[Example]:
+    for dimensions, count in (2, PICTURES), (3, VOLUMES):
+        for seed in range(count):
+            zoom = (1, 0.7, 1, 1.2, 0.85)[seed % 5]
+            yield from examples_of(*draw_scene(seed, dimensions), (zoom,))
+    for seed in range(PICTURES, PICTURES + EMPTY_FIELDS):
+        yield from examples_of(*draw_scene(seed, 2, is_empty=True), (1,))
+
+
+def fit(cases: Cases, hidden: tuple[int, ...], epochs: int, penalty: float) -> Network:
+    columns = {name: np.concatenate([cues[name] for cues, _ in cases]) for name in cases[0][0]}
+    columns = {name: column for name, column in columns.items() if column.min() < column.max()}
+    inputs = np.array(list(columns.values()), np.float32).T
+    answers = np.concatenate([answer for _, answer in cases])
+    mean = inputs.mean(axis=0, dtype=float).astype(np.float32)
+    deviation = inputs.std(axis=0, dtype=float).astype(np.float32)
+    inputs = np.ascontiguousarray((inputs - mean) / deviation)
+    model = MLPClassifier(hidden, alpha=penalty, batch_size=512, random_state=0, warm_start=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        for rate, share in (5e-3, 0.6), (1e-3, 0.3), (2e-4, 0.1):
+            model.set_params(learning_rate_init=rate, max_iter=max(round(share * epochs), 1))
+            model.fit(inputs, answers)
+    print(f"{inputs.shape[0]:,} cases of {inputs.shape[1]} cues: loss {model.loss_:.4f}")
+    weights = [model.coefs_[0] / deviation[:, None], *model.coefs_[1:]]
+    biases = [model.intercepts_[0] - mean @ weights[0], *model.intercepts_[1:]]
+    layers = (np.column_stack([w.T, b]) for w, b in zip(weights, biases, strict=True))
+    return Network(tuple(columns), tuple(np.ascontiguousarray(x, np.float32) for x in layers))
+
+
+def pixel_answers(truth: np.ndarray) -> np.ndarray:
+    """Whether each pixel is in an object, in its core, and where it touches another."""
+    inside = truth > 0
+    above = highest(truth, 1)
+    contact = inside & (above != lowest(np.where(inside, truth, above.max()), 1))
+    depth = ndimage.distance_transform_edt(inside & ~contact)
+    deepest = np.zeros(truth.max() + 1)
+    np.maximum.at(deepest, truth, depth)
+    return np.column_stack(
+        [inside.ravel(), (depth > CORE * deepest[truth]).ravel(), contact.ravel()]
+    )
+
+
+def fit_pixels(examples: list[Example]) -> Network:
+    rng = np.random.default_rng(0)
+    cases = []
+    for example in examples:
+        candidates = example.candidates()
+        places = rng.permutation(candidates.places)[: PIXELS_AN_IMAGE * (example.truth.ndim - 1)]
+        cases.append((candidates.cues(places), pixel_answers(example.truth)[places]))
+    return fit(cases, hidden=(32, 16), epochs=20, penalty=1e-3)
+
+
+def basins_with_truth(example: Example, pixels: Network) -> tuple[Basins, np.ndarray]:
+    """Also how many pixels each basin shares with the ground and with each true object."""
+    candidates = example.candidates()
+    basins = basins_of(candidates, judge_pixels(candidates, pixels, ONE), example.working.box)
+    shared = np.zeros((len(basins.graph.peaks), example.truth.max() + 1))
+    np.add.at(shared, (basins.owners, example.truth.take(basins.places)), 1)
+    return basins, shared
+
+
+def added_up(shared: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    sums = np.zeros((owners.max() + 1, shared.shape[1]))
+    np.add.at(sums, owners, shared)
+    return sums
+
+
+def pair_cases(basins: Basins, shared: np.ndarray, pairs: Network | None) -> Cases:
+    """The pairs that merging meets, led by a network or else by the truth."""
+    cases = []
+    seen = set()
+    rng = np.random.default_rng(0)
+
+    def judge(graph: Graph, owners: np.ndarray) -> np.ndarray:
+        sums = added_up(shared, owners)
+        sums[:, 0] *= 0.25  # A region that is partly an object goes with it.
+        first, second = sums.argmax(axis=1)[graph.pairs]
+        is_one = first == second
+        cues = graph.pair_cues()
+        keys = list(zip(cues["small radius"], cues["fill"], strict=True))
+        is_case = np.array([key not in seen for key in keys]) & (first + second > 0)
+        seen.update(keys)
+        cases.append(({name: cue[is_case] for name, cue in cues.items()}, is_one[is_case]))
+        return pairs(cues)[0] if pairs else is_one - rng.uniform(0, 1, len(is_one))
+
+    merge_basins(basins.graph, judge)
+    return cases
+
+
+def fit_regions(examples: list[Example], pixels: Network) -> Networks:
+    cut = [basins_with_truth(example, pixels) for example in examples]
+    cut = [(basins, shared) for basins, shared in cut if basins.places.size]
+    pairs = None
+    cases = []
+    for epochs in 10, 30:  # The second round also learns from what follows the first's mistakes.
+        cases += [case for basins, shared in cut for case in pair_cases(basins, shared, pairs)]
+        pairs = fit(cases, hidden=(32, 16), epochs=epochs, penalty=0.05)
+    cases = []
+    for basins, shared in cut:
+        graph, owners = merge_basins(basins.graph, lambda now, _: pairs(now.pair_cues())[0])
+        sums = added_up(shared, owners)
+        is_chief = (sums == sums.max(axis=0))[:, 1:] & (sums[:, 1:] > 0)
+        is_object = (sums[:, 0] < sums.sum(axis=1) / 2) & is_chief.any(axis=1)
+        cases.append((graph.region_cues(), is_object))
+    return Networks(pixels, pairs, fit(cases, hidden=(16,), epochs=60, penalty=0.05))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("nuclei", type=Path)
+    folder = parser.parse_args().nuclei
+    examples = list(drawn_examples())
+    for kind in KINDS:
+        for image, truth in read_nuclei(folder, kind, left_out=False):
+            examples += examples_of(image, truth, ZOOMS[kind])
+    fit_regions(examples, fit_pixels(examples)).save(WEIGHTS)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""Drawn scenes of objects with their labels, which teach the networks what nuclei alone cannot.
+
+They have volumes, sharp and hollow objects, crowds, uneven light, dust and empty fields.
+"""
+
+import numpy as np
+from scipy import ndimage
+from scipy.stats import special_ortho_group
+
+
+def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], sigma: float) -> np.ndarray:
+    noise = ndimage.gaussian_filter(rng.standard_normal(shape, np.float32), sigma, mode="wrap")
+    return (noise - noise.mean()) / noise.std()
+
+
+def draw_labels(rng: np.random.Generator, shape: tuple[int, ...], radius: float) -> np.ndarray:
+    """Ellipsoids that may press against each other."""
+    dimensions = len(shape)
+    labels = np.zeros(shape, np.int32)
+    nearest = np.ones(shape, np.float32)  # each pixel's distance from its object's centre, in radii
+    variety = rng.uniform(0.03, 0.3)
+    stretch = rng.uniform(0, 0.25)
+    closeness = rng.uniform(0.8, 1.05)
+    flatness = [rng.uniform(0.55, 1.2), 1, 1][-dimensions:]
+    is_layer = dimensions == 3 and rng.random() < 0.5
+    bumps = 1 + rng.uniform(0, 0.06) * smooth_noise(rng, shape, radius / 2)
+    centres = np.empty((0, dimensions))
+    sizes = np.empty(0)
+    for _ in range(
+        int(np.prod(shape) / (2 * radius) ** dimensions * rng.uniform(0.15, 1.3) ** 2) + 3
+    ):
+        centre = rng.uniform(0, shape)
+        if is_layer:
+            centre[0] = rng.normal(shape[0] / 2, radius / 5)
+        size = radius * np.exp(np.clip(rng.normal(0, variety), -0.7, 0.7))
+        if (
+            np.linalg.norm((centres - centre) / flatness, axis=1) < closeness * (sizes + size)
+        ).any():
+            continue
+        centres = np.vstack([centres, centre])
+        sizes = np.append(sizes, size)
+        box = tuple(slice(max(int(c - 2 * size), 0), int(c + 2 * size) + 1) for c in centre)
+        offsets = (
+            np.moveaxis(np.indices(labels[box].shape), 0, -1) + [s.start for s in box] - centre
+        )
+        turned = offsets / flatness @ special_ortho_group.rvs(dimensions, random_state=rng)
+        semi_axes = size * np.exp(rng.normal(0, stretch, dimensions).clip(-0.4, 0.4))
+        distance = np.linalg.norm(turned / semi_axes, axis=-1) * bumps[box]
+        labels[box][distance < nearest[box]] = len(sizes)
+        nearest[box] = np.minimum(nearest[box], distance)
+    return labels
+
+
+def draw_scene(seed: int, dimensions: int, is_empty: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """An image and its labels."""
+    rng = np.random.default_rng([seed, dimensions])
+    radius = rng.uniform(4, 14) if dimensions == 2 else rng.uniform(6, 9)
+    shape = (int(22 * radius),) * 2
+    if dimensions == 3:
+        shape = (int(rng.uniform(2, 6) * radius), int(11 * radius), int(11 * radius))
+    labels = draw_labels(rng, shape, radius) * (not is_empty)
+
+    levels = np.exp(rng.normal(0, rng.uniform(0, 0.6), labels.max() + 1))
+    levels[0] = 0
+    image = levels[labels]
+    image *= np.exp(
+        rng.uniform(0, 0.3) * smooth_noise(rng, shape, radius * rng.uniform(0.05, 0.25))
+    )
+    is_rim = ndimage.maximum_filter(labels, 3) != ndimage.minimum_filter(labels, 3)
+    image *= 1 + rng.uniform(-0.5, 0.8) * ndimage.gaussian_filter(is_rim.astype(float), radius / 10)
+    blur = (
+        radius * rng.uniform(0.1, 0.45) ** 2 * np.array([rng.uniform(1, 2.5), 1, 1])[-dimensions:]
+    )
+    haze = rng.uniform(0, 0.8) ** 2 * ndimage.gaussian_filter(image, 3 * blur + radius / 3)
+    image = ndimage.gaussian_filter(image, blur) + haze
+
+    places = np.indices(shape)[-2:] / shape[-1] - rng.uniform(0, 1, (2, *[1] * dimensions))
+    light = np.exp(-(places**2).sum(axis=0) / rng.uniform(0.1, 1))
+    image = image * (1 - rng.uniform(0, 0.6) * (1 - light)) + rng.uniform(0, 1.3) ** 2 * light
+    image += (
+        rng.uniform(0, 0.25) ** 2
+        * smooth_noise(rng, shape, radius * rng.uniform(0.7, 3))
+        * (not is_empty)
+    )
+    image += np.exp(rng.uniform(-5, -1.2)) * smooth_noise(rng, shape, rng.uniform(0, 0.7))
+    dust = rng.integers(image.size, size=rng.integers(8) * (seed % 3 == 0))
+    image.flat[dust] += rng.uniform(1, 10, len(dust))
+    return image.astype(np.float32), labels
