@@ -32,6 +32,8 @@ CSV = Format("CSV")
 TSV = Format("TSV")
 GEOPACKAGE = Format("GPKG")
 GEOJSON = Format("GeoJSON")
+SHAPEFILE = Format("shapefile")
+SVG = Format("SVG")
 
 LABELS = {".png": PNG, ".tif": TIFF, ".tiff": TIFF, ".npy": NPY}
 LABELS |= {".nii": NIFTI, ".nii.gz": NIFTI, ".zarr": ZARR}
@@ -74,4 +76,4 @@ def format_of(option: str, name: str, choices: dict[str, Format]) -> Format:
     return choices[suffix]
 
 
-PLOTS = {".png": PNG, ".svg": Format("SVG"), ".pdf": Format("PDF")}
+PLOTS = {".png": PNG, ".svg": SVG, ".pdf": Format("PDF")}

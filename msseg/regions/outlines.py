@@ -8,6 +8,9 @@ Corners are int32 rows of (label, y, x), and lie on the vertices of the grid. Ve
 top left of the first pixel. `y` is twice the vertex's row, plus 1 if the outline goes down from
 it. `x` is twice its column, plus 1 if the outline goes right. These low bits tell apart the two
 corners on a vertex where a region touches itself.
+
+Where two neighbours meet along a region's straight side, the region needs that vertex too, or
+the polygons would not be a coverage. It gets two corners there, joined by a side of no length.
 """
 
 from typing import NamedTuple
@@ -15,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.jit.compiling import kernel
+from msseg.jit.compiling import inlined, kernel
 from msseg.regions.label_map import LabelMap
 
 LABEL, Y, X = range(3)
@@ -79,20 +82,34 @@ def join_corners(corners: Array) -> Outlines:
     corners = corners.take(path[: ring_offsets[-1]], axis=0)
     shells = first_corners(corners[ring_offsets[:-1]])
     vertices = corners.take([X, Y], axis=1) >> 1
-    return Outlines(vertices, ring_offsets, np.append(shells, ring_count))
+    return without_repeats(Outlines(vertices, ring_offsets, np.append(shells, ring_count)))
 
 
-def with_every_vertex(outlines: Outlines) -> Outlines:
-    """The same outlines in steps of one pixel."""
-    vertices = outlines.vertices
-    sides = np.diff(vertices, axis=0, append=vertices[-1:])
-    lengths = np.abs(sides).sum(axis=1)
-    lengths[outlines.ring_offsets[1:] - 1] = 1  # No side starts at the end of a ring.
-    offsets = np.append(0, np.cumsum(lengths))
-    steps = np.arange(offsets[-1]) - offsets[:-1].repeat(lengths)
-    directions = np.sign(sides).repeat(lengths, axis=0)
-    vertices = vertices.repeat(lengths, axis=0) + steps[:, None] * directions
-    return Outlines(vertices, offsets[outlines.ring_offsets], outlines.polygon_offsets)
+def without_repeats(outlines: Outlines) -> Outlines:
+    """Without the sides of no length."""
+    x, y = outlines.vertices.T
+    is_repeat = np.append(False, (x[1:] == x[:-1]) & (y[1:] == y[:-1]))
+    is_repeat[outlines.ring_offsets[:-1]] = False
+    dropped = np.flatnonzero(is_repeat).searchsorted(outlines.ring_offsets)
+    vertices = outlines.vertices.compress(~is_repeat, axis=0)
+    return Outlines(vertices, outlines.ring_offsets - dropped, outlines.polygon_offsets)
+
+
+def with_every_vertex(outlines: Outlines, step: int = 1) -> Outlines:
+    """The same outlines in steps of at most so many pixels along each axis.
+
+    Unlike shapely's `segmentize`, this gives both users of a side the same vertices to the bit.
+    """
+    starts = outlines.vertices
+    ends = np.roll(starts, -1, axis=0)
+    last = outlines.ring_offsets[1:] - 1
+    ends[last] = starts[last]  # No side starts at the end of a ring.
+    counts = np.ceil(np.abs(ends - starts).max(axis=1) / step).astype(np.int64).clip(1)
+    offsets = np.append(0, np.cumsum(counts))
+    taken = (np.arange(offsets[-1]) - offsets[:-1].repeat(counts))[:, None]
+    total = counts.repeat(counts)[:, None]
+    vertices = starts.repeat(counts, axis=0) * (total - taken) + ends.repeat(counts, axis=0) * taken
+    return Outlines(vertices / total, offsets[outlines.ring_offsets], outlines.polygon_offsets)
 
 
 def _above_or_below(corners: Array) -> Array:
@@ -115,10 +132,13 @@ def _find_corners(around: Array, top: int, left: int, corners: Array) -> int:
     count = 0
     for row in range(around.shape[0] - 1):
         for column in range(around.shape[1] - 1):
-            if (
-                around[row, column] == around[row, column + 1]
-                and around[row + 1, column] == around[row + 1, column + 1]
-            ):
+            upper_left = around[row, column]
+            upper_right = around[row, column + 1]
+            lower_left = around[row + 1, column]
+            lower_right = around[row + 1, column + 1]
+            if upper_left == upper_right and lower_left == lower_right:
+                continue
+            if upper_left == lower_left and upper_right == lower_right:
                 continue
             for quadrant in range(4):
                 down = quadrant >> 1
@@ -127,19 +147,31 @@ def _find_corners(around: Array, top: int, left: int, corners: Array) -> int:
                 beside = around[row + down, column + 1 - right]
                 over = around[row + 1 - down, column + right]
                 opposite = around[row + 1 - down, column + 1 - right]
-                if own in (beside, over):
-                    continue
-                # Two regions may turn around this pixel: its own, and one that wraps around it.
-                # A region that touches itself here only wraps, which keeps each ring simple.
-                convex = own if own != opposite else 0
-                concave = beside if beside == over else 0
-                for label in (convex, concave):
-                    if label:
-                        corners[count, LABEL] = label
-                        corners[count, Y] = 2 * (top + row) + down
-                        corners[count, X] = 2 * (left + column) + right
-                        count += 1
+                y = 2 * (top + row) + down
+                x = 2 * (left + column) + right
+                if own not in (beside, over):
+                    # Two regions may turn around this pixel: its own, and one that wraps around it.
+                    # A region that touches itself here only wraps, which keeps each ring simple.
+                    if own != opposite:
+                        count = _add_corner(own, y, x, corners, count)
+                    if beside == over:
+                        count = _add_corner(beside, y, x, corners, count)
+                elif own != opposite and beside != over and down == right:
+                    # The region passes straight by. Just one of its two pixels is on this diagonal.
+                    count = _add_corner(own, y, x, corners, count)
+                    count = _add_corner(own, y ^ 1, x ^ 1, corners, count)
     return count
+
+
+@inlined
+def _add_corner(label: int, y: int, x: int, corners: Array, count: int) -> int:
+    """Label 0 has no outline. Returns the new count."""
+    if label == 0:
+        return count
+    corners[count, LABEL] = label
+    corners[count, Y] = y
+    corners[count, X] = x
+    return count + 1
 
 
 @kernel

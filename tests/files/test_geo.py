@@ -42,6 +42,7 @@ def test_polygons_cover_their_regions(name, window_vertices, cli, monkeypatch):
     assert meta["crs"] == "EPSG:32633"
     assert ",".join(table) == Path("t.csv").read_text().splitlines()[0]
     assert shapely.is_valid(shapes).all()
+    assert shapely.coverage_is_valid(shapes)
     assert (shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON).all()
     np.testing.assert_array_equal(shapely.area(shapes), table["area"] * 900)
     np.testing.assert_array_equal(shapely.length(shapes), table["perimeter"] * 30)

@@ -58,13 +58,15 @@ def test_outlines_equal_gdals(seed, monkeypatch):
     shapes = rasterio.features.shapes(labels, labels > 0, connectivity=4)
     expected = {label: shapely.geometry.shape(shape) for shape, label in shapes}
 
+    coverage = []
     for complete in Labels(labels).complete_regions():
         for corners in batches.split_into_batches(complete, table_columns=3, bends=seed % 2):
             traced = outlines.join_corners(corners)
             found = as_polygons(traced)
             oracle = [expected.pop(label) for label in np.unique(corners[:, outlines.LABEL])]
             assert shapely.is_valid(found).all()
-            assert shapely.equals_exact(found, oracle, normalize=True).all()
+            assert shapely.equals(found, oracle).all()
+            coverage += list(found)
             np.testing.assert_array_equal(outlines.perimeters(corners), shapely.length(oracle))
             dense = as_polygons(outlines.with_every_vertex(traced))
             assert shapely.equals_exact(dense, shapely.segmentize(found, 1), 1e-9).all()
@@ -73,6 +75,7 @@ def test_outlines_equal_gdals(seed, monkeypatch):
             wkb = shapely.to_wkb(shapely.orient_polygons(as_polygons(placed)), byte_order=1)
             assert rings.to_wkb(rings.oriented(placed)) == wkb.tolist()
     assert not expected
+    assert not coverage or shapely.coverage_is_valid(coverage)
 
 
 @pytest.mark.parametrize("size", [(1, 4000), (4000, 1), (20, 200), (200, 20)])

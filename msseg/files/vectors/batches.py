@@ -41,8 +41,18 @@ def split_into_batches(corners: Array, table_columns: int, bends: bool) -> list[
     """Whole regions, as many at a time as are worth one job."""
     starts = first_corners(corners)
     vertices = perimeters(corners) if bends else np.diff(starts, append=len(corners))
+    return np.split(corners, starts[batch_starts(vertices, table_columns)[1:]])
+
+
+def batch_starts(vertices: Array, table_columns: int) -> Array:
+    """The first region of each batch, from each region's number of vertices."""
     batch_numbers = np.cumsum(vertices + table_columns) // BATCH_VALUES
-    return np.split(corners, starts[1:][np.diff(batch_numbers) > 0])
+    return np.flatnonzero(np.diff(batch_numbers, prepend=-1))
+
+
+def labels_of(corners: Array) -> Array:
+    labels: Array = corners[first_corners(corners), LABEL].astype(np.intp)
+    return labels
 
 
 def _groups(corners: Array, keys: Array) -> Iterator[tuple[int, Array]]:

@@ -8,6 +8,7 @@ import rasterio.transform
 
 from msseg.arrays import Array
 from msseg.errors import InputError
+from msseg.files.grids import apply_affine
 from msseg.files.vectors.rings import oriented
 from msseg.regions.outlines import Outlines, with_every_vertex
 
@@ -27,16 +28,16 @@ class Placement:
             transform = _affine_through(control_points)
         return cls(transform, control_points, bends=will_be_reprojected or transform is None)
 
-    def place(self, outlines: Outlines) -> Outlines:
+    def place(self, outlines: Outlines, step: int = 1) -> Outlines:
+        """Sides that bend get a vertex every `step` pixels."""
         if self.bends:
-            # With a vertex at every pixel corner, neighbours bend alike and leave no slivers.
-            outlines = with_every_vertex(outlines)
+            outlines = with_every_vertex(outlines, step)
         outlines = outlines._replace(vertices=self._to_map(outlines.vertices))
         return oriented(outlines)
 
     def _to_map(self, pixels: Array) -> Array:
         if self.transform is not None:
-            return _apply_affine(self.transform, pixels)
+            return apply_affine(self.transform, pixels)
         # Unlike a polynomial, a thin plate spline passes through every point.
         # GDAL's spline can be neither pickled nor shared by threads, so each call fits its own.
         points = self.control_points
@@ -53,21 +54,13 @@ def _affine_through(points: list[Any]) -> Any:
     if not is_diagonal and not (_spans_a_plane(pixels) and _spans_a_plane(places)):
         raise InputError("polygons need three ground control points that are not on one line")
     transform = rasterio.transform.from_gcps(points)
-    miss = np.abs(_apply_affine(transform, pixels) - places).max()
+    miss = np.abs(apply_affine(transform, pixels) - places).max()
     pixel_size = abs(transform.determinant) ** 0.5
     return transform if miss <= AFFINE_TOLERANCE * pixel_size else None
 
 
 def _spans_a_plane(points: Array) -> bool:
     return bool(np.isfinite(points).all() and np.linalg.matrix_rank(points - points[0]) == 2)
-
-
-def _apply_affine(transform: Any, pixels: Array) -> Array:
-    per_column, per_row, origin = np.reshape(transform[:6], (2, 3)).T
-    places: Array = pixels[:, :1] * per_column
-    places += pixels[:, 1:] * per_row
-    places += origin
-    return places
 
 
 def _apply_spline(spline: Any, pixels: Array) -> Array:

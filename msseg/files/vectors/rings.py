@@ -2,6 +2,7 @@
 
 import itertools
 import struct
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -25,6 +26,24 @@ def oriented(polygons: Outlines) -> Outlines:
     mirrors = (offsets[:-1] + offsets[1:] - 1).repeat(lengths)
     np.subtract(mirrors, order, out=order, where=is_reversed.repeat(lengths))
     return polygons._replace(vertices=polygons.vertices.take(order, axis=0))
+
+
+def joined(parts: Sequence[Outlines]) -> Outlines:
+    def offsets(each: list[Array]) -> Array:
+        return np.append(0, np.concatenate([np.diff(part) for part in each]).cumsum())
+
+    return Outlines(
+        np.concatenate([part.vertices for part in parts]),
+        offsets([part.ring_offsets for part in parts]),
+        offsets([part.polygon_offsets for part in parts]),
+    )
+
+
+def part_of(polygons: Outlines, span: slice) -> Outlines:
+    rings = polygons.polygon_offsets[span.start : span.stop + 1]
+    offsets = polygons.ring_offsets[rings[0] : rings[-1] + 1]
+    vertices = polygons.vertices[offsets[0] : offsets[-1]]
+    return Outlines(vertices, offsets - offsets[0], rings - rings[0])
 
 
 def bounds(polygons: Outlines) -> tuple[Array, Array]:
