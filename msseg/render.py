@@ -1,5 +1,7 @@
 """Pictures to look at: previews, outlines and contact sheets."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from msseg.arrays import Array, Mask
@@ -11,18 +13,34 @@ OUTLINE = (255, 235, 0)
 PAPER = 255
 
 
-def to_display(pixels: Array, space: Space, valid: Mask | None = None) -> Array:
-    """8-bit grey or RGB, from the first three bands. Two bands show as magenta and green."""
+class View(NamedTuple):
+    """How an image is shown."""
+
+    bands: tuple[int, ...] | None = None  # from 0: grey, or red, green and blue
+    gamma: float = 1  # above 1, it brightens the dark and middle values
+
+
+USUAL_VIEW = View()
+
+
+def to_display(
+    pixels: Array, space: Space, valid: Mask | None = None, view: View = USUAL_VIEW
+) -> Array:
+    """8-bit grey or RGB, by default from the first three bands. Two show as magenta and green."""
+    used = space.bands or range(pixels.shape[-1])
+    chosen = [used.index(band) for band in view.bands or used[:3]]
+    shown = [*chosen, chosen[0]] if len(chosen) == 2 else chosen
     pixels = space.used(pixels)
-    shown = {1: [0], 2: [0, 1, 0]}.get(pixels.shape[-1], [0, 1, 2])
     low, high = (space.levels if space.shown is None else space.shown)[shown].T
     if pixels.dtype == np.uint8 and not low.any() and (high == 255).all():
         display = pixels.take(shown, axis=-1)
     else:
         with np.errstate(invalid="ignore", over="ignore"):
             levels = np.nan_to_num((pixels[..., shown] - low) * (255 / (high - low)), copy=False)
+        if view.gamma != 1:
+            levels = 255 * (levels.clip(0, 255) / 255) ** (1 / view.gamma)
         display = rounded(levels, np.dtype(np.uint8))
-    if space.profile:
+    if space.profile and shown == [0, 1, 2]:
         display = to_srgb(display.reshape(-1, *display.shape[-2:]), space.profile).reshape(
             display.shape
         )

@@ -13,15 +13,19 @@ from msseg.api.request import Request
 from msseg.engine.budget import Budget, whole_image_bytes
 from msseg.engine.plan import bandwidths_for, choose_search
 from msseg.errors import InputError
-from msseg.files.read.images import read_image, with_mask
+from msseg.files.read.images import open_image
+from msseg.files.read.masks import chosen_boxes, open_mask, skipping_outside
 from msseg.files.read.unpacking import unpacked
 from msseg.files.safety.staging import Stage, writing
 from msseg.files.source import Reading, Source
+from msseg.files.views import with_view
 from msseg.grid.layout import Layout
 from msseg.scene import require_size
 from msseg.settings import MAX_PIXELS, MAX_TILED_PIXELS, Settings
 
 AS_TIFF = "save it as an upright TIFF to have it read in tiles"
+# The outputs that hold the input's pixels outside the mask too.
+SHOW_ALL = "filtered", "painted", "overlay", "clusters"
 
 
 @contextlib.contextmanager
@@ -36,6 +40,8 @@ def opened(
     """The input, and whether to work in tiles. Memory is set aside until the block ends."""
     settings = request.settings
     in_tiles = bool(request.tile or request.scheduler)
+    kinds = {output.kind for output in job.outputs}
+    skips_outside = bool(job.mask and kinds and kinds.isdisjoint(SHOW_ALL))
     with contextlib.ExitStack() as held:
 
         def admit(
@@ -59,13 +65,17 @@ def opened(
                     raise budget.refusal(shape, need, AS_TIFF)
                 need = budget.limit  # A job in tiles runs alone.
             held.enter_context(budget.reserved(need))
-            return admit_windows(has_windows) or by_frames
+            in_parts = skips_outside and has_windows and frames == 1 and len(shape) == 3
+            return admit_windows(has_windows) or by_frames or in_parts
 
         def admit_mask(
             shape: tuple[int, ...], dtype: np.dtype, has_windows: bool, frames: int = 1
         ) -> bool:
-            require_size(shape, MAX_TILED_PIXELS if has_windows and in_tiles else MAX_PIXELS)
-            return admit_windows(has_windows) or (has_windows and frames > 1)
+            # A flat mask may be far larger than the image, which needs only its own part of it.
+            in_parts = has_windows and (frames > 1 or len(shape) == 3)
+            by_windows = admit_windows(has_windows) or in_parts
+            require_size(shape, MAX_TILED_PIXELS if by_windows else MAX_PIXELS)
+            return by_windows
 
         def admit_windows(has_windows: bool) -> bool:
             if request.scheduler and not has_windows:
@@ -89,14 +99,38 @@ def opened(
             admit=admit,
             unpack=unpack,
         )
-        source = read_image(job.input, reading, file)
-        if spacing := settings.given_spacing:
-            source = source.with_spacing(spacing)
+        source = open_image(job.input, reading, file)
+        mask = None
         if job.mask is not None:
-            source = with_mask(
+            mask = open_mask(
                 source, job.mask, Reading(threads=threads, admit=admit_mask, unpack=unpack)
             )
+        source = _chosen_part(source, reading.bands, mask, skips_outside, in_tiles)
+        if spacing := settings.given_spacing:
+            source = source.with_spacing(spacing)
+        source = with_view(source)
         yield source, in_tiles
+
+
+def _chosen_part(
+    source: Source,
+    bands: tuple[int, ...] | None,
+    mask: Source | None,
+    skips_outside: bool,
+    in_tiles: bool,
+) -> Source:
+    """The bands and the area that were asked for. A picture that needs no tiles is loaded."""
+    is_picture = len(source.size) == 2
+    if mask and len(mask.size) == 2 and not in_tiles:
+        mask = mask.loaded()
+    if mask and is_picture and skips_outside:
+        source = skipping_outside(source, mask)
+    if bands:
+        source = source.with_bands(bands)
+    if is_picture and not in_tiles:
+        source = source.loaded()
+    source = source.without_dead_bands(chosen_boxes(mask) if mask and is_picture else None)
+    return replace(source, user_mask=mask)
 
 
 def _whole_bytes(shape: tuple[int, ...], dtype: np.dtype, settings: Settings) -> int:

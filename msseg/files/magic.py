@@ -1,6 +1,8 @@
 """Tell formats apart by their first bytes, and damaged files from whole ones."""
 
+import codecs
 import contextlib
+import os
 import re
 import struct
 import zlib
@@ -11,11 +13,13 @@ from typing import BinaryIO
 import numpy as np
 
 from msseg.errors import InputError, MssegError
+from msseg.files.formats import GEOJSON, GEOPACKAGE, SHAPEFILE, Format
 
 # How Pillow, tifffile, imagecodecs, rasterio and numpy report bad data.
 DAMAGE = (OSError, ValueError, RuntimeError, SyntaxError, EOFError)
 TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 GZIP_MAGIC = b"\x1f\x8b"
+SHAPEFILE_MAGIC = b"\0\0\x27\x0a"
 NPY_MAGIC = b"\x93NUMPY"
 IMAGE_MAGIC = re.compile(
     rb"\x89PNG|\xff\xd8|GIF8|RIFF|BM....\0|P[1-6fF]\s+[\d#]|....ftyp", re.DOTALL
@@ -66,6 +70,22 @@ def gdal_driver(start: bytes) -> str | None:
     if start.startswith(b"<?xml"):
         start = start.partition(b"?>")[2].lstrip()
     return next((name for magic, name in GDAL_DRIVERS.items() if start.startswith(magic)), None)
+
+
+def vector_format(name: str) -> Format | None:
+    """The format of a file of polygons. A pipe stays unread."""
+    if name == "-" or not os.path.isfile(name):
+        return None
+    try:
+        with Path(name).open("rb") as file:
+            start = file.read(256)
+    except OSError:
+        return None  # The reader of images will say why.
+    if start.startswith(b"SQLite format 3\0") and start[68:70] == b"GP":
+        return GEOPACKAGE
+    if start.startswith(SHAPEFILE_MAGIC):
+        return SHAPEFILE
+    return GEOJSON if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{") else None
 
 
 @contextlib.contextmanager

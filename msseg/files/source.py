@@ -1,7 +1,7 @@
 """An image as a file holds it: upright pixels, transparency and what describes them."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from html import escape, unescape
 from typing import Any, NamedTuple, Self
@@ -11,8 +11,9 @@ import numpy as np
 from msseg.arrays import Array, Mask
 from msseg.errors import InputError
 from msseg.files.spacing import ground_spacing
-from msseg.grid.boxes import Size, bounded
+from msseg.grid.boxes import Box, Size, bounded
 from msseg.grid.layout import Layout
+from msseg.render import USUAL_VIEW, View
 from msseg.scene import Scene, as_pixels, find_dead_bands, valid_pixels
 from msseg.units import METRES, Spacing
 from msseg.workers import FETCHED_ROWS, spans
@@ -24,16 +25,16 @@ IMAGEJ, OME = "ImageJ", "OME"  # the ways in which a microscope's TIFF describes
 
 
 class BandItem(NamedTuple):
-    """A band's name, scale or offset, as GDAL keeps them."""
+    """A band's name, colour, scale or offset, as GDAL keeps them."""
 
     band: int  # from 0
     role: str
-    text: str  # escaped for XML
+    text: str  # escaped for XML twice, as GDAL does
 
 
 def band_names(names: Sequence[str]) -> tuple[BandItem, ...]:
     return tuple(
-        BandItem(n, "description", escape(name, quote=False))
+        BandItem(n, "description", escape(escape(name, quote=False), quote=False))
         for n, name in enumerate(names)
         if name
     )
@@ -65,11 +66,12 @@ class Metadata:
     measured: bool = False  # known to hold measurements rather than a picture
     dead_bands: tuple[int, ...] = ()  # see `Scene`
     is_tiff: bool = False
+    view: View = USUAL_VIEW
 
-    def names(self, bands: int) -> list[str]:
+    def names(self, bands: int, role: str = "description") -> list[str]:
         """Empty for a band that has none."""
-        named = {i.band: unescape(i.text) for i in self.band_items if i.role == "description"}
-        return [named.get(band, "") for band in range(bands)]
+        named = {item.band: item.text for item in self.band_items if item.role == role}
+        return [unescape(unescape(named.get(band, ""))) for band in range(bands)]
 
     @property
     def dpi(self) -> tuple[float, float] | None:
@@ -98,6 +100,20 @@ class Picture:
         pixels, alpha, mask = (None if part[0] is None else np.stack(part) for part in parts)
         return cls(np.asarray(pixels), alpha, mask)
 
+    @classmethod
+    def of_bands(cls, parts: Sequence["Picture"], mask: Mask | None = None) -> "Picture":
+        """In a type that holds them all. A part's own gaps become NaN, or else gaps in the mask."""
+        pixels = np.dstack([part.pixels for part in parts])
+        stop = 0
+        for part in parts:
+            start = stop
+            stop += part.pixels.shape[-1]
+            if part.mask is not None and pixels.dtype.kind == "f":
+                pixels[~part.mask, start:stop] = np.nan
+            elif part.mask is not None:
+                mask = part.mask if mask is None else mask & part.mask
+        return cls(pixels, None, mask)
+
     @property
     def samples(self) -> Array:
         if self.alpha is None:
@@ -108,6 +124,18 @@ class Picture:
         alpha, mask = (None if part is None else change(part) for part in (self.alpha, self.mask))
         return Picture(change(self.pixels), alpha, mask)
 
+    def part(self, box: Box) -> "Picture":
+        return self.map(lambda array: array[box])
+
+    def blank(self, size: Size) -> "Picture":
+        """Zeros of the same kind, in another size."""
+        return self.map(lambda array: np.zeros(size + array.shape[len(size) :], array.dtype))
+
+    def paste(self, box: Box, other: "Picture") -> None:
+        for own, new in zip(vars(self).values(), vars(other).values(), strict=True):
+            if own is not None:
+                own[box] = new
+
 
 @dataclass(frozen=True)
 class Held:
@@ -116,7 +144,7 @@ class Held:
     picture: Picture
 
     def __call__(self, *box: slice) -> Picture:
-        return self.picture.map(lambda array: array[box])
+        return self.picture.part(box)
 
 
 @dataclass(frozen=True)
@@ -178,8 +206,7 @@ class Source:
     def scene_of(self, picture: Picture, *box: slice) -> Scene:
         masks: list[Any] = [part > 0 for part in (picture.alpha, picture.mask) if part is not None]
         if self.user_mask:  # It may lack the first axes, and then holds all along them.
-            chosen = self.user_mask.scene(*bounded(box, self.size)[-len(self.user_mask.size) :])
-            is_chosen = chosen.pixels.any(axis=-1) & (chosen.valid is None or chosen.valid)
+            is_chosen = self.user_mask.chosen(*bounded(box, self.size)[-len(self.user_mask.size) :])
             masks.append(np.broadcast_to(is_chosen, picture.pixels.shape[:-1]))
         mask = np.logical_and.reduce(masks) if masks else None
         pixels = as_pixels(picture.pixels)
@@ -187,14 +214,24 @@ class Source:
         valid = valid_pixels(pixels, mask, self.metadata.nodata, dead)
         return Scene(pixels, valid, self.metadata.measured, dead, self.metadata.profile)
 
-    def without_dead_bands(self) -> "Source":
-        """A band that has no valid pixel stays in the outputs, but takes no part in the work."""
+    def chosen(self, *box: slice) -> Mask:
+        """Where this image, as a mask, lets pixels in."""
+        scene = self.scene(*box)
+        is_set = np.asarray(scene.pixels.any(axis=-1))
+        return is_set if scene.valid is None else is_set & scene.valid
+
+    def without_dead_bands(self, boxes: Iterable[Box] | None = None) -> "Source":
+        """A band that has no valid pixel stays in the outputs, but takes no part in the work.
+
+        `boxes` are the parts of a picture that count, if not all do.
+        """
         first_row = [slice(0, 1)]  # which nearly always settles it
-        parts = (
-            self.pixels(*(slice(i, i + 1) for i in plane), rows)[(0,) * len(plane)]
+        everywhere = (
+            (*(slice(i, i + 1) for i in plane), rows)
             for plane in np.ndindex(self.size[:-2])
             for rows in first_row + spans(self.size[-2], FETCHED_ROWS)
         )
+        parts = (self.pixels(*box)[(0,) * (len(self.size) - 2)] for box in boxes or everywhere)
         dead = find_dead_bands(parts, self.metadata.nodata, self.metadata.band_numbers)
         return replace(self, metadata=replace(self.metadata, dead_bands=dead))
 

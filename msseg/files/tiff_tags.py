@@ -26,6 +26,7 @@ from msseg.units import Spacing, length_unit
 # Pixel scale, tie points, transform, the three GeoKey tags, and RPCs.
 GEOTAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 GDAL_METADATA, GDAL_NODATA = 42112, 42113
+COLOUR_ROLE, COLOURS = "colorinterp", ("Red", "Green", "Blue")  # how GDAL marks a band's colour
 FINEST_PRINT = 2000  # pixels per centimetre. Only a microscope's resolution is finer.
 SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600}
 
@@ -43,7 +44,9 @@ def read_tags(page: Any) -> Metadata:
         resolution=checked_resolution(across, down, int(page.resolutionunit)),
         geotags=geotags,
         band_items=tuple(
-            BandItem(int(band), role, text) for band, role, text in items if role != "colorinterp"
+            BandItem(int(band), role, text)
+            for band, role, text in items
+            if role != COLOUR_ROLE or text in COLOURS
         ),
         measured=bool(geotags) and page.bitspersample > 8,
         is_tiff=True,

@@ -64,12 +64,10 @@ def test_a_mask_in_a_file_of_its_own(tiling, cli):
     np.testing.assert_array_equal(gaps(cli, f"scene.tif {tiling}"), HOLE)
 
 
-def test_a_mask_must_lie_on_the_grid_of_the_scene(cli, refused):
+def test_a_mask_must_lie_on_the_scene(cli, refused):
     save("scene.tif", RGB)
-    save("east.tif", np.uint8(~HOLE), transform=rasterio.Affine(30, 0, 500_030, 0, -30, 4e6))
     save("zone.tif", np.uint8(~HOLE), crs="EPSG:32634")
-    for mask in "east.tif", "zone.tif":
-        refused(f"segment scene.tif --mask {mask} --labels x.tif", "another grid")
+    refused("segment scene.tif --mask zone.tif --labels x.tif", "does not overlap")
     Image.fromarray(~HOLE).save("mask.png")
     Path("mask.pgw").write_text(WORLD)
     np.testing.assert_array_equal(gaps(cli, "scene.tif --mask mask.png"), HOLE)

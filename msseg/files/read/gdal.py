@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from msseg.arrays import Array
 from msseg.errors import InputError
 from msseg.extras import load_extra
 from msseg.files.magic import decoding, is_unicode
 from msseg.files.read.samples import Encoding, interpret
-from msseg.files.source import Metadata, Picture, Reading, Source
-from msseg.files.tiff_tags import read_tags
+from msseg.files.source import BandItem, Metadata, Picture, Reading, Source
+from msseg.files.tiff_tags import COLOUR_ROLE, COLOURS, read_tags
 from msseg.files.vrt import local_parts
 from msseg.scene import equals_nodata
 
@@ -56,22 +55,14 @@ def windows_of(path: Path, driver: str, metadata: Metadata, gaps: tuple[Any, ...
             if len(set(dataset.dtypes)) == 1 and not gaps:
                 return Picture(dataset.read(window=area).transpose(1, 2, 0), None, mask)
             bands = [dataset.read(number, window=area) for number in dataset.indexes]
-        return _combined(bands, gaps, mask)
+        pairs = zip(bands, gaps or [None] * len(bands), strict=True)
+        parts = [
+            Picture(band[..., None], mask=None if nodata is None else ~equals_nodata(band, nodata))
+            for band, nodata in pairs
+        ]
+        return Picture.of_bands(parts, mask)
 
     return Source((height, width), window, metadata)
-
-
-def _combined(bands: list[Array], gaps: tuple[Any, ...], mask: Array | None) -> Picture:
-    """In a type that holds them all. A band's own nodata becomes NaN, or else a gap in the mask."""
-    pixels = np.dstack(bands)
-    if gaps and mask is None and pixels.dtype.kind != "f":
-        mask = np.ones(pixels.shape[:2], bool)
-    for number, nodata in enumerate(gaps):
-        if nodata is not None and pixels.dtype.kind == "f":
-            pixels[equals_nodata(bands[number], nodata), number] = np.nan
-        elif nodata is not None and mask is not None:
-            mask &= ~equals_nodata(bands[number], nodata)
-    return Picture(pixels, None, mask)
 
 
 def read_gdal(path: Path, driver: str, reading: Reading) -> Source:
@@ -119,4 +110,8 @@ def _describe(dataset: Any, values_only: bool) -> tuple[Encoding, Metadata]:
             encoding = Encoding.of(page)
             metadata = read_tags(page)
     names = [meaning.name for meaning in dataset.colorinterp]
+    if names[:3] != ["red", "green", "blue"]:  # which would be shown anyway
+        colours = (BandItem(band, COLOUR_ROLE, name.title()) for band, name in enumerate(names))
+        items = (item for item in colours if item.text in COLOURS)
+        metadata = replace(metadata, band_items=(*metadata.band_items, *items))
     return replace(encoding, alpha=names.index("alpha") if "alpha" in names else None), metadata

@@ -36,6 +36,12 @@ def open_file(name: str) -> BinaryIO:
 
 
 def read_image(name: str, reading: Reading, opened: BinaryIO | None = None) -> Source:
+    source = open_image(name, reading, opened)
+    return (source.with_bands(reading.bands) if reading.bands else source).without_dead_bands()
+
+
+def open_image(name: str, reading: Reading, opened: BinaryIO | None = None) -> Source:
+    """With all its bands."""
     if is_store(name):
         from msseg.files.ome_zarr import read_zarr
 
@@ -50,22 +56,10 @@ def read_image(name: str, reading: Reading, opened: BinaryIO | None = None) -> S
         raise InputError(f"the file holds no stack with the axes {reading.axes}")
     if path and (beside := mask_beside(path)):
         source = _with_validity(source, str(beside), reading)
-    return (source.with_bands(reading.bands) if reading.bands else source).without_dead_bands()
+    return source
 
 
-def with_mask(source: Source, name: str, reading: Reading) -> Source:
-    mask = _read_mask(source, name, reading)
-    if source.metadata.geotags and mask.metadata.geotags not in ((), source.metadata.geotags):
-        from msseg.files.grids import same_grid
-
-        if not same_grid(source.metadata, mask.metadata, source.size):
-            raise InputError(
-                f"the mask {name} lies on another grid than the image: warp it with gdalwarp"
-            )
-    return replace(source, user_mask=mask)
-
-
-def _read_mask(source: Source, name: str, reading: Reading) -> Source:
+def read_mask(source: Source, name: str, reading: Reading) -> Source:
     """It may lack the image's first axes. If it does not say what its own are, they are those."""
     reading = replace(reading, values_only=True, takes_stacks=len(source.size) > 2)
     try:
@@ -76,19 +70,23 @@ def _read_mask(source: Source, name: str, reading: Reading) -> Source:
             mask = read_image(name, replace(reading, axes=axes))
     except InputError as error:
         raise InputError(f"the mask {name}: {error}") from error
+    return mask
+
+
+def require_same_size(mask: Source, name: str, source: Source) -> None:
     if mask.size != source.size[-len(mask.size) :]:
         sizes = dimensions(mask.size), dimensions(source.size)
         raise InputError(f"the mask {name} is {sizes[0]} pixels, but the image is {sizes[1]}")
-    return mask
 
 
 def _with_validity(source: Source, name: str, reading: Reading) -> Source:
     """GDAL's mask in a file of its own, with one band for all or one for each."""
     # It is small beside its image, and is held as that is: whole, or read by windows.
     is_held = isinstance(source.window, Held)
-    mask = _read_mask(
+    mask = read_mask(
         source, name, Reading(threads=reading.threads, admit=lambda *a: a[2] and not is_held)
     )
+    require_same_size(mask, name, source)
 
     def window(*box: slice) -> Picture:
         picture = source.window(*box)

@@ -9,6 +9,8 @@ from pathlib import Path
 from msseg.errors import InputError, SettingError
 from msseg.files.formats import extension, is_store
 
+SHAPEFILE_PARTS = ".shx", ".dbf", ".prj", ".cpg"
+
 
 def resolved(name: str | Path) -> Path:
     """The file that writing to `name` would replace, even by a detour such as `absent/../a.png`."""
@@ -47,8 +49,9 @@ def is_replaceable(output: str, path: Path) -> bool:
 
 
 def with_parts(inputs: Iterable[str]) -> list[str]:
-    """The inputs, and the files that any VRTs among them are made of."""
+    """The inputs, and the files that any VRTs and shapefiles among them are made of."""
     names = list(inputs)
+    names += [str(part) for name in names for part in shapefile_parts(name)]
     for name in [name for name in names if _may_be_vrt(name)]:
         from msseg.files.magic import decoding
         from msseg.files.vrt import local_parts
@@ -57,6 +60,14 @@ def with_parts(inputs: Iterable[str]) -> list[str]:
         with contextlib.suppress(InputError), decoding():
             names += [str(part) for part in local_parts(Path(name))]
     return names
+
+
+def shapefile_parts(name: str) -> list[Path]:
+    """The files beside a shapefile that belong to it."""
+    if extension(name).lower() != ".shp":
+        return []
+    endings = (cased for ending in SHAPEFILE_PARTS for cased in (ending, ending.upper()))
+    return [path for path in map(Path(name).with_suffix, endings) if os.path.isfile(path)]
 
 
 def _may_be_vrt(name: str) -> bool:

@@ -91,7 +91,7 @@ def preview(
 
     def window(*box: slice) -> Picture:
         scene = unmasked.scene(*box)
-        display = render.to_display(scene.pixels, space, scene.valid)
+        display = render.to_display(scene.pixels, space, scene.valid, source.metadata.view)
         if regions:
             box = bounded(box, source.size)
             in_plane = grown(box[-2:], source.size[-2:], before=0, after=1)

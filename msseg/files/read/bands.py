@@ -1,0 +1,139 @@
+"""Read several files as the bands of one scene, on the grid of the finest."""
+
+import contextlib
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from msseg.errors import InputError
+from msseg.files.formats import extension
+from msseg.files.read.images import open_image
+from msseg.files.source import BandItem, Held, Metadata, Picture, Reading, Source, band_names
+from msseg.files.tiff_tags import COLOUR_ROLE
+from msseg.scene import require_size
+from msseg.settings import MAX_PIXELS, MAX_TILED_PIXELS
+from msseg.wording import dimensions
+from msseg.workers import Workers
+
+
+def open_bands(names: Sequence[str], reading: Reading) -> Source:
+    """The scene with the bands of `reading`. Files that have none of those are not read."""
+    files = {}
+    for name in names:
+        with _naming(name):
+            files[name] = open_image(name, replace(reading, values_only=True, admit=_admit_file))
+    finest = _finest(files)
+    base = files[finest]
+    bands = [(name, band) for name in files for band in range(files[name].bands)]
+    if reading.bands and max(reading.bands) > len(bands):
+        raise InputError(f"there is no band {max(reading.bands)}: the files have {len(bands)}")
+    bands = [bands[number - 1] for number in reading.bands] if reading.bands else bands
+
+    parts = []
+    for name, run in itertools.groupby(bands, operator.itemgetter(0)):
+        file = files[name]
+        window = functools.partial(_own_window, file, [band for _, band in run])
+        with _naming(name):
+            parts.append(_on_grid(replace(file, window=window), base, finest))
+    dtype = np.result_type(*(files[name].dtype for name, _ in bands))
+    has_windows = not any(isinstance(files[name].window, Held) for name, _ in bands)
+    by_windows = reading.admit((*base.size, len(bands)), dtype, has_windows)
+    threads = 1 if by_windows else reading.threads
+    metadata = Metadata(
+        spacing=base.metadata.spacing,
+        resolution=base.metadata.resolution,
+        geotags=base.metadata.geotags,
+        nodata=np.nan if dtype.kind == "f" else None,
+        band_items=_band_items(files, bands),
+        band_numbers=reading.bands,
+        # Three bands of a map may be a picture's colours, as they would be in one file.
+        measured=not base.metadata.geotags or dtype.itemsize > 1,
+        is_tiff=True,
+    )
+    return Source(base.size, functools.partial(_window, parts, threads), metadata)
+
+
+def _window(parts: list[Source], threads: int, *box: slice) -> Picture:
+    return Picture.of_bands(Workers(threads).map(lambda part: part.window(*box), parts))
+
+
+def _own_window(file: Source, bands: list[int], *box: slice) -> Picture:
+    """Some bands of a file, with all its gaps in the mask. It has one if any window might."""
+    picture = file.window(*box)
+    picture = replace(picture, pixels=picture.pixels[..., bands])
+    scene = file.scene_of(picture)
+    valid = scene.valid
+    has_cover = picture.alpha is not None or picture.mask is not None
+    if valid is None and (has_cover or file.metadata.nodata is not None):
+        valid = np.ones(scene.size, bool)
+    return Picture(scene.pixels, mask=valid)
+
+
+def _admit_file(shape: tuple[int, ...], dtype: np.dtype, has_windows: bool, *_: int) -> bool:
+    require_size(shape, MAX_TILED_PIXELS if has_windows else MAX_PIXELS)
+    return has_windows
+
+
+@contextlib.contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"the band {name}: {error}") from error
+
+
+def _finest(files: dict[str, Source]) -> str:
+    """The first of the files with the smallest pixels."""
+    first = next(iter(files))
+    for name, file in files.items():
+        if len(file.size) > 2:
+            raise InputError(f"the band {name} is a stack: choose a plane with --page")
+        if bool(file.metadata.geotags) != bool(files[first].metadata.geotags):
+            raise InputError(f"only one of the bands {first} and {name} is georeferenced")
+    if all(file.metadata.geotags == files[first].metadata.geotags for file in files.values()):
+        return first
+    from msseg.files.grids import Grid
+
+    areas = {}
+    for name, file in files.items():
+        with _naming(name):
+            areas[name] = Grid.of(files[first]).pixel_area(Grid.of(file))
+    least = min(areas.values())
+    # Another CRS makes pixels of the same size differ a little.
+    return next(name for name in files if math.isclose(areas[name], least, rel_tol=0.05))
+
+
+def _on_grid(part: Source, base: Source, base_name: str) -> Source:
+    from msseg.files.grids import Grid, same_grid
+
+    if part.size == base.size and same_grid(base.metadata, part.metadata, base.size):
+        return part
+    if not base.metadata.geotags:
+        raise InputError(
+            f"it is {dimensions(part.size)} pixels and {base_name} is {dimensions(base.size)}, "
+            "and no georeferencing says how they fit"
+        )
+    grid = Grid.of(base)  # which says so if rasterio is missing
+    from msseg.files.read.warping import warped
+
+    return warped(part, grid, "bilinear", base_name)
+
+
+def _band_items(files: dict[str, Source], bands: list[tuple[str, int]]) -> tuple[BandItem, ...]:
+    """Each band is named after its file, and keeps its scale and offset."""
+    names = []
+    kept = []
+    for place, (name, band) in enumerate(bands):
+        stem = Path(name).name.removesuffix(extension(name))
+        stem = "".join(letter if letter.isprintable() else "\ufffd" for letter in stem)
+        names.append(stem if files[name].bands == 1 else f"{stem} {band + 1}")
+        for item in files[name].metadata.band_items:
+            if item.band == band and item.role not in ("description", COLOUR_ROLE):
+                kept.append(item._replace(band=place))
+    return *band_names(names), *kept
