@@ -1,11 +1,13 @@
 """Write a compressed TIFF that opens in a GIS if it is a map, and otherwise in ImageJ."""
 
+import contextlib
 import itertools
 import math
+import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import imagecodecs
 import numpy as np
@@ -13,17 +15,19 @@ import tifffile
 
 from msseg.arrays import Array
 from msseg.features.space import limits
-from msseg.files.source import IMAGEJ, OME, Metadata, Source, Tag
+from msseg.files.source import IMAGEJ, OME, Metadata, Picture, Source, Tag
 from msseg.files.stacks import plane_of
 from msseg.files.tiff_tags import GDAL_METADATA, GDAL_NODATA
 from msseg.files.write.descriptions import describe, dialect_for, takes_imagej_mode
+from msseg.files.write.overviews import FIRST_FACTOR, Overviews, needs_overviews, reduced
 from msseg.grid.boxes import CELL_PIXELS, CELL_ROWS, Blocks, Box, size_of
 from msseg.workers import Streams, spans
 
 TILE = CELL_ROWS
+REDUCED, MASK = 1, 4  # TIFF's kinds of page
 WORTHWHILE_PIXELS = 2**16  # in a task
 STRIP_ROWS, STRIP_PIXELS = 32, 8192  # a strip has at least as many
-CLASSIC_BYTES = 3.5e9  # Deflate can enlarge data a little, and a classic TIFF ends at 4 GiB.
+CLASSIC_BYTES = 3.5e9  # Deflate and overviews add a little, and a classic TIFF ends at 4 GiB.
 IMAGEJ_PIXELS = 2**31 - 1  # in a Java array
 
 
@@ -46,7 +50,6 @@ def write_tiff(path: Path, source: Source, workers: Streams) -> None:
     part = (
         (TILE, TILE) if is_tiled else (min(max(STRIP_ROWS, STRIP_PIXELS // columns), rows), columns)
     )
-    compressor = _Compressor(source, dtype, part, is_tiled, has_predictor)
     masks: list[bytes] = []  # gathered with the pixels, and written after them
 
     def parts() -> Iterator[bytes]:
@@ -54,9 +57,11 @@ def write_tiff(path: Path, source: Source, workers: Streams) -> None:
         pages = spans(samples, 1 if is_paged else samples)
         boxes = list(_windows((rows, columns), part, is_one_of_many=bool(leading)))
         places = itertools.product(planes, pages, boxes)
-        for pixel_parts, mask_parts in workers.stream(compressor.compress, places):
-            masks.extend(mask_parts)
-            yield from pixel_parts
+        for window in workers.stream(compressor.compress, places):
+            masks.extend(window.mask_parts)
+            if overviews and window.reduced:
+                overviews.add(window.box, window.reduced)
+            yield from window.pixel_parts
 
     layout: dict[str, Any] = {"tile": (TILE, TILE)} if is_tiled else {"rowsperstrip": part[0]}
     layout["compression"] = "zlib"
@@ -65,33 +70,43 @@ def write_tiff(path: Path, source: Source, workers: Streams) -> None:
     shape = [*leading, *[bands] * is_paged, rows, columns, *[samples] * is_interleaved]
     dialect = dialect_for(path.name, source, dtype, axes, is_big)
     options = describe(dialect, source, path.name, dtype, axes, shape)
+    encoding: dict[str, Any] = layout | {"dtype": dtype, "predictor": has_predictor}
+    encoding["photometric"] = "rgb" if colours == 3 and not is_paged else "minisblack"
     if is_interleaved:
         extras = ["unspecified"] * (bands - colours) + ["unassalpha"] * (samples - bands)
-        options |= {"planarconfig": "contig", "extrasamples": extras}
+        encoding |= {"planarconfig": "contig", "extrasamples": extras}
+    mask_encoding: dict[str, Any] = {"dtype": bool, "photometric": "mask", "metadata": None}
+    mask_encoding |= layout
     is_imagej = dialect == IMAGEJ and takes_imagej_mode(dtype)
-    with tifffile.TiffWriter(path, bigtiff=is_big, imagej=is_imagej, ome=dialect == OME) as writer:
+    is_map = bool(metadata.geotags) and not (leading or is_paged or dialect)
+    has_overviews = is_map and needs_overviews(source.size)
+    compressor = _Compressor(source, dtype, part, is_tiled, has_predictor, has_overviews)
+    tags = [(*tag, True) for tag in _geotiff_tags(metadata, dtype)]
+    overviews = None
+    with contextlib.ExitStack() as stack:
+        if has_overviews:
+            spool = stack.enter_context(tempfile.TemporaryFile(dir=path.parent))
+            overviews = Overviews(source.size, metadata, compressor.deflate, spool)
+        writer = stack.enter_context(
+            tifffile.TiffWriter(path, bigtiff=is_big, imagej=is_imagej, ome=dialect == OME)
+        )
         writer.write(
             parts(),
             shape=shape,
-            dtype=dtype,
-            photometric="rgb" if colours == 3 and not is_paged else "minisblack",
-            predictor=has_predictor,
             iccprofile=metadata.profile,
-            extratags=[(*tag, True) for tag in _geotiff_tags(metadata, dtype)],
+            extratags=tags,
             software="msseg",
             **options,
-            **layout,
+            **encoding,
         )
         if masks:
-            writer.write(
-                iter(masks),
-                shape=source.size,
-                dtype=bool,
-                photometric="mask",
-                subfiletype=4,
-                metadata=None,
-                **layout,
-            )
+            writer.write(iter(masks), shape=source.size, subfiletype=MASK, **mask_encoding)
+        encoding["extratags"] = [tag for tag in tags if tag[0] == GDAL_NODATA]
+        for size, tiles, mask_tiles in overviews.levels() if overviews else ():
+            shape = [*size, *[samples] * is_interleaved]
+            writer.write(tiles, shape=shape, subfiletype=REDUCED, metadata=None, **encoding)
+            if masks:
+                writer.write(mask_tiles, shape=size, subfiletype=REDUCED | MASK, **mask_encoding)
 
 
 def _windows(size: tuple[int, int], part: tuple[int, int], is_one_of_many: bool) -> Blocks:
@@ -106,6 +121,13 @@ def _windows(size: tuple[int, int], part: tuple[int, int], is_one_of_many: bool)
     return Blocks(size, (down * part[0], size[1]))
 
 
+class _Window(NamedTuple):
+    box: Box
+    pixel_parts: list[bytes]
+    mask_parts: list[bytes]
+    reduced: Picture | None  # for the first overview
+
+
 @dataclass(frozen=True)
 class _Compressor:
     source: Source
@@ -113,19 +135,25 @@ class _Compressor:
     part: tuple[int, int]  # the size of a tile or strip
     is_tiled: bool
     has_predictor: bool
+    has_overviews: bool
 
-    def compress(self, place: tuple[int, slice, Box]) -> tuple[list[bytes], list[bytes]]:
+    def compress(self, place: tuple[int, slice, Box]) -> _Window:
         """A window's parts for the page that has some samples of a plane, and for the mask."""
         plane, page, box = place
         picture = plane_of(self.source, plane).window(*box)
         samples = picture.samples[..., page].astype(self.dtype, copy=False)
         parts = list(Blocks(size_of(box), self.part))
-        pixels = [self._deflate(samples[part]) for part in parts]
-        if picture.mask is None or page.start:
-            return pixels, []
-        return pixels, [self._deflate(picture.mask[part][..., None]) for part in parts]
+        pixels = [self.deflate(samples[part]) for part in parts]
+        masks = []
+        if picture.mask is not None and not page.start:
+            masks = [self.deflate(picture.mask[part][..., None]) for part in parts]
+        small = None
+        if self.has_overviews:
+            stored = Picture.split(samples, picture.alpha is not None)
+            small = reduced(replace(stored, mask=picture.mask), FIRST_FACTOR, self.source.metadata)
+        return _Window(box, pixels, masks, small)
 
-    def _deflate(self, part: Array) -> bytes:
+    def deflate(self, part: Array) -> bytes:
         if self.is_tiled and part.shape[:2] != self.part:
             part = np.pad(part, [(0, TILE - part.shape[0]), (0, TILE - part.shape[1]), (0, 0)])
         if part.dtype == bool:
