@@ -9,6 +9,7 @@ import argparse
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +21,10 @@ from sklearn.neural_network import MLPClassifier
 
 from msseg.api.stacks import Stack
 from msseg.object_settings import ObjectSettings
-from msseg.objects.detection import Basins, basins_of, candidates_in, working_window
+from msseg.objects.basins import Basins, cut_into_basins
+from msseg.objects.detection import candidates_in, working_window
 from msseg.objects.filters import highest, lowest
-from msseg.objects.foreground import Candidates, judge_pixels
+from msseg.objects.foreground import SURE, Candidates, judge_pixels
 from msseg.objects.graph import Graph
 from msseg.objects.merging import merge_basins
 from msseg.objects.network import WEIGHTS, Cues, Network, Networks
@@ -33,8 +35,14 @@ from msseg.settings import Settings
 from msseg.workers import Workers
 
 # How often each image is used, at diameters that are off by these factors.
-ZOOMS = {"fluorescence": (1, 0.75, 1.25), "stained": (1, 0.7, 0.85, 1.15, 1.35), "drawn": (1,)}
-PICTURES, VOLUMES, EMPTY_FIELDS = 160, 50, 20
+ZOOMS = {
+    "fluorescence": (1, 0.65, 0.85, 1.25),
+    "stained": (1, 0.7, 0.85, 1.15, 1.35),
+    "drawn": (1,),
+}
+PICTURES, VOLUMES, EMPTY_FIELDS = 250, 180, 40
+# Added to the pixels' odds, since they will err more on unfamiliar images than on these.
+BIASES = (0, 0, 1, 0, 2, 0, 0)
 PIXELS_AN_IMAGE = 1200
 CORE = 0.55  # A pixel is in the core if it has this share of its object's greatest depth.
 ONE = Workers(1)
@@ -71,10 +79,10 @@ def examples_of(image: np.ndarray, truth: np.ndarray, zooms: tuple) -> Iterator[
 def drawn_examples() -> Iterator[Example]:
     for dimensions, count in (2, PICTURES), (3, VOLUMES):
         for seed in range(count):
-            zoom = (1, 0.7, 1, 1.2, 0.85)[seed % 5]
+            zoom = (1, 0.55, 0.85, 1.15, 0.7, 1, 0.8)[seed % 7]
             yield from examples_of(*draw_scene(seed, dimensions), (zoom,))
     for seed in range(PICTURES, PICTURES + EMPTY_FIELDS):
-        yield from examples_of(*draw_scene(seed, 2, is_empty=True), (1,))
+        yield from examples_of(*draw_scene(seed, 2, is_empty=True), (1, 0.5))
 
 
 def fit(cases: Cases, hidden: tuple[int, ...], epochs: int, penalty: float) -> Network:
@@ -116,15 +124,17 @@ def fit_pixels(examples: list[Example]) -> Network:
     cases = []
     for example in examples:
         candidates = example.candidates()
-        places = rng.permutation(candidates.places)[: PIXELS_AN_IMAGE * (example.truth.ndim - 1)]
+        places = rng.permutation(candidates.places)[:PIXELS_AN_IMAGE]
         cases.append((candidates.cues(places), pixel_answers(example.truth)[places]))
-    return fit(cases, hidden=(32, 16), epochs=20, penalty=1e-3)
+    return fit(cases, hidden=(32, 12), epochs=25, penalty=1e-3)
 
 
-def basins_with_truth(example: Example, pixels: Network) -> tuple[Basins, np.ndarray]:
+def basins_with_truth(example: Example, pixels: Network, bias: float) -> tuple[Basins, np.ndarray]:
     """Also how many pixels each basin shares with the ground and with each true object."""
     candidates = example.candidates()
-    basins = basins_of(candidates, judge_pixels(candidates, pixels, ONE), example.working.box)
+    odds = judge_pixels(candidates, pixels, ONE)
+    odds[0] = np.minimum(odds[0] + bias, SURE)
+    basins = cut_into_basins(candidates, odds, example.working.box)
     shared = np.zeros((len(basins.graph.peaks), example.truth.max() + 1))
     np.add.at(shared, (basins.owners, example.truth.take(basins.places)), 1)
     return basins, shared
@@ -159,7 +169,7 @@ def pair_cases(basins: Basins, shared: np.ndarray, pairs: Network | None) -> Cas
 
 
 def fit_regions(examples: list[Example], pixels: Network) -> Networks:
-    cut = [basins_with_truth(example, pixels) for example in examples]
+    cut = [basins_with_truth(each, pixels, bias) for each, bias in zip(examples, cycle(BIASES))]
     cut = [(basins, shared) for basins, shared in cut if basins.places.size]
     pairs = None
     cases = []

@@ -19,11 +19,12 @@ def draw_labels(rng: np.random.Generator, shape: tuple[int, ...], radius: float)
     labels = np.zeros(shape, np.int32)
     nearest = np.ones(shape, np.float32)  # each pixel's distance from its object's centre, in radii
     variety = rng.uniform(0.03, 0.3)
-    stretch = rng.uniform(0, 0.25)
-    closeness = rng.uniform(0.8, 1.05)
+    stretch = rng.uniform(0, 0.3)
+    bend = rng.uniform(0, 0.3)
+    closeness = rng.uniform(0.85, 1.1)
     flatness = [rng.uniform(0.55, 1.2), 1, 1][-dimensions:]
     is_layer = dimensions == 3 and rng.random() < 0.5
-    bumps = 1 + rng.uniform(0, 0.06) * smooth_noise(rng, shape, radius / 2)
+    bumps = 1 + rng.uniform(0, 0.1) * smooth_noise(rng, shape, radius / 2)
     centres = np.empty((0, dimensions))
     sizes = np.empty(0)
     for _ in range(
@@ -45,10 +46,32 @@ def draw_labels(rng: np.random.Generator, shape: tuple[int, ...], radius: float)
         )
         turned = offsets / flatness @ special_ortho_group.rvs(dimensions, random_state=rng)
         semi_axes = size * np.exp(rng.normal(0, stretch, dimensions).clip(-0.4, 0.4))
-        distance = np.linalg.norm(turned / semi_axes, axis=-1) * bumps[box]
+        turned /= semi_axes
+        turned[..., semi_axes.argmin()] += (
+            rng.normal(0, bend) * turned[..., semi_axes.argmax()] ** 2
+        )
+        distance = np.linalg.norm(turned, axis=-1) * bumps[box]
         labels[box][distance < nearest[box]] = len(sizes)
         nearest[box] = np.minimum(nearest[box], distance)
     return labels
+
+
+def draw_objects(
+    rng: np.random.Generator, labels: np.ndarray, radius: float, has_faint: bool
+) -> np.ndarray:
+    """Each has its own brightness, with grain, patches, dark nucleoli, and a dark or bright rim."""
+    levels = np.exp(rng.normal(0, rng.uniform(0, 0.6), labels.max() + 1))
+    levels[(rng.random(len(levels)) < 0.25) & has_faint] *= rng.uniform(0.02, 0.2)
+    levels[0] = 0
+    image = levels[labels]
+    for strongest, widths in (0.4, (0.05, 0.2)), (0.3, (0.25, 0.6)):
+        texture = smooth_noise(rng, labels.shape, radius * rng.uniform(*widths))
+        image *= np.exp(rng.uniform(0, strongest) * texture)
+    is_rim = ndimage.maximum_filter(labels, 3) != ndimage.minimum_filter(labels, 3)
+    is_nucleolus = ~is_rim & (smooth_noise(rng, labels.shape, radius / 5) > rng.uniform(0.8, 3))
+    image[is_nucleolus] *= rng.uniform(0.3, 0.8)
+    rims = ndimage.gaussian_filter(is_rim.astype(float), radius / 10)
+    return image * (1 + rng.uniform(-0.5, 0.8) * rims)
 
 
 def draw_scene(seed: int, dimensions: int, is_empty: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -59,30 +82,25 @@ def draw_scene(seed: int, dimensions: int, is_empty: bool = False) -> tuple[np.n
     if dimensions == 3:
         shape = (int(rng.uniform(2, 6) * radius), int(11 * radius), int(11 * radius))
     labels = draw_labels(rng, shape, radius) * (not is_empty)
+    has_faint = seed % 5 == 1
+    unrest = 0.03 if has_faint else 1  # Faint objects show only on a calm ground.
 
-    levels = np.exp(rng.normal(0, rng.uniform(0, 0.6), labels.max() + 1))
-    levels[0] = 0
-    image = levels[labels]
-    image *= np.exp(
-        rng.uniform(0, 0.3) * smooth_noise(rng, shape, radius * rng.uniform(0.05, 0.25))
-    )
-    is_rim = ndimage.maximum_filter(labels, 3) != ndimage.minimum_filter(labels, 3)
-    image *= 1 + rng.uniform(-0.5, 0.8) * ndimage.gaussian_filter(is_rim.astype(float), radius / 10)
-    blur = (
-        radius * rng.uniform(0.1, 0.45) ** 2 * np.array([rng.uniform(1, 2.5), 1, 1])[-dimensions:]
-    )
+    image = draw_objects(rng, labels, radius, has_faint)
+    debris = (smooth_noise(rng, shape, radius / 7) > rng.uniform(2.8, 5)) * (not is_empty)
+    image += unrest * rng.uniform(0.2, 1) * debris
+    blur = radius * rng.uniform(0.1, 0.45) ** 2 * np.array([rng.uniform(1, 2.5), 1, 1])
+    blur = blur[-dimensions:]
     haze = rng.uniform(0, 0.8) ** 2 * ndimage.gaussian_filter(image, 3 * blur + radius / 3)
-    image = ndimage.gaussian_filter(image, blur) + haze
+    image = ndimage.gaussian_filter(image, blur) + unrest * haze
 
     places = np.indices(shape)[-2:] / shape[-1] - rng.uniform(0, 1, (2, *[1] * dimensions))
-    light = np.exp(-(places**2).sum(axis=0) / rng.uniform(0.1, 1))
-    image = image * (1 - rng.uniform(0, 0.6) * (1 - light)) + rng.uniform(0, 1.3) ** 2 * light
-    image += (
-        rng.uniform(0, 0.25) ** 2
-        * smooth_noise(rng, shape, radius * rng.uniform(0.7, 3))
-        * (not is_empty)
-    )
-    image += np.exp(rng.uniform(-5, -1.2)) * smooth_noise(rng, shape, rng.uniform(0, 0.7))
+    light = np.exp(-(places**2).sum(axis=0) / rng.uniform(0.2, 1) ** 2)
+    image *= 1 - rng.uniform(0, 0.6) * (1 - light)
+    image += (unrest * rng.uniform(0, 1.5) ** 2 + 2 * is_empty) * light
+    mottling = sum(width * smooth_noise(rng, shape, radius * width) for width in (0.2, 0.6, 2))
+    image += unrest * rng.uniform(0, 0.35) ** 2 * mottling * (not is_empty)
+    grain = smooth_noise(rng, shape, rng.uniform(0, 0.7))
+    image += unrest * np.exp(rng.uniform(-5.5, -1.2)) * grain
     dust = rng.integers(image.size, size=rng.integers(8) * (seed % 3 == 0))
     image.flat[dust] += rng.uniform(1, 10, len(dust))
     return image.astype(np.float32), labels

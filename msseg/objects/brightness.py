@@ -1,5 +1,6 @@
 """The one value for each pixel in which objects are sought, mixed from its bands."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from msseg.scene import Scene
 # Haematoxylin absorbs red and green, and eosin green, so red tells nuclei from their tissue best.
 STAIN_WEIGHTS = (0.55, 0.35, 0.1)
 LIMIT = 1e9  # in spreads; beyond it lie only fillers of gaps, whose squares would overflow
+MEDIAN_BEND = 1.65  # the median absolute second difference of white noise of deviation 1
 MEASURED_PIXELS = 4096  # of each window, which is plenty for a mean and a spread
 
 
@@ -27,6 +29,25 @@ class Mixture:
 
     def brightness(self, scene: Scene, source: Window, target: Window) -> tuple[Array, Mask | None]:
         """On the target's grid, with gaps filled; and which pixels are valid, unless all are."""
+        values = self._mixed(scene)
+        if scene.valid is None:
+            return resampled(values, source, target), None
+        values = resampled(values, source, target)
+        share = resampled(scene.valid.astype(np.float32), source, target)
+        valid = share > 0
+        # Only pixels beside a gap are divided, so that the rest match a block without gaps.
+        np.divide(values, share, out=values, where=valid & (share < 0.9999))
+        return (filled(values, valid) if valid.any() and not valid.all() else values), valid
+
+    def pixel_noise(self, scene: Scene) -> float:
+        """The deviation from one pixel to the next, which even a crowd of objects barely raises."""
+        rows = scene.part(slice(None, None, math.prod(scene.size) // MEASURED_PIXELS | 1))
+        bends = abs(np.diff(self._mixed(rows), 2))
+        if rows.valid is not None:
+            bends = bends[rows.valid[:, 2:] & rows.valid[:, :-2]]
+        return float(np.median(bends)) / MEDIAN_BEND if bends.size else math.inf
+
+    def _mixed(self, scene: Scene) -> Array:
         values = np.zeros(scene.size, np.float32)
         exact_type = np.result_type(scene.pixels.dtype, np.float32)
         with np.errstate(invalid="ignore", over="ignore"):  # Invalid pixels may hold anything.
@@ -34,16 +55,9 @@ class Mixture:
                 part = np.subtract(scene.pixels[..., band], self.origins[band], dtype=exact_type)
                 part *= float(self.weights[band])
                 values += part
-        values.clip(-LIMIT, LIMIT, out=values)
-        if scene.valid is None:
-            return resampled(values, source, target), None
-        values[~scene.valid] = 0
-        values = resampled(values, source, target)
-        share = resampled(scene.valid.astype(np.float32), source, target)
-        valid = share > 0
-        # Only pixels beside a gap are divided, so that the rest match a block without gaps.
-        np.divide(values, share, out=values, where=valid & (share < 0.9999))
-        return (filled(values, valid) if valid.any() and not valid.all() else values), valid
+        if scene.valid is not None:
+            values[~scene.valid] = 0
+        return values.clip(-LIMIT, LIMIT, out=values)
 
 
 def is_colour_picture(scene: Scene) -> bool:

@@ -1,34 +1,23 @@
 """The objects in one window: its foreground is cut into basins, which merge into objects."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from scipy import ndimage
 
 from msseg.arrays import Array
-from msseg.grid.boxes import Box, aligned
-from msseg.objects.basins import find_basins
-from msseg.objects.filters import depth_in, highest
-from msseg.objects.foreground import COARSE_STEP, SURE, Candidates, find_candidates, judge_pixels
-from msseg.objects.graph import Graph, graph_of
+from msseg.grid.boxes import aligned
+from msseg.objects.basins import Basins, cut_into_basins
+from msseg.objects.foreground import COARSE_STEP, Candidates, find_candidates, judge_pixels
 from msseg.objects.merging import merge_basins
-from msseg.objects.network import Networks, chance, fitted_networks
-from msseg.objects.plan import WORKING_RADIUS, ObjectPlan
-from msseg.objects.resampling import Window, nearest, resampled
+from msseg.objects.network import Networks, fitted_networks
+from msseg.objects.outlines import outlined
+from msseg.objects.plan import ObjectPlan
+from msseg.objects.resampling import Window
 from msseg.scene import Scene
 from msseg.workers import Workers
 
-DEEPEST = 16  # working pixels. Only objects of nearly three times the typical radius are deeper.
-DOUBT = 0.0  # in log odds
-# What the pixels of a region say about it, besides the network's judgements.
-REGION_CUES = {"filtered": "filtered", "contrast": "contrast", "clarity": "clarity"}
-
-
-@dataclass(frozen=True)
-class Basins:
-    places: Array  # the foreground's flat indices
-    owners: Array  # the basin of each
-    graph: Graph
+# In log odds. Both scored best on images that the networks were not fitted to.
+LEANING = 0.5  # towards merging two regions
+DOUBT = 1.0  # that a region must overcome to be an object
+LEAST_RELIEF = 0.8  # in deviations of the noise; noise alone has half of this
 
 
 def detect(
@@ -39,10 +28,11 @@ def detect(
     working = working_window(source, plan)
     candidates = candidates_in(scene, source, working, plan, workers)
     odds = judge_pixels(candidates, networks.pixels, workers)
-    basins = basins_of(candidates, odds, working.box)
+    basins = cut_into_basins(candidates, odds, working.box)
     del candidates
     labels = np.zeros(odds.shape[1:], np.int32)
-    labels.ravel()[basins.places] = objects_of(basins, networks)
+    if basins.places.size:
+        labels.put(basins.places, _objects_of(basins, networks)[basins.owners])
     return outlined(labels, odds[0], working, target)
 
 
@@ -61,71 +51,13 @@ def candidates_in(
     return find_candidates(brightness, valid, plan, workers)
 
 
-def basins_of(candidates: Candidates, odds: Array, box: Box) -> Basins:
-    inside = odds[0] > 0
-    depth = depth_in(inside, DEEPEST)
-    core, contact = chance(odds[1:])
-    places, owners = find_basins(inside, depth, core, contact)
-    box = box[-inside.ndim :]
-    span = candidates.span.take(places)
-    rim = np.ones(inside.shape, bool)
-    rim[(slice(1, -1),) * inside.ndim] = False
-    values = {
-        "depth": depth.take(places),
-        "odds": odds[0].take(places),
-        "core": core.take(places),
-        "contact": contact.take(places),
-        "filtered": candidates.filtered.take(places),
-        "slope": candidates.changes["fine slope"].take(places) / span,
-        "contrast": span / (span + 0.5),
-        "clarity": span / (span + 10 * candidates.plan.noise),
-        "rim": rim.take(places),
-        "stained": np.full(len(places), candidates.plan.is_stained),
-        "volume": np.full(len(places), inside.ndim == 3),
-    }
-    return Basins(places, owners, graph_of(places, owners, values, box))
-
-
-def objects_of(basins: Basins, networks: Networks) -> Array:
-    """A label for each of the foreground's pixels, or 0 where it is no object after all."""
-    if not basins.places.size:
-        return basins.owners
-    graph, owners = merge_basins(basins.graph, lambda now, _: networks.pairs(now.pair_cues())[0])
+def _objects_of(basins: Basins, networks: Networks) -> Array:
+    """A label for each basin, or 0 where it is part of no object after all."""
+    graph, owners = merge_basins(
+        basins.graph, lambda now, _: networks.pairs(now.pair_cues())[0] + LEANING
+    )
     is_object = networks.objects(graph.region_cues())[0] > DOUBT
-    labels: Array = ((owners + 1) * is_object[owners])[basins.owners]
-    return labels
-
-
-def outlined(labels: Array, odds: Array, working: Window, target: Window) -> Array:
-    """The labels on the scene's grid. Interpolated odds place the outlines between pixels."""
-    labels = _without_holes(labels)
-    is_ground = labels == 0
-    odds = np.where(is_ground == (odds > 0), np.where(is_ground, -SURE, SURE).astype("f4"), odds)
-    labels = np.where(is_ground, highest(labels, 1), labels)
-    shape = (-1, *labels.shape[-2:])[-len(working.size) :]
-    result = nearest(labels.reshape(shape), working, target)
-    result *= resampled(odds.reshape(shape), working, target) > 0
-    return result
-
-
-def _without_holes(labels: Array) -> Array:
-    """Fill the small patches of ground that lie within one object, as nucleoli do."""
-    patches, count = ndimage.label(labels == 0)
-    is_small = np.bincount(patches.ravel()) < (2 * WORKING_RADIUS) ** labels.ndim
-    is_small[0] = False
-    places = np.flatnonzero(is_small.take(patches))
-    if not places.size:
-        return labels
-    holes = patches.take(places)
-    least = np.full(count + 1, labels.max() + 1, labels.dtype)
-    most = np.zeros_like(least)
-    padded = np.pad(labels, 1, constant_values=-1)  # A patch at the window's side is no hole.
-    indices = np.array(np.unravel_index(places, labels.shape)) + 1
-    steps = np.eye(labels.ndim, dtype=int)[..., None]
-    for step in *steps, *-steps:
-        neighbours = padded[tuple(indices + step)]
-        is_other = neighbours != 0
-        np.minimum.at(least, holes[is_other], neighbours[is_other])
-        np.maximum.at(most, holes[is_other], neighbours[is_other])
-    labels.ravel()[places] = (most * (least == most))[holes]
+    # Whatever its shape, a patch of uneven light has no edge that stands out of the noise.
+    is_object &= graph.regions["squared relief"] > LEAST_RELIEF**2 * graph.regions["count"]
+    labels: Array = (owners + 1) * is_object[owners]
     return labels

@@ -4,6 +4,8 @@ They are several times faster than scipy's, and a pixel's result does not depend
 Each pass combines a pixel with the two that lie a `gap` away, so growing gaps reach far cheaply.
 """
 
+import math
+
 import numpy as np
 from scipy import ndimage
 
@@ -26,15 +28,31 @@ def beside(values: Array, axis: int, gap: int = 1) -> tuple[Array, Array]:
     return padded[along(axis, 0, length)], padded[along(axis, 2 * gap, None)]
 
 
+def _of_both_sides(combine: np.ufunc, values: Array, axis: int, gap: int) -> Array:
+    """`combine` of the two arrays of `beside`, in one flat pass and then the edges."""
+    if values.shape[axis] <= 2 * gap:
+        result: Array = combine(*beside(values, axis, gap))
+        return result
+    flat = values.ravel()
+    shift = gap * math.prod(values.shape[axis + 1 :])
+    result = np.empty(values.shape, values.dtype)
+    combine(flat[: -2 * shift], flat[2 * shift :], out=result.ravel()[shift:-shift])
+    first = values[along(axis, 0, 1)]
+    last = values[along(axis, -1, None)]
+    combine(first, values[along(axis, gap, 2 * gap)], out=result[along(axis, 0, gap)])
+    combine(values[along(axis, -2 * gap, -gap)], last, out=result[along(axis, -gap, None)])
+    return result
+
+
 def blurred(values: Array, *gaps: int) -> Array:
     """Nearly a Gaussian blur, to whose variance each gap adds half its square."""
     for gap in gaps:
         for axis in range(values.ndim):
-            total = np.add(*beside(values, axis, gap))
+            total = _of_both_sides(np.add, values, axis, gap)
             total += values
             total += values
-            total *= 0.25
             values = total
+        values *= 0.25**values.ndim
     return values
 
 
@@ -50,16 +68,19 @@ def lowest(values: Array, *gaps: int) -> Array:
 def _extreme(choose: np.ufunc, values: Array, gaps: tuple[int, ...]) -> Array:
     for gap in gaps:
         for axis in range(values.ndim):
-            outer = choose(*beside(values, axis, gap))
+            outer = _of_both_sides(choose, values, axis, gap)
             values = choose(outer, values, out=outer)
     return values
 
 
-def slope(values: Array, axis: int) -> Array:
-    before, after = beside(values, axis)
-    change: Array = after - before
-    change *= 0.5
-    return change
+def steepness(values: Array) -> Array:
+    """The length of the gradient."""
+    total = np.zeros(values.shape, values.dtype)
+    for axis in range(values.ndim):
+        change = _of_both_sides(np.subtract, values, axis, 1)
+        total += np.square(change, out=change)
+    total *= 0.25
+    return np.sqrt(total, out=total)
 
 
 def curvatures(values: Array, gap: int = 1) -> tuple[Array, Array]:
@@ -68,12 +89,21 @@ def curvatures(values: Array, gap: int = 1) -> tuple[Array, Array]:
     Both are times the square of the gap. The mean is positive on a bright spot.
     """
     rows = values.ndim - 2
-    above, below = beside(values, rows, gap)
-    vertical = above + below
-    horizontal = np.add(*beside(values, rows + 1, gap))
-    twist = np.subtract(*beside(above - below, rows + 1, gap))
-    mean = 2 * values - 0.5 * (vertical + horizontal)
-    return mean, 0.5 * np.sqrt((vertical - horizontal) ** 2 + 0.25 * twist**2)
+    mean = _of_both_sides(np.add, values, rows, gap)
+    horizontal = _of_both_sides(np.add, values, rows + 1, gap)
+    difference = mean - horizontal
+    mean += horizontal
+    mean *= -0.5
+    mean += values
+    mean += values
+    twist = _of_both_sides(
+        np.subtract, _of_both_sides(np.subtract, values, rows, gap), rows + 1, gap
+    )
+    twist *= 0.5
+    np.square(difference, out=difference)
+    difference += np.square(twist, out=twist)
+    difference *= 0.25
+    return mean, np.sqrt(difference, out=difference)
 
 
 def depth_in(inside: Mask, reach: int) -> Array:

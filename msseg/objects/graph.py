@@ -15,7 +15,10 @@ Sums = dict[str, Array]  # by name, a sum for each region or border
 BALLS = {2: math.pi, 3: 4 / 3 * math.pi}  # the volume at radius 1
 SECTIONS = {2: 8 / math.pi, 3: 1.5 * math.pi}  # faces of pixels in a slanting cut of radius 1
 PIXEL_VARIANCE = 1 / 12
+# The pixels' values whose means are cues.
 ON_BORDERS = ("depth", "core", "contact", "odds", "filtered")
+IN_REGIONS = (*ON_BORDERS, "slope", "relief", "contrast", "clarity", "side")
+IN_SCENES = ("stained", "volume")
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Graph:
         count = self.regions["count"]
         shared = np.bincount(self.pairs.ravel(), np.tile(self.borders["count"], 2), len(count))
         cues["shared"] = shared / count ** (1 - 1 / self.dimensions)
-        return cues | {name: self.regions[name] / count for name in self.regions if " " not in name}
+        return cues | {name: self.regions[name] / count for name in IN_REGIONS + IN_SCENES}
 
     def pair_cues(self) -> Cues:
         count = self.regions["count"]
@@ -46,9 +49,10 @@ class Graph:
         small, large = np.where(is_in_order, self.pairs, self.pairs[::-1])
         union = {name: sums[small] + sums[large] for name, sums in self.regions.items()}
         cues = self._shapes(union, np.maximum(self.peaks[small], self.peaks[large]))
-        cues |= {name: union[name] / union["count"] for name in ("stained", "volume")}
         for name, values in self.region_cues().items():
-            if name not in ("stained", "volume"):
+            if name in IN_SCENES:
+                cues[name] = values[small]
+            else:
                 cues[f"small {name}"] = values[small]
                 cues[f"large {name}"] = values[large]
         faces = self.borders["count"]

@@ -20,12 +20,15 @@ from msseg.units import length_in_pixels, size_in_pixels
 from msseg.workers import Streams, Workers
 
 # Objects are sought on a working grid of square pixels, on which a typical one has this radius.
-WORKING_RADIUS = 6.0
-SMALLEST_DIAMETER = 4.0  # in pixels. The working grid is made no finer than for this.
+WORKING_RADIUS = 5.5
+LEAST_RADIUS = 4.0  # Objects between the two keep the scene's own pixels, which is faster.
+FINEST_STEP = 0.4  # of the working grid, in pixels
 USUAL_DIAMETER = 20.0  # if the sample shows no object
 SURVEY_STEP = 2  # The survey halves the sample, as single pixels are mostly noise.
+SECTION_SHARE = 0.82  # the width of a typical section of a ball, over its diameter
+GRAIN_PER_PIXEL_NOISE = 0.4  # measured on white noise
 ROUNDING_NOISE = 0.5  # in grey levels. Rounding and compression leave steps in smooth light.
-LEAST_NOISE = 1e-3  # in spreads of the sample, for drawings that have none
+LEAST_NOISE = 2e-3  # in spreads of the sample, for drawings that have none
 UNSEEN_CONTRAST = 30  # in deviations of the noise, if the sample shows no object
 # In working pixels: the ground's reach, and then room for a clump of a few objects.
 WORKING_MARGIN = 112
@@ -47,7 +50,8 @@ class ObjectPlan:
 
     @property
     def working_size(self) -> Size:
-        step = max(self.diameter, SMALLEST_DIAMETER) / 2 / WORKING_RADIUS
+        radius = self.diameter / 2
+        step = max(radius / WORKING_RADIUS, min(radius / LEAST_RADIUS, 1), FINEST_STEP)
         return _size_at(self.layout.size, _aspect(self.layout), step)
 
     @property
@@ -89,7 +93,8 @@ def plan_objects(
         mixture = mixture.scaled(3 * np.array(STAIN_WEIGHTS))
     if diameter is None:
         typical = blobs.radius(dark)
-        diameter = 2 * SURVEY_STEP * typical if typical else USUAL_DIAMETER
+        share = SECTION_SHARE if layout.size[:-2] > (1,) else 1
+        diameter = 2 * SURVEY_STEP * typical / share if typical else USUAL_DIAMETER
     radius = diameter / 2 / SURVEY_STEP
     noise = blobs.noise_at(radius / 2)
     contrast = blobs.contrast(dark, radius) or UNSEEN_CONTRAST * noise
@@ -122,7 +127,9 @@ def _survey(windows: list[Scene], mixture: Mixture, layout: Layout) -> Survey:
     planes = [mixture.brightness(scene, source, target) for scene in windows]
     # Whole numbers are rounded measurements, unless they are a mask of 0 and 1.
     is_rounded = any(s.pixels.dtype.kind in "iu" and s.pixels.max() > 1 for s in windows)
-    return survey(planes, max(ROUNDING_NOISE * mixture.weights.sum() * is_rounded, LEAST_NOISE))
+    least_noise = max(ROUNDING_NOISE * mixture.weights.sum() * is_rounded, LEAST_NOISE)
+    grain = np.median([mixture.pixel_noise(scene) for scene in windows])
+    return survey(planes, GRAIN_PER_PIXEL_NOISE * float(grain), least_noise)
 
 
 def _aspect(layout: Layout) -> tuple[float, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.grid.boxes import Box, Size, whole
+from msseg.objects.filters import beside
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ def resampled(values: Array, source: Window, target: Window) -> Array:
     # The last axis is the slow one to pick from, so it is done while the array is small.
     is_shrinking = target.size[-1] < source.size[-1]
     for axis in sorted(range(values.ndim), reverse=not is_shrinking):
+        if source.size[axis] == target.size[axis]:
+            values = _nearest_along(values, source, target, axis)
+            continue
         centres = _centres(source, target, axis)
         radius = max(source.size[axis] / target.size[axis], 1)
         taps = np.floor(centres - radius) + 1 + np.arange(math.ceil(2 * radius))[:, None]
@@ -52,9 +56,38 @@ def resampled(values: Array, source: Window, target: Window) -> Array:
 
 def nearest(values: Array, source: Window, target: Window) -> Array:
     for axis in reversed(range(values.ndim)):
-        places = np.floor(_centres(source, target, axis) + 0.5).astype(int)
-        values = values.take(places - source.box[axis].start, axis, mode="clip")
+        values = _nearest_along(values, source, target, axis)
     return values
+
+
+def resampled_labels(labels: Array, source: Window, target: Window) -> Array:
+    """Like `nearest`, but where two labels meet, the pixels around vote, which leaves no stairs."""
+    result = nearest(labels, source, target)
+    if target.size[-1] <= source.size[-1]:
+        return result
+    is_contested = np.zeros(labels.shape, bool)
+    for axis in range(labels.ndim):
+        for other in beside(labels, axis):
+            is_contested |= (other != labels) & (other > 0)
+    is_contested &= labels > 0
+    places = np.flatnonzero(nearest(is_contested, source, target))
+    indices = np.unravel_index(places, result.shape)
+    centres = np.array([_centres(source, target, a)[index] for a, index in enumerate(indices)])
+    corners = np.floor(centres) + np.array([*np.ndindex((2,) * labels.ndim)])[..., None]
+    weights = (1 - abs(corners - centres)).prod(axis=1)
+    corners = corners.astype(int).swapaxes(0, 1)
+    own = tuple(corner - span.start for corner, span in zip(corners, source.box, strict=True))
+    voters = labels.take(np.ravel_multi_index(own, labels.shape, mode="clip"))
+    votes = sum(weight * (voters == voter) for weight, voter in zip(weights, voters, strict=True))
+    result.put(places, np.choose(np.argmax(votes * (voters > 0), axis=0), voters))
+    return result
+
+
+def _nearest_along(values: Array, source: Window, target: Window, axis: int) -> Array:
+    if (source.size[axis], source.box[axis]) == (target.size[axis], target.box[axis]):
+        return values
+    places = np.floor(_centres(source, target, axis) + 0.5).astype(int)
+    return values.take(places - source.box[axis].start, axis, mode="clip")
 
 
 def _centres(source: Window, target: Window, axis: int) -> Array:

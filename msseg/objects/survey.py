@@ -16,12 +16,20 @@ from msseg.objects.filters import blurred, curvatures, highest
 # Two scales an octave. Each has the gaps of its further blur, and its variance after that.
 OCTAVE = (((1,), 0.75), ((1, 1), 1.75))
 RADIUS_PER_SIGMA = 1.75  # measured on discs
+HEIGHT_PER_CURVATURE = 2.7  # with which a disc answers with about its own height
 SHORTEST_SIDE = 6  # of the coarsest octave, so that a field's vignette is no blob
-SIGNIFICANCE = 6.0  # in deviations of the noise, which Gaussian noise reaches once in a billion
-DEVIATION_PER_MEDIAN = 1.48  # for the absolute values of Gaussian noise
-CORRELATION = 2.0  # Coarse noise may be this much stronger than if all pixels were independent.
-RIVALRY = 0.7  # A blob within a larger one counts for what it has above this share of that one.
-SIZE_POWER = 1.25  # A vote grows with the radius: by 1, specks win too often, and by 2, clumps.
+RIVALRY = 0.9  # A blob within a larger one counts for what it has above this share of that one.
+SIZE_POWER = 1.1  # A vote grows with the radius: by 1, specks win too often, and by 2, clumps.
+
+# In deviations of the noise. Noise often reaches the first, and the second once in a billion.
+NOTICED, SIGNIFICANT = 3.5, 6.0
+SPREAD_VALUES = 2048  # of each scale, from which its spread is measured
+QUANTILES = {0.5: 0.674, 0.97: 2.17}  # of the absolute values of Gaussian noise, in deviations
+CORRELATION = 2.0  # Noise is often this many times as strong as its grain suggests,
+ROUGHEST = 4.0  # and compression or uneven light may multiply that by this much.
+GAUSSIAN_MISFIT = 0.15  # between the QUANTILES, as a logarithm; Gaussian noise has about 0.04
+# The weaker sign's strength over the stronger's: objects stay under the first, noise over both.
+BALANCE = (0.65, 0.85)
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,8 @@ class Survey:
 
     @property
     def is_dark(self) -> bool:
-        return bool((self.votes * self.heights).sum() < 0)
+        """The gaps in a crowd are blobs too, and may be larger, but they are less high."""
+        return bool((self.heights * self.votes).sum() < 0)
 
     def radius(self, dark: bool) -> float | None:
         """Of a typical blob, if there is any."""
@@ -53,82 +62,107 @@ class Survey:
         return float(np.interp(radius, self.scales, self.noise))
 
 
-def survey(planes: list[tuple[Array, Mask | None]], least_noise: float) -> Survey:
-    """The planes have one shape, and square pixels."""
-    blobs = [np.empty((3, 0))]
-    ladders = []
+@dataclass(frozen=True)
+class Scale:
+    radius: float
+    step: int  # between its pixels, in those of the plane
+    heights: Array  # how much of a blob each pixel is
+    spreads: Array  # the deviation of noise that each of the QUANTILES suggests
+
+
+def survey(planes: list[tuple[Array, Mask | None]], grain: float, least_noise: float) -> Survey:
+    """The planes have one shape, and square pixels.
+
+    `grain` is the noise at radius 1, if it were independent from pixel to pixel.
+    """
+    found = [np.empty((3, 0))]
+    bounds = []
     for plane, valid in planes:
-        scales, heights, noise = zip(*_ladder(plane, valid, least_noise), strict=True)
-        blobs += _blobs(scales, heights, noise)
-        ladders.append(noise)
-    radii, signed_heights, votes = np.concatenate(blobs, axis=1)
-    return Survey(radii, signed_heights, votes, np.array(scales), np.median(ladders, axis=0))
+        ladder = list(_ladder(plane, valid))
+        bounds.append(_noise_bounds(ladder, grain, least_noise))
+        found += _blobs(ladder, NOTICED * bounds[-1][0])
+    radii, heights, rivals = np.concatenate(found, axis=1)
+    scales = np.array([scale.radius for scale in ladder])
+
+    # A wide spread is either a crowd of objects or rough noise. Only noise has dark blobs as
+    # strong as its bright ones.
+    low, high = np.median(bounds, axis=0)
+    strengths = (abs(heights) - rivals) ** 3 * radii
+    weaker, stronger = sorted(np.bincount(heights < 0, strengths, minlength=2))
+    roughness = np.interp(weaker / stronger if stronger else 1, BALANCE, (0, 1))
+    noise = low * (high / low) ** roughness
+
+    belief = 1 - (SIGNIFICANT * np.interp(radii, scales, noise) / heights) ** 2
+    votes = belief * (abs(heights) - rivals) * radii**SIZE_POWER
+    kept = votes > 0
+    return Survey(radii[kept], heights[kept], votes[kept], scales, noise)
 
 
-def _ladder(
-    plane: Array, valid: Mask | None, least_noise: float
-) -> Iterator[tuple[float, Array, float]]:
-    """For each scale: its radius, how much of a blob each pixel is, and the noise in that."""
-    noise = white = math.inf
+def _ladder(plane: Array, valid: Mask | None) -> Iterator[Scale]:
     step = 1
     while step == 1 or min(plane.shape) >= SHORTEST_SIDE:
         for gaps, variance in OCTAVE:
             plane = blurred(plane, *gaps)
             mean, difference = curvatures(plane)
-            # A disc then answers with about its own height.
-            gain = 2.7 * (variance + 0.25)
+            gain = HEIGHT_PER_CURVATURE * (variance + 0.25)  # The differences blur a little too.
             heights = np.copysign(np.sqrt(np.maximum(mean**2 - difference**2, 0)), mean) * gain
             some = mean.ravel()
             if valid is not None and valid[::step, ::step].any():
                 heights *= valid[::step, ::step]
                 some = mean[valid[::step, ::step]]
-            some = np.sort(abs(some[:: len(some) // 2048 | 1]))
+            some = np.sort(abs(some[:: len(some) // SPREAD_VALUES | 1]))
+            spreads = [some[int(share * len(some))] / usual for share, usual in QUANTILES.items()]
             radius = RADIUS_PER_SIGMA * step * math.sqrt(variance)
-            # Noise falls as the scale grows. A spread that does not is from crowded objects.
-            noise = min(noise, DEVIATION_PER_MEDIAN * gain * float(some[len(some) // 2]))
-            white = min(white, noise * radius)
-            yield radius, heights, max(min(noise, CORRELATION * white / radius), least_noise)
-        plane = blurred(plane[::2, ::2])
+            yield Scale(radius, step, heights, gain * np.array(spreads, float))
+        plane = plane[::2, ::2]
         step *= 2
 
 
-def _blobs(
-    scales: tuple[float, ...], heights: tuple[Array, ...], noise: tuple[float, ...]
-) -> Iterator[Array]:
-    """The radii, heights and votes of the blobs at each scale, from the coarsest."""
-    rivals = np.zeros_like(heights[-1])  # the strongest larger blob around each pixel
-    for rung in reversed(range(len(scales) - 1)):
-        strength = abs(heights[rung])
+def _noise_bounds(ladder: list[Scale], grain: float, least_noise: float) -> Array:
+    """The least and the most noise that each scale may have."""
+    radii = np.array([scale.radius for scale in ladder])
+    usual, widest = np.array([scale.spreads for scale in ladder]).T
+    steady = np.minimum.accumulate(usual)  # Noise does not grow with the scale, but objects do.
+    low = np.maximum(np.minimum(steady, CORRELATION * grain / radii), least_noise)
+    # Smoothed noise has no grain to bound it, but unlike objects it keeps the Gaussian's tails.
+    misfit = abs(np.log((widest + least_noise) / (usual + least_noise)))[: 2 * len(OCTAVE)].mean()
+    roughest = ROUGHEST + (GAUSSIAN_MISFIT / max(misfit, 0.01)) ** 4
+    return np.array([low, np.clip(widest, low, roughest * low)])
+
+
+def _blobs(ladder: list[Scale], thresholds: Array) -> Iterator[Array]:
+    """For each scale from the coarsest: its blobs' radii and heights, and their rivals' heights."""
+    rivals = np.zeros_like(ladder[-1].heights)
+    for rung in reversed(range(len(ladder) - 1)):
+        scale = ladder[rung]
+        strength = abs(scale.heights)
         if rivals.shape != strength.shape:
             rivals = rivals.repeat(2, 0).repeat(2, 1)[: len(strength), : strength.shape[1]]
         # The bumps on an object and the bends of its rim are weaker blobs than it is.
-        floor = np.maximum(RIVALRY * rivals, SIGNIFICANCE * noise[rung])
-        strongest = highest(strength, 1)
-        peaks = np.flatnonzero((strength > floor) & (strength == strongest))
-        places = np.unravel_index(peaks, strength.shape)
-        own = heights[rung][places]
-        finer = _height_at(heights, rung - 1, places, rung) if rung else 0
-        fall_to_finer = (own - finer) * np.sign(own)
-        fall_to_coarser = (own - _height_at(heights, rung + 1, places, rung)) * np.sign(own)
+        is_strong = strength > np.maximum(rivals, float(thresholds[rung]))
+        peaks = np.flatnonzero(is_strong & (strength == highest(strength, 1)))
+        places = np.array(np.unravel_index(peaks, strength.shape)) * scale.step
+        heights = scale.heights.take(peaks)
+        finer = _heights_at(ladder[rung - 1], places) if rung else 0
+        fall_to_finer = (heights - finer) * np.sign(heights)
+        fall_to_coarser = (heights - _heights_at(ladder[rung + 1], places)) * np.sign(heights)
         is_blob = (fall_to_finer > 0) & (fall_to_coarser >= 0)
+        peaks = peaks[is_blob]
         # The top of the parabola through the three scales lies between them.
         shift = (fall_to_finer - fall_to_coarser)[is_blob]
         shift /= 2 * (fall_to_finer + fall_to_coarser)[is_blob]
-        radii = scales[rung] * 2 ** (shift / len(OCTAVE))
-        excess = abs(own[is_blob]) - floor[places][is_blob]
-        yield np.array([radii, own[is_blob], excess * radii**SIZE_POWER])
-        if rung:
+        radii = scale.radius * 2 ** (shift / len(OCTAVE))
+        yield np.array([radii, heights[is_blob], rivals.take(peaks)])
+        if rung and peaks.size:
             marks = np.zeros_like(strength)
-            marks.flat[peaks[is_blob]] = abs(own[is_blob])
-            rivals = np.maximum(rivals, highest(marks, *[1] * (1 + rung % 2)))
+            marks.ravel()[peaks] = RIVALRY * strength.take(peaks)
+            reach = int(scale.radius / scale.step)
+            rivals = np.maximum(rivals, highest(marks, *[1] * reach))
 
 
-def _height_at(heights: tuple[Array, ...], rung: int, places: tuple[Array, ...], of: int) -> Array:
-    """At one scale, for places on the grid of another."""
-    zoom = 2.0 ** (of // len(OCTAVE) - rung // len(OCTAVE))
-    moved = [(place * zoom + 0.5).astype(int) for place in places]
-    found: Array = heights[rung].take(np.ravel_multi_index(moved, heights[rung].shape, mode="clip"))
-    return found
+def _heights_at(scale: Scale, places: Array) -> Array:
+    own = (places + scale.step // 2) // scale.step
+    return scale.heights.take(np.ravel_multi_index(tuple(own), scale.heights.shape, mode="clip"))
 
 
 def _typical(values: Array, votes: Array) -> float | None:
