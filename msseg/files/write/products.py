@@ -74,6 +74,14 @@ def painted(source: Source, regions: LabelMap, statistics: Statistics) -> Source
     return recoloured(source, pixels_of)
 
 
+def display_colours(source: Source, space: Space, means: Array) -> Array:
+    """8-bit sRGB for each row of band values, as a painted PNG would show it."""
+    is_picture = source.dtype.char in "BH" and source.bands in (1, 3)
+    if is_picture and not source.metadata.measured:
+        space = replace(space, shown=np.tile([0, opaque(source.dtype)], (len(space.low), 1)))
+    return render.as_rgb(render.to_display(means[None], space, view=source.metadata.view)[0])
+
+
 def preview(
     source: Source,
     space: Space,
