@@ -77,11 +77,11 @@ class Grid(NamedTuple):
 
 
 def apply_affine(transform: Any, points: Array) -> Array:
-    per_x, per_y, origin = np.reshape(transform[:6], (2, 3)).T
+    x, y = points.T
+    moved = np.empty(points.shape)
     with np.errstate(invalid="ignore"):
-        moved: Array = points[:, :1] * per_x
-        moved += points[:, 1:] * per_y
-    moved += origin
+        for axis, (per_x, per_y, origin) in enumerate(np.reshape(transform[:6], (2, 3))):
+            moved[:, axis] = x * per_x + y * per_y + origin
     return moved
 
 

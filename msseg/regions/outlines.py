@@ -50,7 +50,11 @@ def find_corners(regions: LabelMap, window: tuple[slice, slice]) -> Array:
 
 
 def by_label(corners: Array) -> Array:
-    return corners.take(np.argsort(corners[:, LABEL], kind="stable"), axis=0)
+    """Keeps the order within each label. Sorting plain numbers is far quicker than `argsort`."""
+    keys = corners[:, LABEL].astype(np.int64) << 32
+    keys |= np.arange(len(corners))
+    keys.sort()
+    return corners.take(keys & 0xFFFF_FFFF, axis=0)
 
 
 def first_corners(corners: Array) -> Array:
@@ -72,7 +76,7 @@ def join_corners(corners: Array) -> Outlines:
 
     Each ring starts at its first corner in raster order, and holes follow in that order.
     """
-    corners = corners.take(_order_along(corners, line=Y, place=X), axis=0)
+    corners = corners.take(_order_along_rows(corners), axis=0)
     most_rings = len(corners) // 4
     path = np.empty(len(corners) + most_rings, np.int64)
     ring_offsets = np.zeros(most_rings + 1, np.int64)
@@ -81,7 +85,7 @@ def join_corners(corners: Array) -> Outlines:
     ring_offsets = ring_offsets[: ring_count + 1]
     corners = corners.take(path[: ring_offsets[-1]], axis=0)
     shells = first_corners(corners[ring_offsets[:-1]])
-    vertices = corners.take([X, Y], axis=1) >> 1
+    vertices = np.column_stack([corners[:, X], corners[:, Y]]) >> 1
     return without_repeats(Outlines(vertices, ring_offsets, np.append(shells, ring_count)))
 
 
@@ -113,17 +117,50 @@ def with_every_vertex(outlines: Outlines, step: int = 1) -> Outlines:
 
 
 def _above_or_below(corners: Array) -> Array:
-    """For each corner, the one at the other end of its upright side."""
-    pairs = _order_along(corners, line=X, place=Y).reshape(-1, 2)
+    """For each corner in order along the rows, the one at the other end of its upright side."""
     partners = np.empty(len(corners), np.int64)
-    partners[pairs] = pairs[:, ::-1]
+    left = int(corners[:, X].min()) >> 1
+    right = int(corners[:, X].max()) >> 1
+    _pair_down_columns(corners, left, np.full(right - left + 1, -1, np.int64), partners)
     return partners
 
 
-def _order_along(corners: Array, line: int, place: int) -> Array:
-    """Sorts by label, then by line of the grid, then by place on that line."""
-    position = (corners[:, line] >> 1).astype(np.int64) << 32 | corners[:, place]
-    return np.lexsort((position, corners[:, LABEL]))
+def _order_along_rows(corners: Array) -> Array:
+    """Sorts corners that are in order of label by their row of the grid, and then along it."""
+    keys = np.cumsum(np.diff(corners[:, LABEL], prepend=corners[:1, LABEL]) != 0, dtype=np.int64)
+    for digits in corners[:, Y] >> 1, corners[:, X]:
+        keys *= int(digits.max()) + 1
+        keys += digits
+    return np.argsort(keys, kind="stable")  # which is quick, as they are nearly in order
+
+
+@kernel
+def _pair_down_columns(corners: Array, left: int, waiting: Array, partners: Array) -> None:
+    """`waiting` has, for each column of the grid, the corner that lacks a partner, or -1."""
+    for place in range(len(corners)):
+        # Of a region's two corners on one vertex, the upper one must come first.
+        corner = place
+        if place + 1 < len(corners) and _are_swapped(corners, place, place + 1):
+            corner = place + 1
+        elif place > 0 and _are_swapped(corners, place - 1, place):
+            corner = place - 1
+        column = (corners[corner, X] >> 1) - left
+        above = waiting[column]
+        waiting[column] = corner if above < 0 else -1
+        if above >= 0:
+            partners[corner] = above
+            partners[above] = corner
+
+
+@inlined
+def _are_swapped(corners: Array, first: int, second: int) -> bool:
+    """Whether they are one region's, on one vertex, and the first goes down."""
+    return bool(
+        corners[first, X] >> 1 == corners[second, X] >> 1
+        and corners[first, Y] >> 1 == corners[second, Y] >> 1
+        and corners[first, Y] > corners[second, Y]
+        and corners[first, LABEL] == corners[second, LABEL]
+    )
 
 
 @kernel

@@ -15,7 +15,7 @@ import skimage.measure
 from geotiffs import save
 from scenes import RGB
 
-from msseg.files.vectors import batches, polygons, rings
+from msseg.files.vectors import batches, polygons, rings, rtree
 from msseg.regions import outlines
 from msseg.workers import Workers
 
@@ -136,6 +136,27 @@ def test_a_geopackage_is_what_gdal_would_write(cli, monkeypatch):
             found = ours.execute(query).fetchall()
         with closing(sqlite3.connect("gdal.gpkg")) as gdal:
             assert found == gdal.execute(query).fetchall()
+
+
+@pytest.mark.parametrize("count", [1, 51, 52, 3000])
+@pytest.mark.parametrize("is_guarded", [False, True])
+def test_the_spatial_index_is_what_sqlite_would_hold(count, is_guarded):
+    class Database(sqlite3.Connection):
+        def execute(self, query, *values):
+            if is_guarded and query.startswith("DELETE"):
+                raise sqlite3.OperationalError("the table may not be modified")
+            return super().execute(query, *values)
+
+    boxes = np.sort(np.random.default_rng(count).normal(0, 1e6, (count, 2, 2))).reshape(-1, 4)
+    with closing(sqlite3.connect(":memory:", factory=Database)) as database:
+        for name in "ours", "plain":
+            database.execute(f"CREATE VIRTUAL TABLE {name} USING rtree(id, a, b, c, d)")
+        rtree.fill_index(database, "ours", rtree.widened(boxes))
+        database.executemany("INSERT INTO plain VALUES (NULL, ?, ?, ?, ?)", boxes.tolist())
+        assert database.execute("SELECT rtreecheck('ours')").fetchall() == [("ok",)]
+        query = "SELECT * FROM {} WHERE a < 1e6 AND d > -1e5 ORDER BY id"
+        ours, plain = (database.execute(query.format(n)).fetchall() for n in ("ours", "plain"))
+        assert ours == plain
 
 
 def test_geojson_holds_null_for_a_band_without_values(cli):

@@ -88,7 +88,7 @@ class _Warp:
             src_nodata=np.nan if np.isnan(values).any() else None,  # GDAL is quicker without.
             dst_transform=self.grid.part(cell).transform,
             dst_crs=self.grid.crs,
-            dst_nodata=np.nan,
+            init_dest_nodata=False,  # What it does not reach stays NaN.
             resampling=self.resampling,
             XSCALE=1,  # GDAL would guess the scale from the sizes, and blur a thin cell.
             YSCALE=1,

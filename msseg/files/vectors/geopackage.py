@@ -16,6 +16,7 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.files.vectors.layers import LAYER, Table, encode_layer
 from msseg.files.vectors.rings import bounds, to_wkb
+from msseg.files.vectors.rtree import fill_index, widened
 from msseg.regions.outlines import Outlines
 
 OLDER_VERSION = {"VERSION": "1.2"}  # which older GDAL reads without a warning
@@ -74,24 +75,24 @@ def _fill(database: sqlite3.Connection, batches: Iterable[Rows]) -> None:
     count = 0
     least = np.full(2, np.nan)  # SQLite stores NaN as NULL, the extent of an empty layer.
     greatest = np.full(2, np.nan)
+    indexed = []
     for wkb, boxes, table in batches:
         ids = range(count + 1, count + 1 + len(wkb))
         blobs = (
             GEOMETRY_START.pack(b"GP", 0, LITTLE_ENDIAN_WITH_BOX, crs_id, *box) + polygon
             for box, polygon in zip(boxes.tolist(), wkb, strict=True)
         )
-        _insert(database, LAYER, [ids, blobs, *(column.tolist() for column in table.values())])
-        _insert(database, f"rtree_{LAYER}_geom", [ids, *boxes.T.tolist()])
+        columns = [ids, blobs, *(column.tolist() for column in table.values())]
+        marks = ", ".join("?" * len(columns))
+        database.executemany(f"INSERT INTO {LAYER} VALUES ({marks})", zip(*columns, strict=True))
+        indexed.append(widened(boxes))
         count += len(ids)
         least = np.fmin(least, boxes[:, 0::2].min(axis=0))
         greatest = np.fmax(greatest, boxes[:, 1::2].max(axis=0))
+    if indexed:
+        fill_index(database, f"rtree_{LAYER}_geom", np.concatenate(indexed))
     database.execute("UPDATE gpkg_ogr_contents SET feature_count = ?", [count])
     database.execute(
         "UPDATE gpkg_contents SET min_x = ?, min_y = ?, max_x = ?, max_y = ?, last_change = ?",
         [*least.tolist(), *greatest.tolist(), LAST_CHANGE],
     )
-
-
-def _insert(database: sqlite3.Connection, name: str, columns: list[Iterable[object]]) -> None:
-    marks = ", ".join("?" * len(columns))
-    database.executemany(f"INSERT INTO {name} VALUES ({marks})", zip(*columns, strict=True))
