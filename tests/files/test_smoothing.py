@@ -60,6 +60,12 @@ def test_no_gap_no_overlap_and_no_polygon_lost(seed, smooth, tmp_path, monkeypat
         assert shapely.coverage_union_all(shapes).equals(shapely.box(0, 0, 31, 24))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_islands_that_get_their_area_back_stay_apart(seed, tmp_path):
+    values = np.random.default_rng(seed).choice(3, (34, 41), p=[0.45, 0.45, 0.1])
+    assert shapely.coverage_is_valid(polygons_of(values, tmp_path / "a.gpkg", 4))
+
+
 def test_a_third_of_the_vertices_stay_near_the_pixels(tmp_path):
     exact, smooth = (polygons_of(blobs(0), tmp_path / "a.gpkg", pixels) for pixels in (0, 1))
     assert shapely.get_num_coordinates(smooth).sum() < shapely.get_num_coordinates(exact).sum() / 3
@@ -73,6 +79,14 @@ def test_a_shallow_slope_becomes_straight_and_a_rectangle_stays(tmp_path):
     above, _, rectangle = polygons_of(values, tmp_path / "a.gpkg", 1)
     assert shapely.get_num_coordinates(above) <= 7
     assert rectangle.equals(shapely.box(20, 40, 60, 50))
+
+
+@pytest.mark.parametrize("radius", [5, 12])
+def test_things_that_stand_alone_keep_their_area(radius, tmp_path):
+    rows, columns = np.indices((90, 120))
+    discs = np.hypot(rows % 30.1 - 14.7, columns % 29.7 - 15.2) < radius
+    shapes = polygons_of(discs, tmp_path / "a.gpkg", 1)
+    assert shapely.area(shapes) == pytest.approx(frame_of(discs)[1].statistics.area[1:], rel=0.005)
 
 
 def test_no_regions_and_too_many(tmp_path):

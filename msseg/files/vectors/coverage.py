@@ -11,7 +11,7 @@ from msseg.regions.label_map import LabelMap
 from msseg.regions.outlines import Outlines, join_corners
 from msseg.workers import Streams
 
-BYTES_PER_VERTEX = 200  # of the exact outlines; measured, and mostly held by GEOS
+BYTES_PER_VERTEX = 200  # of the exact outlines; measured while GEOS simplifies them
 
 
 def whole_coverage(

@@ -28,6 +28,7 @@ from msseg.files.vectors.geojson import GeoJson
 from msseg.files.vectors.geopackage import GeoPackage
 from msseg.files.vectors.layers import Table
 from msseg.files.vectors.placement import Placement
+from msseg.files.vectors.restoring import with_areas
 from msseg.files.vectors.rings import part_of
 from msseg.regions.columns import RegionTable
 from msseg.regions.label_map import LabelMap
@@ -76,6 +77,7 @@ def write_polygons(
 
     def smooth_batches(regions: LabelMap, table: RegionTable) -> Iterator[Batch]:
         labels, outlines = whole_coverage(regions, table.statistics.boxes, workers, smooth, memory)
+        outlines = with_areas(outlines, table.statistics.area[labels], regions.size, smooth or 0)
         vertices = np.diff(outlines.ring_offsets[outlines.polygon_offsets])
         starts = batch_starts(vertices, len(empty_table))
         for span in itertools.starmap(slice, itertools.pairwise([*starts, len(labels)])):

@@ -19,14 +19,25 @@ LEAST_AREA = 3
 
 def smoothed(outlines: Outlines, size: tuple[int, ...], pixels: float) -> Outlines:
     """`outlines` are all those of an image of `size`, and are to move by about `pixels`."""
-    vertices, *offsets = _without_steps(outlines, size)
-    polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, vertices, offsets)
-    del vertices
+    polygons = as_geometries(_without_steps(outlines, size))
     # Beyond the image's size a tolerance changes nothing, and GEOS would overflow.
     tolerance = math.sqrt(LEAST_AREA) * min(pixels, sum(size))
     simple = shapely.coverage_simplify(np.append(polygons, _corner_pins(size)), tolerance)
     _, vertices, offsets = shapely.to_ragged_array(simple[: len(polygons)])
     return Outlines(vertices, *(each.astype(np.int64) for each in offsets))
+
+
+def as_geometries(outlines: Outlines) -> Array:
+    vertices, *offsets = outlines
+    polygons: Array = shapely.from_ragged_array(shapely.GeometryType.POLYGON, vertices, offsets)
+    return polygons
+
+
+def vertex_keys(outlines: Outlines, size: tuple[int, ...]) -> Array:
+    """A number for each place. The vertices must lie on whole or half pixels."""
+    x, y = (2 * outlines.vertices.T).astype(np.int64)
+    keys: Array = y * (2 * size[1] + 1) + x
+    return keys
 
 
 def neighbours_in_rings(outlines: Outlines) -> tuple[Array, Array]:
@@ -41,12 +52,8 @@ def neighbours_in_rings(outlines: Outlines) -> tuple[Array, Array]:
 
 
 def find_junctions(outlines: Outlines, size: tuple[int, ...]) -> Mask:
-    """Whether more than two sides meet at each vertex, or it is a corner of the image.
-
-    The vertices must lie on whole or half pixels.
-    """
-    x, y = (2 * outlines.vertices.T).astype(np.int64)
-    keys = y * (2 * size[1] + 1) + x
+    """Whether more than two sides meet at each vertex, or it is a corner of the image."""
+    keys = vertex_keys(outlines, size)
     before, after = neighbours_in_rings(outlines)
     # On a plain border, all rings that pass a vertex have the same two neighbours there.
     order = np.argsort(keys)
@@ -57,7 +64,8 @@ def find_junctions(outlines: Outlines, size: tuple[int, ...]) -> Mask:
     groups = np.cumsum(is_new)
     is_junction = np.empty(len(keys), np.bool_)
     is_junction[order] = np.bincount(groups, differs & ~is_new)[groups] > 0
-    is_junction |= np.isin(x, (0, 2 * size[1])) & np.isin(y, (0, 2 * size[0]))
+    x, y = outlines.vertices.T
+    is_junction |= np.isin(x, (0, size[1])) & np.isin(y, (0, size[0]))
     return is_junction
 
 
