@@ -11,7 +11,7 @@ import numpy as np
 from msseg.arrays import Array, Mask
 from msseg.errors import InputError
 from msseg.files.spacing import ground_spacing
-from msseg.grid.boxes import Box, Size, bounded
+from msseg.grid.boxes import Box, Size, bounded, intersection, size_of, within
 from msseg.grid.layout import Layout
 from msseg.render import USUAL_VIEW, View
 from msseg.scene import Scene, as_pixels, find_dead_bands, valid_pixels
@@ -113,6 +113,17 @@ class Picture:
             elif part.mask is not None:
                 mask = part.mask if mask is None else mask & part.mask
         return cls(pixels, None, mask)
+
+    @classmethod
+    def assembled(cls, box: Box, parts: Iterable[tuple[Box, "Picture"]]) -> "Picture":
+        """A window, from at least one picture that reaches into it. The rest of it is zeros."""
+        window = None
+        for place, picture in parts:
+            window = window or picture.blank(size_of(box))
+            common = intersection(box, place)
+            window.paste(within(common, box), picture.part(within(common, place)))
+        assert window
+        return window
 
     @property
     def samples(self) -> Array:

@@ -16,9 +16,11 @@ from msseg.files.formats import TIFF
 from msseg.files.read import warping
 from msseg.files.read.bands import open_bands
 from msseg.files.read.images import read_image
-from msseg.files.source import Reading
+from msseg.files.read.kept_tiles import KeptTiles
+from msseg.files.source import Picture, Reading
 from msseg.files.views import with_view
 from msseg.files.write.images import write_image
+from msseg.grid.boxes import Blocks
 from msseg.workers import Workers
 
 pytestmark = pytest.mark.usefixtures("cli")  # for its fresh folder
@@ -69,6 +71,20 @@ def test_a_band_in_another_crs_and_a_choice_of_bands():
     expected = np.dstack([RGB[..., 2], RGB[..., 0], np.full(RGB.shape[:2], 5)])
     np.testing.assert_array_equal(scene.pixels(), expected)
     assert scene.metadata.names(3) == ["rgb 3", "rgb 1", "height"]
+
+
+def test_thin_windows_decode_a_tile_once():
+    decoded = []
+
+    def window(*box):
+        decoded.append(box)
+        return Picture(RGB[box])
+
+    kept = KeptTiles(window, Blocks(RGB.shape[:2], (32, 40)), tile_bytes=32 * 40 * 3)
+    for top in range(0, 60, 5):
+        box = slice(top, top + 5), slice(7, 90)
+        np.testing.assert_array_equal(kept(*box).pixels, RGB[box])
+    assert len(decoded) == 6
 
 
 def test_names_stay_text():

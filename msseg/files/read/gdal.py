@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,10 +14,12 @@ import numpy as np
 from msseg.errors import InputError
 from msseg.extras import load_extra
 from msseg.files.magic import decoding, is_unicode
+from msseg.files.read.kept_tiles import KeptTiles
 from msseg.files.read.samples import Encoding, interpret
 from msseg.files.source import BandItem, Metadata, Picture, Reading, Source
 from msseg.files.tiff_tags import COLOUR_ROLE, COLOURS, read_tags
 from msseg.files.vrt import local_parts
+from msseg.grid.boxes import Blocks
 from msseg.scene import equals_nodata
 
 # GDAL asks for each sidecar by name, instead of listing a folder that may be vast.
@@ -46,6 +49,8 @@ def windows_of(path: Path, driver: str, metadata: Metadata, gaps: tuple[Any, ...
     path = path.resolve()
     with _opened(path, driver, **NO_SIDECARS) as dataset:
         height, width = dataset.shape
+        tiles = Blocks((height, width), dataset.block_shapes[0])
+        tile_bytes = math.prod(tiles.block) * sum(np.dtype(t).itemsize for t in dataset.dtypes)
         has_mask = [flag.name for flag in dataset.mask_flag_enums[0]] == ["per_dataset"]
 
     def window(rows: slice, columns: slice) -> Picture:
@@ -62,6 +67,8 @@ def windows_of(path: Path, driver: str, metadata: Metadata, gaps: tuple[Any, ...
         ]
         return Picture.of_bands(parts, mask)
 
+    if driver == "JP2OpenJPEG":
+        return Source((height, width), KeptTiles(window, tiles, tile_bytes), metadata)
     return Source((height, width), window, metadata)
 
 

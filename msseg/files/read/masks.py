@@ -72,10 +72,9 @@ def _window(source: Source, mask: Source, sample: Picture, *box: slice) -> Pictu
     parts = _boxes_around(mask.chosen(*box), box)
     if parts == [box]:
         return source.window(*box)
-    picture = sample.blank(size_of(box))
-    for part in parts:
-        picture.paste(within(part, box), source.window(*part))
-    return picture
+    if not parts:
+        return sample.blank(size_of(box))
+    return Picture.assembled(box, ((part, source.window(*part)) for part in parts))
 
 
 def _boxes_around(is_chosen: Mask, box: Box) -> list[Box]:

@@ -1,5 +1,6 @@
 """Have GDAL resample an image onto another grid, a window at a time."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from msseg.errors import InputError
 from msseg.features.space import limits
 from msseg.files.grids import Grid
 from msseg.files.source import Picture, Source
-from msseg.grid.boxes import Blocks, Box, aligned, bounded, intersection, size_of, within
+from msseg.grid.boxes import Blocks, Box, aligned, bounded, size_of, within
 
 # GDAL's rounding depends on the window that it is given, so it is given the cells of a fixed grid.
 # They are low, since the value range is sampled in thin strips.
@@ -64,15 +65,12 @@ class _Warp:
             for spans in zip(*(part for _, part in pairs), strict=True)
         )
         held = self.source.part(*needed) if np.prod(size_of(needed)) <= MOST_READ_AT_ONCE else None
-        result = None
-        for cell, part in pairs:
+
+        def resampled(cell: Box, part: Box) -> tuple[Box, Picture]:
             picture = held.part(within(part, needed)) if held else self.source.part(*part)
-            picture = self._resample(picture, part, cell)
-            result = result or picture.blank(size_of(box))
-            wanted = intersection(cell, box)
-            result.paste(within(wanted, box), picture.part(within(wanted, cell)))
-        assert result  # There are pairs.
-        return result
+            return cell, self._resample(picture, part, cell)
+
+        return Picture.assembled(box, itertools.starmap(resampled, pairs))
 
     def _resample(self, picture: Picture, part: Box, cell: Box) -> Picture:
         dtype = picture.pixels.dtype
