@@ -22,6 +22,8 @@ ASSIGNMENTS = ("nearest", "vote")
 
 MANY_POINTS = 50_000  # above this, the command line searches from bins
 DEFAULT_HS, DEFAULT_HR = 8.0, 6.0
+DEFAULT_SHAPE = 0.1  # as in eCognition
+MAX_CLASSES = 256  # as many as a palette holds
 MAX_HS = 1024
 MIN_HR, MAX_HR = 1e-9, 1e9
 MAX_BANDS = 512
@@ -29,6 +31,7 @@ MAX_PIXELS = 1_000_000_000  # in memory
 MAX_TILED_PIXELS = 500_000_000_000
 
 PathLike = str | os.PathLike[str]
+Classes = int | Literal["auto"]
 Record = TypeVar("Record")
 
 
@@ -151,18 +154,64 @@ class Settings(Solving):
 
 @dataclass(frozen=True)
 class Cut:
-    """Where to cut the merge tree."""
+    """How far to merge the regions. Exactly one of the first four is given."""
 
     level: float | None = None
     regions: int | None = None
+    scale: float | None = None
+    superpixels: int | None = None
+    shape: float | None = None  # the weight of compactness under a scale
 
     def __post_init__(self) -> None:
-        if (self.level is None) == (self.regions is None):
+        if [self.level, self.regions, self.scale, self.superpixels].count(None) != 3:
             raise SettingError("give either a merge level or a number of regions")
-        if self.regions is None:
+        if self.level is not None:
             require_between("the merge level", self.level, 0, 1)
-        else:
-            require_count("regions", self.regions)
+        if self.scale is not None:
+            require_positive("scale", self.scale)
+        for name, count in ("regions", self.regions), ("superpixels", self.superpixels):
+            if count is not None:
+                require_count(name, count)
+        if self.shape is not None:
+            require_between("shape", self.shape, 0, 1)
+
+    @property
+    def field(self) -> dict[str, str]:
+        """What it fills in the name of an output."""
+        if self.level is not None:
+            return {"merge": f"{self.level:g}"}
+        if self.scale:
+            return {"scale": f"{self.scale:g}"}
+        if self.superpixels:
+            return {"superpixels": str(self.superpixels)}
+        return {"regions": str(self.regions)}
+
+
+def make_cuts(
+    *,
+    merge: Sequence[float] = (),
+    regions: Sequence[int] = (),
+    scale: Sequence[float] = (),
+    superpixels: Sequence[int] = (),
+    shape: float | None = None,
+    min_size: int | str = Settings.min_size,
+) -> tuple[Cut, ...]:
+    """The cuts that these options ask for, unless they contradict each other."""
+    ways = {"merge": merge, "regions": regions, "scale": scale, "superpixels": superpixels}
+    if len(given := [name for name, values in ways.items() if values]) > 1:
+        raise SettingError(f"give --{given[0]} or --{given[1]}, not both")
+    if shape is not None and not scale:
+        raise SettingError("--shape is for --scale")
+    if len(superpixels) > 1:
+        raise SettingError("--superpixels takes one number")
+    if superpixels and min_size != Settings.min_size:
+        raise SettingError("give --superpixels or --min-size, not both")
+    return (
+        *(Cut(level=level) for level in merge),
+        *(Cut(regions=count) for count in regions),
+        *(Cut(scale=value, shape=shape) for value in scale),
+        *(Cut(superpixels=count) for count in superpixels),
+    )
 
 
 def field_names(kind: type) -> set[str]:
@@ -200,6 +249,12 @@ def require_between(name: str, value: object, low: float, high: float) -> None:
 def require_count(name: str, value: object) -> None:
     if not (isinstance(value, Integral) and 1 <= int(value) < 2**62):
         raise SettingError(f"{name} must be a whole number, 1 or more, not {value}")
+
+
+def require_classes(name: str, value: object) -> None:
+    is_count = isinstance(value, Integral) and 1 <= int(value) <= MAX_CLASSES
+    if not (is_count or (isinstance(value, str) and value == "auto")):
+        raise SettingError(f"{name} must be from 1 to {MAX_CLASSES}, or auto, not {value}")
 
 
 def require_size(name: str, value: object) -> None:

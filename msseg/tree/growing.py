@@ -9,9 +9,11 @@ from msseg.arrays import Array
 from msseg.features.space import Space
 from msseg.regions.forest import numbers_after
 from msseg.regions.label_map import LabelMap
-from msseg.tree.agglomeration import History, agglomerate
+from msseg.tree.agglomeration import agglomerate
+from msseg.tree.contraction import History
 from msseg.tree.cost import WEIGHTS, Model
 from msseg.tree.cues import find_cues
+from msseg.tree.flooding import Adjacency
 from msseg.tree.levels import merge_levels
 from msseg.tree.merge_tree import MergeTree
 from msseg.tree.scanning import Scan, distinct_pairs, scan_image
@@ -36,14 +38,18 @@ def grow_tree(
     regions: LabelMap, pixels_of: Callable[[slice], Array], space: Space, workers: Workers
 ) -> MergeTree:
     """`pixels_of` gives rows of the image, which need not be in memory."""
-    coarse = coarsen(regions, pixels_of, space, workers)
+    scan = scan_image(regions, pixels_of, space)
+    means = scan.region_sums[:, 1:] / np.maximum(scan.region_sums[:, :1], 1)
+    adjacency = Adjacency(scan.pairs, means.astype(np.float32))
+    coarse = _coarsen_scanned(regions, scan, space, workers)
     if coarse is None:
-        return MergeTree(regions, merges=np.empty((0, 2), np.int32), levels=np.empty(0, np.float32))
+        return MergeTree(regions, *History.empty(0), adjacency)
     learnt = merge_by_model(coarse, Model.of(np.load(WEIGHTS)))
     return MergeTree(
         regions,
         merges=np.concatenate([coarse.ward_merges, coarse.members[learnt.pairs]]),
         levels=merge_levels(len(coarse.ward_merges), learnt.costs),
+        adjacency=adjacency,
     )
 
 
@@ -51,7 +57,12 @@ def coarsen(
     regions: LabelMap, pixels_of: Callable[[slice], Array], space: Space, workers: Workers
 ) -> CoarseRegions | None:
     """Merge down to few regions, and sum their cues. None if no two regions touch."""
-    scan = scan_image(regions, pixels_of, space)
+    return _coarsen_scanned(regions, scan_image(regions, pixels_of, space), space, workers)
+
+
+def _coarsen_scanned(
+    regions: LabelMap, scan: Scan, space: Space, workers: Workers
+) -> CoarseRegions | None:
     if not len(scan.pairs):
         return None
     ward_merges = _merge_by_ward(scan)

@@ -6,6 +6,6 @@ from msseg.errors import InputError
 def require_picture(size: tuple[int, ...]) -> None:
     if len(size) == 3:
         raise InputError(
-            "the merge tree knows pictures, not volumes: for fewer regions, raise hr or the "
-            "minimum size"
+            "merge levels and their boundaries are for pictures, not volumes: for fewer regions, "
+            "use --regions or --scale"
         )

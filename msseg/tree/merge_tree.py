@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from msseg.arrays import ALL, Array
 from msseg.errors import InputError
@@ -10,6 +11,10 @@ from msseg.jit.compiling import inlined, kernel
 from msseg.regions.forest import numbers_after
 from msseg.regions.label_map import LabelMap
 from msseg.settings import Cut
+from msseg.tree.flooding import Adjacency, flood
+from msseg.tree.limits import require_picture
+from msseg.tree.markers import marked_classes, markers_of_array
+from msseg.workers import Workers
 
 
 class MergeTree:
@@ -20,8 +25,9 @@ class MergeTree:
     levels : each merge's level, rising from above 0 to below 1
     """
 
-    def __init__(self, leaves: LabelMap, merges: Array, levels: Array) -> None:
+    def __init__(self, leaves: LabelMap, merges: Array, levels: Array, adjacency: Adjacency) -> None:
         self._leaves = leaves
+        self._adjacency = adjacency
         self._merges = merges
         self.levels = levels
 
@@ -36,27 +42,50 @@ class MergeTree:
 
     def cut(self, level: float | None = None, *, regions: int | None = None) -> Array:
         """Labels as from `segment_image`, at a level from 0 to 1 or with exactly N regions."""
-        return self.label_map(Cut(level, regions)).rows(ALL)
+        return self.label_map(Cut(level, regions)).window()
+
+    def grow(self, markers: ArrayLike) -> Array:
+        """Spread scribbles through the tree, until every valid pixel has the class of one.
+
+        Parameters
+        ----------
+        markers : array of the image's size
+            Whole numbers, with 0 where there is no marker. It may instead be an RGBA picture of
+            colours on transparency, which are numbered from 1: red before green before blue.
+
+        Returns
+        -------
+        int32 array
+            Each pixel's class, and 0 for invalid pixels.
+
+        Examples
+        --------
+        >>> image = msseg.read_image("sample_images/coffee.png").pixels
+        >>> markers = np.zeros(image.shape[:2], int)
+        >>> markers[5, :], markers[100:200, 290] = 1, 2
+        >>> is_subject = msseg.merge_tree(image).grow(markers) == 2
+        """
+        found = markers_of_array(np.asarray(markers), self._leaves.size, Workers())
+        seeds = marked_classes(self._leaves, found.fetch, Workers())
+        return self._leaves.renumbered(self.spread(seeds)).window()
+
+    def spread(self, seeds: Array) -> Array:
+        """A class for each leaf, given those of some leaves, and 0 for the others."""
+        pairs = self._adjacency.pairs
+        levels = np.empty(len(pairs), np.float32)
+        _find_levels(pairs, *self._forest, self.levels, levels)
+        return flood(seeds, self._adjacency, levels)
 
     def label_map(self, cut: Cut) -> LabelMap:
-        if cut.regions is None:
-            steps = int(self.levels.searchsorted(np.float32(cut.level), "right"))
-        elif cut.regions > self.max_regions:
-            raise InputError(
-                f"cannot make {cut.regions:,} regions, as mean shift finds only "
-                f"{self.max_regions:,}: lower hr or the minimum size"
-            )
-        elif cut.regions < self.min_regions:
-            raise InputError(
-                f"cannot make as few as {cut.regions:,} connected regions, as the valid "
-                f"pixels form {self.min_regions:,} islands"
-            )
-        else:
-            steps = self.max_regions - cut.regions
+        if cut.regions is not None:
+            return with_count(self._leaves, self._merges, cut.regions)
+        require_picture(self._leaves.size)
+        steps = int(self.levels.searchsorted(np.float32(cut.level), "right"))
         return self._leaves.renumbered(numbers_after(self._merges[:steps], self.max_regions))
 
     def boundaries(self, rows: slice = ALL) -> Array:
         """The level at which each pixel has joined its right and lower neighbours, or 0."""
+        require_picture(self._leaves.size)
         labels = np.ascontiguousarray(self._leaves.rows_and_next(rows))
         height = len(range(self._leaves.size[0])[rows])
         strengths = np.zeros((height, labels.shape[1]), np.float32)
@@ -71,6 +100,21 @@ class MergeTree:
         steps = np.full_like(parents, len(self._merges))
         _link_merges(self._merges, sizes=np.ones_like(parents), parents=parents, steps=steps)
         return parents, steps
+
+
+def with_count(leaves: LabelMap, merges: Array, count: int) -> LabelMap:
+    """The regions after as many of the merges as leave exactly `count`."""
+    if count > leaves.count:
+        raise InputError(
+            f"cannot make {count:,} regions, as mean shift finds only "
+            f"{leaves.count:,}: lower hr or the minimum size"
+        )
+    if count < leaves.count - len(merges):
+        raise InputError(
+            f"cannot make as few as {count:,} connected regions, as the valid "
+            f"pixels form {leaves.count - len(merges):,} islands"
+        )
+    return leaves.renumbered(numbers_after(merges[: leaves.count - count], leaves.count))
 
 
 @kernel
@@ -99,6 +143,12 @@ def _meeting_level(first: int, second: int, parents: Array, steps: Array, levels
         level = levels[steps[first]]
         first = parents[first]
     return level
+
+
+@kernel
+def _find_levels(pairs: Array, parents: Array, steps: Array, levels: Array, found: Array) -> None:
+    for border in range(len(pairs)):
+        found[border] = _meeting_level(pairs[border, 0], pairs[border, 1], parents, steps, levels)
 
 
 @kernel

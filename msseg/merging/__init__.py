@@ -1,0 +1,1 @@
+"""From regions to answers: a scale, superpixels, and classes."""
