@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         region_table,
         segment_image,
     )
+    from msseg.api.classes import classify_regions
     from msseg.api.files import Image, filter_file, read_image, segment_file
     from msseg.api.report import Report
     from msseg.points.bandwidth import estimate_bandwidth
@@ -29,6 +30,7 @@ __all__ = [
     "Modes",
     "MssegError",
     "Report",
+    "classify_regions",
     "estimate_bandwidth",
     "filter_file",
     "filter_image",
@@ -42,6 +44,7 @@ __all__ = [
 _HOMES = {
     "MeanShift": "msseg.points.estimator",
     "estimate_bandwidth": "msseg.points.bandwidth",
+    "classify_regions": "msseg.api.classes",
     "Report": "msseg.api.report",
     **dict.fromkeys(["Image", "filter_file", "read_image", "segment_file"], "msseg.api.files"),
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,13 +14,15 @@ from msseg.engine.pipeline import filter_scene, in_memory, segment_scene
 from msseg.engine.plan import Plan, seek
 from msseg.errors import InputError
 from msseg.grid.boxes import whole
+from msseg.merging.hierarchy import Hierarchy
+from msseg.merging.partition import Partition
+from msseg.merging.superpixels import superpixel_settings
 from msseg.regions.columns import RegionTable
 from msseg.regions.label_map import LabelMap
 from msseg.regions.labelling import Regions
 from msseg.regions.statistics import measure
 from msseg.scene import Scene
-from msseg.settings import Cut, Options, Settings
-from msseg.tree.growing import grow_tree
+from msseg.settings import Cut, Options, Settings, make_cuts
 from msseg.tree.limits import require_picture
 from msseg.tree.merge_tree import MergeTree
 from msseg.workers import Workers
@@ -139,6 +141,9 @@ def segment_image(
     grouping: str = Settings.grouping,
     merge: float | None = None,
     regions: int | None = None,
+    scale: float | None = None,
+    shape: float | None = None,
+    superpixels: int | None = None,
     **options: Unpack[Options],
 ) -> Array:
     """Label connected regions 1..N in raster order, as int32. Invalid pixels get 0.
@@ -155,19 +160,33 @@ def segment_image(
         Cut the merge tree at this level. Larger gives fewer regions; 0.4 suits photographs.
     regions : int, optional
         Cut the merge tree into exactly this many regions.
+    scale : float, optional
+        Merge while the cost in variance and shape is under its square. Larger gives fewer regions.
+    shape : float from 0 to 1, default 0.1
+        The weight of compactness under `scale`.
+    superpixels : int, optional
+        Make exactly this many compact regions of like size.
 
     See `find_modes` for the others.
     """
-    cut = None if merge is None and regions is None else Cut(merge, regions)
+    ways: dict[str, Any] = {
+        "merge": merge,
+        "regions": regions,
+        "scale": scale,
+        "superpixels": superpixels,
+    }
+    given = {name: [value] for name, value in ways.items() if value is not None}
+    cuts = make_cuts(**given, shape=shape, min_size=min_size)
     settings = Settings(min_size=min_size, grouping=grouping, **options)
-    stack, plan, workers = _prepare(image, mask, settings)
-
-    def labels_of(scene: Scene) -> Array:
-        if cut:
-            return _tree_of(scene, plan, workers).label_map(cut).window()
-        return segment_scene(*in_memory(scene, plan, workers)).regions.window()
-
-    return stack.map(labels_of)
+    stack = Stack.of(image, mask, settings)
+    if merge is not None:
+        require_picture(stack.layout.size)
+    if superpixels:
+        settings = superpixel_settings(settings, stack.layout, superpixels)
+    plan = stack.plan(settings)
+    workers = Workers.of(settings.threads)
+    cut = cuts[0] if cuts else None
+    return stack.map(lambda scene: _hierarchy(scene, plan, workers, cuts).regions(cut).window())
 
 
 def merge_tree(
@@ -183,15 +202,16 @@ def merge_tree(
     stack, plan, workers = _prepare(image, mask, settings)
     if stack.layout.frames is not None:
         raise InputError("each frame has a merge tree of its own: pass one frame at a time")
-    if stack.axes.replace("c", "") == "xy":
+    if stack.axes.replace("c", "") not in ("yx", "zyx"):
         raise InputError("the merge tree gives rows and then columns: transpose the image")
-    return _tree_of(stack.scene, plan, workers)
+    return _hierarchy(stack.scene, plan, workers).tree
 
 
-def _tree_of(scene: Scene, plan: Plan, workers: Workers) -> MergeTree:
-    require_picture(scene.size)
-    leaves = segment_scene(*in_memory(scene, plan, workers)).regions
-    return grow_tree(leaves, scene.pixels.__getitem__, plan.space, workers)
+def _hierarchy(scene: Scene, plan: Plan, workers: Workers, cuts: Sequence[Cut] = ()) -> Hierarchy:
+    work, executor = in_memory(scene, plan, workers)
+    regions = segment_scene(work, executor).regions
+    leaves = Partition(regions, scene.pixels.__getitem__, plan.space, plan.layout.spacing, executor)
+    return Hierarchy(leaves, work.store, cuts)
 
 
 def region_table(

@@ -15,7 +15,7 @@ from msseg.arrays import Array, Mask
 from msseg.engine.budget import Budget
 from msseg.features.levels import default_space
 from msseg.files.spacing import grid_steps
-from msseg.settings import FileOptions, PathLike, Settings
+from msseg.settings import Classes, FileOptions, PathLike, Settings
 from msseg.workers import Workers
 
 
@@ -134,8 +134,14 @@ def segment_file(
     table: PathLike | None = None,
     polygons: PathLike | None = None,
     boundaries: PathLike | None = None,
+    class_map: PathLike | None = None,
     merge: float | Sequence[float] | None = None,
     regions: int | Sequence[int] | None = None,
+    scale: float | Sequence[float] | None = None,
+    shape: float | None = None,
+    superpixels: int | None = None,
+    classes: Classes | None = None,
+    markers: PathLike | None = None,
     min_size: int | str = Settings.min_size,
     grouping: str = Settings.grouping,
     **options: Unpack[FileOptions],
@@ -147,10 +153,16 @@ def segment_file(
     input : path
     output : path, optional
         The regions in their mean colours. Name this or another output.
-    labels, overlay, table, polygons, boundaries : paths, optional
+    labels, overlay, table, polygons, boundaries, class_map : paths, optional
         As for the options of these names. All outputs appear together, or none does.
     merge, regions : a number or a list of them, optional
         Where to cut the merge tree. For several cuts, put {merge} or {regions} in the names.
+    scale : a number or a list of them, optional
+        As for `segment_image`. For several, put {scale} in the names.
+    classes : int or "auto", optional
+        Give each region a class, as `classify_regions` does.
+    markers : path, optional
+        An image of scribbles, whose classes spread as in `MergeTree.grow`.
 
     See `segment_image` and `filter_file` for the others.
 
@@ -166,9 +178,11 @@ def segment_file(
     12
     """
     outputs = {"output": output, "labels": labels, "overlay": overlay, "table": table}
-    outputs |= {"polygons": polygons, "boundaries": boundaries}
+    outputs |= {"polygons": polygons, "boundaries": boundaries, "class_map": class_map}
     cuts = {"merge": merge, "regions": regions, "min_size": min_size, "grouping": grouping}
-    return _run(segment_request([input], {**outputs, **cuts, **_known(options)}))
+    cuts |= {"scale": scale, "shape": shape, "superpixels": superpixels}
+    classing = {"classes": classes, "markers": markers}
+    return _run(segment_request([input], {**outputs, **cuts, **classing, **_known(options)}))
 
 
 def _known(options: FileOptions) -> FileOptions:

@@ -30,6 +30,7 @@ class Job:
     input: str
     mask: str | None
     outputs: tuple[Output, ...]
+    markers: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def plan_batch(request: Request) -> Batch:
     found, others = _find(request)
     earlier = _earlier_outputs(found, request.skip_existing)
     jobs = [job for job in found if job not in earlier]
-    read = [name for job in jobs for name in (job.input, job.mask) if name]
+    read = [name for job in jobs for name in (job.input, job.mask, job.markers) if name]
     if read.count("-") > 1:
         raise SettingError("standard input can be read only once")
     read = [name for name in read if name != "-"]
@@ -131,16 +132,11 @@ def _job(request: Request, name: str, folder: str) -> Job:
     for kind, template in request.templates.items():
         option, choices = KINDS[kind]
         for cut in request.cuts if request.cuts and kind != "boundaries" else [None]:
-            target = _fill(template, fields | _cut_field(cut))
+            target = _fill(template, fields | (cut.field if cut else {}))
             form = None if target == "-" else formats.format_of(option, target, choices)
             outputs.append(Output(kind, target, form, cut))
-    return Job(name, None if request.mask is None else _fill(request.mask, fields), tuple(outputs))
-
-
-def _cut_field(cut: Cut | None) -> dict[str, str]:
-    if cut is None:
-        return {}
-    return {"regions": str(cut.regions)} if cut.regions else {"merge": f"{cut.level:g}"}
+    mask, markers = (each and _fill(each, fields) for each in (request.mask, request.markers))
+    return Job(name, mask, tuple(outputs), markers)
 
 
 def _fill(template: str, fields: dict[str, str]) -> str:
@@ -166,7 +162,10 @@ def _require_distinct(jobs: list[Job]) -> None:
                     "tell them apart with {stem}, {ext} or {dir}"
                 )
             if rival is not output:
-                hint = ": put {regions} or {merge} in its name" * (rival.cut != output.cut)
+                advice = ": put {scale} in its name"
+                if not (output.cut and output.cut.scale):
+                    advice = ": put {regions} or {merge} in its name"
+                hint = advice * (rival.cut != output.cut)
                 raise SettingError(f"two outputs would both be written to {output.name}{hint}")
 
 

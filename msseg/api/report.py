@@ -37,3 +37,4 @@ class Report(SimpleNamespace):
     min_size: int
     grouping: str
     regions: int | list[int] | None = None  # in all frames; a list if there are several cuts
+    classes: int | list[int] | None = None  # likewise

@@ -7,7 +7,17 @@ from typing import Any
 
 from msseg.errors import SettingError
 from msseg.files import formats
-from msseg.settings import Cut, PathLike, Settings, parse_size, require_count, take
+from msseg.settings import (
+    Classes,
+    Cut,
+    PathLike,
+    Settings,
+    make_cuts,
+    parse_size,
+    require_classes,
+    require_count,
+    take,
+)
 
 # For each kind of output: its option, and the formats that it may have.
 KINDS = {
@@ -18,6 +28,7 @@ KINDS = {
     "table": ("--table", formats.TABLES),
     "polygons": ("--polygons", formats.POLYGONS),
     "boundaries": ("--boundaries", formats.IMAGES),
+    "class_map": ("--class-map", formats.LABELS),
     "clusters": ("-o", formats.POINTS | formats.IMAGES),
     "plot": ("--plot", formats.PLOTS),
 }
@@ -32,6 +43,8 @@ class Request:
     page: int | None = None
     bands: tuple[int, ...] | None = None
     cuts: tuple[Cut, ...] = ()
+    classes: Classes | None = None
+    markers: str | None = None
     can_tile: bool = False
     takes_stacks: bool = False
     memory: int | None = None
@@ -47,12 +60,26 @@ class Request:
                 require_count(name, value)
         for number in self.bands or ():
             require_count("a band's number", number)
+        self._check_classes()
         if self.overwrite and self.skip_existing:
             raise SettingError("--overwrite and --skip-existing contradict each other")
         if (self.tile or self.scheduler) and self.settings.solver != "ms":
             raise SettingError(
                 f"{self.settings.solver} needs the whole image: tiles take --solver ms"
             )
+
+    def _check_classes(self) -> None:
+        if self.classes is not None:
+            require_classes("classes", self.classes)
+        if self.classes and self.markers:
+            raise SettingError("give --classes or --markers, not both")
+        if self.markers and any(cut.level is not None or cut.regions for cut in self.cuts):
+            raise SettingError("--markers does the merging: leave out --merge and --regions")
+        if "class_map" in self.templates and not (self.classes or self.markers):
+            raise SettingError("--class-map needs --classes or --markers")
+        shows_classes = self.templates.keys() & {"painted", "table", "polygons", "class_map"}
+        if (self.classes or self.markers) and not shows_classes:
+            raise SettingError("classes need an output: -o, --class-map, --table or --polygons")
 
 
 def make_request(
@@ -64,10 +91,11 @@ def make_request(
         given["memory"] = parse_size(given["memory"])
     elif isinstance(given.get("memory"), float) and given["memory"].is_integer():
         given["memory"] = int(given["memory"])
-    if "mask" in given:
-        if not isinstance(given["mask"], str | os.PathLike):
-            raise SettingError("mask must be the path of an image")
-        given["mask"] = os.fspath(given["mask"])
+    for name in "mask", "markers":
+        if name in given:
+            if not isinstance(given[name], str | os.PathLike):
+                raise SettingError(f"{name} must be the path of an image")
+            given[name] = os.fspath(given[name])
     if "bands" in given:
         given["bands"] = tuple(_as_list(given["bands"]))
         if not given["bands"]:
@@ -86,18 +114,15 @@ def filter_request(
 
 
 def segment_request(inputs: Iterable[PathLike], options: Mapping[str, Any]) -> Request:
-    """`options` also has the outputs, `merge` and `regions`."""
+    """`options` also has the outputs, and the options of `make_cuts`."""
     rest = dict(options, painted=options["output"])
     del rest["output"]
     outputs = {kind: rest.pop(kind) for kind in KINDS if kind in rest}
     if all(name is None for name in outputs.values()):
         *others, last = (KINDS[kind][0] for kind in outputs)
         raise SettingError(f"name an output: {', '.join(others)} or {last}")
-    levels = _as_list(rest.pop("merge"))
-    counts = _as_list(rest.pop("regions"))
-    if levels and counts:
-        raise SettingError("give --merge or --regions, not both")
-    cuts = *map(Cut, levels), *(Cut(regions=count) for count in counts)
+    ways = {name: _as_list(rest.pop(name)) for name in ("merge", "regions", "scale", "superpixels")}
+    cuts = make_cuts(**ways, shape=rest.pop("shape"), min_size=rest["min_size"])
     return make_request(
         inputs, outputs, rest | {"cuts": cuts, "can_tile": True, "takes_stacks": True}
     )

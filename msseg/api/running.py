@@ -5,8 +5,10 @@ import dataclasses
 import logging
 import math
 import time
+from collections.abc import Iterable
 from typing import Any
 
+from msseg.api.answers import write_cuts
 from msseg.api.jobs import Job, Output
 from msseg.api.opening import opened
 from msseg.api.report import Report
@@ -19,6 +21,7 @@ from msseg.engine.pipeline import filter_scene, for_each_frame, segment_scene
 from msseg.engine.plan import Plan, make_plan
 from msseg.engine.store import Store
 from msseg.files.formats import JPEG, TIFF
+from msseg.files.read.markers import read_markers
 from msseg.files.safety.staging import Stage, writing
 from msseg.files.source import Source
 from msseg.files.stacks import frames_of
@@ -27,9 +30,9 @@ from msseg.files.write.outputs import (
     Target,
     output_format,
     write_filtered,
-    write_segmented,
 )
 from msseg.grid.boxes import Blocks
+from msseg.merging.superpixels import superpixel_settings
 from msseg.tree.limits import require_picture
 from msseg.workers import Workers
 
@@ -50,7 +53,7 @@ def run_job(
             if is_one_of_many and math.prod(source.size) < SMALL_PIXELS:
                 workers = Workers(report=workers.report)  # The other cores have their own files.
             targets = [_target(output, source, stage) for output in job.outputs]
-            facts = _produce(request, source, targets, stage, in_tiles, budget, workers)
+            facts = _produce(job, request, source, targets, stage, in_tiles, budget, workers)
         _note_lost_georeferencing(source, targets)
     names = [output.name for output in job.outputs]
     seconds = round(time.perf_counter() - start, 4)
@@ -63,6 +66,7 @@ def _target(output: Output, source: Source, stage: Stage) -> Target:
 
 
 def _produce(
+    job: Job,
     request: Request,
     source: Source,
     targets: list[Target],
@@ -73,8 +77,13 @@ def _produce(
 ) -> dict[str, Any]:
     """Write the drafts, and return the report's facts."""
     layout = source.layout
-    if request.cuts:
-        require_picture(layout.size)
+    for cut in request.cuts:
+        if cut.level is not None:
+            require_picture(layout.size)
+        if cut.superpixels:
+            settings = superpixel_settings(request.settings, layout, cut.superpixels)
+            request = dataclasses.replace(request, settings=settings)
+    markers = read_markers(job.markers, source, in_tiles, workers) if job.markers else None
     with contextlib.ExitStack() as stack:
         blocks = Blocks(layout.size, layout.size)
         executor: Executor = Threads(workers)
@@ -113,11 +122,21 @@ def _produce(
             labels = [frame.regions for frame in segmented]
             leaves = Segmentation.of(source, plan.space, labels, executor)
             require_room_for_regions(leaves.count, source, targets, budget)
-            counts = write_segmented(targets, leaves, workers)
-            facts["regions"] = counts if len(counts) > 1 else counts[0]
+            stores = [work.store for work in works]
+            facts |= _counts(write_cuts(request, targets, leaves, stores, markers, workers))
             steps = [frame.iterations for frame in segmented]
     facts["iterations"] = round(sum(steps) / len(steps), 3)
     return facts | ({"tiles": len(blocks)} if in_tiles else {})
+
+
+def _counts(cuts: Iterable[Segmentation]) -> dict[str, Any]:
+    """Of the regions, and of any classes. They are lists if there are several cuts."""
+    counts: dict[str, list[int]] = {}
+    for cut in cuts:
+        counts.setdefault("regions", []).append(cut.count)
+        if cut.class_numbers is not None:
+            counts.setdefault("classes", []).append(len(cut.class_numbers) - 1)
+    return {name: each if len(each) > 1 else each[0] for name, each in counts.items()}
 
 
 def _settings_used(plan: Plan, source: Source) -> dict[str, Any]:
@@ -140,7 +159,7 @@ def _settings_used(plan: Plan, source: Source) -> dict[str, Any]:
 
 def _note_lost_georeferencing(source: Source, targets: list[Target]) -> None:
     for target in targets if source.metadata.geotags else ():
-        if target.kind in ("filtered", "labels") and target.format not in (TIFF, JPEG):
+        if target.kind in ("filtered", "labels", "class_map") and target.format not in (TIFF, JPEG):
             logging.getLogger("msseg").info(
                 "%s holds no georeferencing; .tif does", target.format.name
             )

@@ -19,7 +19,7 @@ from msseg.files.tables.sheets import Layout
 from msseg.settings import Settings, field_names, take
 
 READING_OPTIONS = "space", "range", "bands", "nodata", "mask", "axes", "spacing", "page"
-IMAGE_OPTIONS = "hs", "hr", "grouping", *READING_OPTIONS
+IMAGE_OPTIONS = "hs", "hr", "grouping", "colours", *READING_OPTIONS
 TABLE_OPTIONS = "columns", "weights", "delimiter", "decimal", "header"
 
 

@@ -19,8 +19,12 @@ from msseg.files.safety.staging import Stage, writing
 from msseg.files.source import Metadata, Picture, Source
 from msseg.files.write.images import write_image
 from msseg.files.write.outputs import output_format
+from msseg.merging.hierarchy import Hierarchy
+from msseg.merging.partition import Partition
+from msseg.regions.label_map import LabelMap
 from msseg.regions.statistics import measure
 from msseg.scene import Scene
+from msseg.settings import Cut, make_cuts
 from msseg.wording import counted
 from msseg.workers import Workers
 
@@ -33,7 +37,12 @@ def sweep_file(call: Call, progress: Callable[[str, float], None]) -> None:
     grid = [
         [replace(request.settings, hs=hs, hr=hr) for hr in call["all_hr"]] for hs in call["all_hs"]
     ]
-    total = len(grid) * len(grid[0])
+    cuts = make_cuts(scale=call["scale"] or (), shape=call["shape"])
+    if cuts:  # The scales take the columns, and a row is for each bandwidth that the user named.
+        all_hs = call["all_hs"] if "all_hs" in call.chosen else [None]
+        all_hr = call["all_hr"] if "all_hr" in call.chosen else [None]
+        grid = [[replace(request.settings, hs=hs, hr=hr)] for hs in all_hs for hr in all_hr]
+    total = len(grid) * (len(cuts) or len(grid[0]))
     (output,) = job.outputs
     if total > MAX_PANELS:
         raise SettingError(f"a sheet holds {MAX_PANELS} panels, not {total}")
@@ -55,7 +64,7 @@ def sweep_file(call: Call, progress: Callable[[str, float], None]) -> None:
         panels: list[list[tuple[Array, str]]] = [[] for _ in grid]
         for row, all_settings in zip(panels, grid, strict=True):
             for settings in all_settings:
-                row.append(_panel(scene, common.with_bandwidths(settings), workers))
+                row += _panels(scene, common.with_bandwidths(settings), cuts, workers)
                 progress(row[-1][1], 1)
         sheet = Source.of(Picture(render.contact_sheet(panels)), Metadata())
         form = output_format("overlay", output.format, sheet)
@@ -74,8 +83,20 @@ def _within(crop: tuple[slice, slice] | None, size: tuple[int, ...]) -> tuple[sl
     return rows, columns
 
 
-def _panel(scene: Scene, plan: Plan, workers: Workers) -> tuple[Array, str]:
-    regions = segment_scene(*in_memory(scene, plan, workers)).regions
+def _panels(
+    scene: Scene, plan: Plan, cuts: tuple[Cut, ...], workers: Workers
+) -> list[tuple[Array, str]]:
+    """One for each cut, or one of the mean shift regions."""
+    work, executor = in_memory(scene, plan, workers)
+    regions = segment_scene(work, executor).regions
+    leaves = Partition(regions, scene.pixels.__getitem__, plan.space, plan.layout.spacing, executor)
+    hierarchy = Hierarchy(leaves, work.store, cuts)
+    return [_panel(scene, plan, hierarchy.regions(cut), cut, workers) for cut in cuts or [None]]
+
+
+def _panel(
+    scene: Scene, plan: Plan, regions: LabelMap, cut: Cut | None, workers: Workers
+) -> tuple[Array, str]:
     means = measure(regions, scene.pixels.__getitem__, workers).means
     colours = render.to_display(means[None], plan.space)[0]
     colours[0] = render.PAPER
@@ -87,4 +108,5 @@ def _panel(scene: Scene, plan: Plan, workers: Workers) -> tuple[Array, str]:
     painted = render.as_rgb(colours[labels])
     # Faint outlines show regions of like colour without hiding the picture.
     picture = (0.7 * painted + 0.3 * render.outlined(painted.copy(), labels)).astype(np.uint8)
-    return picture, f"hs {plan.hs:g}, hr {plan.hr:g}: {counted(regions.count, 'region')}"
+    used = f"hs {plan.hs:g}, hr {plan.hr:g}" + (f", scale {cut.scale:g}" if cut else "")
+    return picture, f"{used}: {counted(regions.count, 'region')}"

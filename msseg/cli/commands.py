@@ -10,6 +10,7 @@ from msseg import __version__
 from msseg.cli import options
 from msseg.cli.console import Console
 from msseg.cli.options import FILE, listed
+from msseg.cli.sections import Sectioned, section
 from msseg.errors import SettingError
 from msseg.settings import ASSIGNMENTS, MANY_POINTS, SOLVERS
 
@@ -41,17 +42,18 @@ def msseg() -> None:
     """
 
 
-@msseg.command("filter", epilog=TEMPLATES)
-@click.option(
-    "-o", "--output", type=FILE, required=True, metavar="IMAGE", help="The filtered image."
+@msseg.command("filter", cls=Sectioned, epilog=TEMPLATES)
+@section(
+    "Output",
+    click.option(
+        "-o", "--output", type=FILE, required=True, metavar="IMAGE", help="The filtered image."
+    ),
 )
-@options.bandwidths
-@options.solver
-@options.search
-@options.solving
-@options.reading
-@options.scaling
-@options.batch
+@section("Level of detail", options.bandwidths)
+@section("Mean shift", options.solver, options.search, options.solving)
+@section("Reading the input", options.reading)
+@section("Large scenes", options.scaling)
+@section("Batches and messages", options.batch)
 def filter_command(
     inputs: tuple[str, ...], output: str, quiet: bool, as_json: bool, **given: Any
 ) -> int:
@@ -70,40 +72,49 @@ def filter_command(
     return _run_batch(filter_request(inputs, output, given), quiet, as_json)
 
 
-@msseg.command(epilog=TEMPLATES)
-@click.option("-o", "--output", type=FILE, metavar="IMAGE", help="Regions in their mean colour.")
-@click.option(
-    "--labels",
-    type=FILE,
-    metavar="FILE",
-    help="Region numbers from 1, with 0 for invalid pixels: "
-    ".tif, .npy, .nii, .zarr, or 16-bit .png.",
+@msseg.command(cls=Sectioned, epilog=TEMPLATES)
+@section(
+    "Outputs",
+    click.option(
+        "-o",
+        "--output",
+        type=FILE,
+        metavar="IMAGE",
+        help="Regions or classes in their mean colour.",
+    ),
+    click.option(
+        "--labels",
+        type=FILE,
+        metavar="FILE",
+        help="Region numbers from 1, with 0 for invalid pixels: "
+        ".tif, .npy, .nii, .zarr, or 16-bit .png.",
+    ),
+    click.option(
+        "--overlay", type=FILE, metavar="IMAGE", help="The input with the regions outlined."
+    ),
+    click.option(
+        "--table", type=FILE, metavar="CSV", help="Each region's size, place and band values."
+    ),
+    click.option(
+        "--polygons",
+        type=FILE,
+        metavar="FILE",
+        help="Outlines with the table's columns: .gpkg or .geojson.",
+    ),
+    click.option(
+        "--boundaries",
+        type=FILE,
+        metavar="IMAGE",
+        help="The level at which each boundary merges, as brightness.",
+    ),
 )
-@click.option("--overlay", type=FILE, metavar="IMAGE", help="The input with the regions outlined.")
-@click.option(
-    "--table", type=FILE, metavar="CSV", help="Each region's size, place and band values."
-)
-@click.option(
-    "--polygons",
-    type=FILE,
-    metavar="FILE",
-    help="Outlines with the table's columns: .gpkg or .geojson.",
-)
-@click.option(
-    "--boundaries",
-    type=FILE,
-    metavar="IMAGE",
-    help="The level at which each boundary merges, as brightness.",
-)
-@options.bandwidths
-@options.merging
-@options.grouping
-@options.solver
-@options.search
-@options.solving
-@options.reading
-@options.scaling
-@options.batch
+@section("Level of detail", options.bandwidths, options.grouping)
+@section("Merging regions (choose one way)", options.merging)
+@section("Classes", options.classing)
+@section("Mean shift", options.solver, options.search, options.solving)
+@section("Reading the input", options.reading)
+@section("Large scenes", options.scaling)
+@section("Batches and messages", options.batch)
 def segment(inputs: tuple[str, ...], quiet: bool, as_json: bool, **given: Any) -> int:
     """Divide images into regions of similar colour.
 
@@ -111,6 +122,7 @@ def segment(inputs: tuple[str, ...], quiet: bool, as_json: bool, **given: Any) -
     Examples:
       msseg segment photo.jpg -o painted.png --overlay outlines.png
       msseg segment photo.jpg --regions 5,20,100 -o 'cut_{regions}.png'
+      msseg segment scene.tif --scale 30 --classes 4 --class-map cover.tif
       msseg segment scene.tif --memory 2GB --labels labels.tif --polygons regions.gpkg
       msseg segment cells.tif --hr auto --labels labels.tif --table cells.csv
       msseg segment photos/ -r --labels 'out/{dir}/{stem}.png' --skip-existing
@@ -147,6 +159,7 @@ def segment(inputs: tuple[str, ...], quiet: bool, as_json: bool, **given: Any) -
     metavar="X,Y,W,H",
     help="Use only this part: left, top, width and height in pixels.  [default: all]",
 )
+@options.scales
 @options.grouping
 @options.solver
 @options.search
@@ -178,6 +191,12 @@ def sweep(**given: Any) -> None:
     required=True,
     metavar="FILE",
     help="The labelled rows, or the posterised image.",
+)
+@click.option(
+    "--colours",
+    type=options.COUNT_OR_AUTO,
+    metavar="N|auto",
+    help="Reduce an image to exactly N colours.",
 )
 @options.points
 @click.option(

@@ -9,6 +9,7 @@ import click
 from msseg.settings import (
     DEFAULT_HR,
     DEFAULT_HS,
+    DEFAULT_SHAPE,
     GROUPINGS,
     KERNELS,
     MAX_HS,
@@ -55,6 +56,10 @@ def number_or_auto(text: str) -> float | str:
     return text if text == "auto" else float(text)
 
 
+def count_or_auto(text: str) -> int | str:
+    return text if text == "auto" else count(text)
+
+
 def length(text: str) -> float | str:
     """Pixels as a number. Anything else is checked with the other settings."""
     try:
@@ -82,6 +87,7 @@ def _delimiter(text: str) -> str:
 
 
 COUNT = parsed(count, "a whole number, 1 or more")
+COUNT_OR_AUTO = parsed(count_or_auto, "a whole number, 1 or more, or 'auto'")
 FILE = click.Path(readable=False, allow_dash=True)
 
 bandwidths = group(
@@ -274,6 +280,43 @@ scaling = group(
     ),
 )
 
+scales = group(
+    click.option(
+        "--scale",
+        type=listed(float, "a scale, or a list such as 20,50,100"),
+        metavar="S,...",
+        help="Merge while the cost in variance and shape is under S squared. Larger gives fewer "
+        "regions, alike in any crop. Name several outputs with {scale}.",
+    ),
+    click.option(
+        "--shape",
+        type=float,
+        metavar="0..1",
+        help=f"The weight of compactness under --scale.  [default: {DEFAULT_SHAPE:g}]",
+    ),
+)
+
+classing = group(
+    click.option(
+        "--classes",
+        type=COUNT_OR_AUTO,
+        metavar="N|auto",
+        help="Group the regions into exactly N classes by their mean colours.",
+    ),
+    click.option(
+        "--markers",
+        type=FILE,
+        metavar="IMAGE",
+        help="Spread classes from scribbles: numbers, or colours on transparency.",
+    ),
+    click.option(
+        "--class-map",
+        type=FILE,
+        metavar="FILE",
+        help="Each pixel's class, in the formats of --labels. A .png shows them in colour.",
+    ),
+)
+
 merging = group(
     click.option(
         "--merge",
@@ -287,6 +330,13 @@ merging = group(
         type=listed(count, "a number of regions, or a list such as 5,20,100"),
         metavar="N,...",
         help="Merge until exactly N regions are left. Name several outputs with {regions}.",
+    ),
+    scales,
+    click.option(
+        "--superpixels",
+        type=COUNT,
+        metavar="N",
+        help="Make exactly N compact regions of like size.",
     ),
 )
 

@@ -69,6 +69,8 @@ def _summary(report: Report) -> str:
     if report.regions is not None:
         counts = report.regions if isinstance(report.regions, list) else [report.regions]
         result = ", ".join(counted(count, "region") for count in counts)
+    if isinstance(report.classes, int):
+        result += f" of {report.classes} class" + "es" * (report.classes != 1)
     lows, highs = zip(*report.range, strict=True)
     levels = f"{report.space} {min(lows):g} to {max(highs):g}"
     used = f"hs {report.hs:g}, hr {report.hr:g}, {levels}, {report.search} search"

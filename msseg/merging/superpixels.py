@@ -17,7 +17,7 @@ from msseg.regions.label_map import LabelMap
 from msseg.settings import Settings
 from msseg.tree.merge_tree import with_count
 
-# These were tuned on photographs of BSDS500 train. Mean shift only has to sharpen the edges here,
+# Mean shift only has to sharpen the edges here,
 # which a small window does in a few steps.
 HS = 3.0
 HR = 5.0
@@ -51,7 +51,9 @@ def find_superpixels(leaves: Partition, count: int, store: Store) -> LabelMap:
     _require_pixels(count, int(pixels))
     area = float(pixels / count)
     side = _side_of(area, leaves)
-    parts = replace(leaves, regions=diced(regions, _cube(side, area, leaves), store, leaves.executor))
+    parts = replace(
+        leaves, regions=diced(regions, _cube(side, area, leaves), store, leaves.executor)
+    )
 
     features = parts.features
     places = features.centroids * parts.steps * (COMPACTNESS / side)

@@ -52,7 +52,9 @@ def markers_of_array(array: Array, size: Size, workers: Streams) -> Markers:
     if array.shape[:-1] != size or array.shape[-1] > 4 or array.dtype.kind not in "buif":
         raise InputError(f"the markers must be numbers or colours of the shape {size}")
     if array.shape[-1] in (2, 4):
-        return find_markers(size, lambda box: Layer(array[box][..., :-1], array[box][..., -1]), workers)
+        return find_markers(
+            size, lambda box: Layer(array[box][..., :-1], array[box][..., -1]), workers
+        )
     return find_markers(size, lambda box: Layer(array[box]), workers)
 
 
@@ -111,7 +113,9 @@ def _look(layer: Layer) -> tuple[float, float, float]:
     """Whether it has colour, its highest opacity, and whether any of it is clear."""
     pixels, alpha = layer
     if pixels.shape[-1] not in (1, 3):
-        raise InputError(f"markers have one band of numbers or three of colour, not {pixels.shape[-1]}")
+        raise InputError(
+            f"markers have one band of numbers or three of colour, not {pixels.shape[-1]}"
+        )
     is_coloured = pixels.shape[-1] == 3 and bool((pixels != pixels[..., :1]).any())
     if alpha is None:
         return is_coloured, 0, False
@@ -177,7 +181,8 @@ def _packed(colours: Array) -> Array:
 
 
 def _unpacked(keys: Array) -> Array:
-    return (keys[:, None] >> np.array([16, 8, 0]) & 255).astype(np.float64)
+    colours: Array = (keys[:, None] >> np.array([16, 8, 0]) & 255).astype(np.float64)
+    return colours
 
 
 def _as_colours(

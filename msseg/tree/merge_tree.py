@@ -25,7 +25,9 @@ class MergeTree:
     levels : each merge's level, rising from above 0 to below 1
     """
 
-    def __init__(self, leaves: LabelMap, merges: Array, levels: Array, adjacency: Adjacency) -> None:
+    def __init__(
+        self, leaves: LabelMap, merges: Array, levels: Array, adjacency: Adjacency
+    ) -> None:
         self._leaves = leaves
         self._adjacency = adjacency
         self._merges = merges

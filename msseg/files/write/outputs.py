@@ -7,17 +7,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
+
 from msseg.arrays import Array
 from msseg.engine.executors import Executor
 from msseg.errors import OutputError
 from msseg.extras import load_extra
-from msseg.features.space import Space
+from msseg.features.space import Space, rounded
 from msseg.files.formats import CSV, GEOJSON, HOLD_STACKS, NIFTI, PGM, PNG, TIFF, ZARR, Format
 from msseg.files.safety.staging import writing
 from msseg.files.source import Source
 from msseg.files.stacks import frames_of, montage, series_of
 from msseg.files.tables.regions import write_table
 from msseg.files.write import products
+from msseg.files.write.class_maps import PALETTE_SIZE, write_palette_png
 from msseg.files.write.images import is_animated, misfit, require_room, write_image
 from msseg.grid.boxes import Box
 from msseg.regions.columns import RegionTable
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from msseg.tree.merge_tree import MergeTree
 
 MEASURED = "painted", "table", "polygons"  # the outputs that need the regions' statistics
+NUMBERED = "labels", "class_map"
 SIDE_BY_SIDE_PIXELS = 16_000_000  # beyond this, outputs are written in turn, to save memory
 
 
@@ -66,11 +70,11 @@ def output_format(kind: str, form: Format | None, source: Source) -> Format:
         return form or GEOJSON
     is_stack = bool(source.metadata.leading)
     was_tiff = source.metadata.is_tiff or (is_stack and not source.metadata.animation)
-    form = form or (TIFF if was_tiff or (is_stack and kind == "labels") else PNG)
+    form = form or (TIFF if was_tiff or (is_stack and kind in NUMBERED) else PNG)
     require_room(source.size, form)
     if form in (NIFTI, ZARR):
         load_extra("nibabel" if form == NIFTI else "zarr", "stacks", form.name)
-    if is_stack and kind in ("labels", "boundaries") and form not in HOLD_STACKS:
+    if is_stack and kind in (*NUMBERED, "boundaries") and form not in HOLD_STACKS:
         raise OutputError(f"{form.name} cannot hold a stack of {kind}: use .tif")
     is_coloured = kind == "overlay" or (kind != "boundaries" and source.bands > 1)
     if form == PGM and is_coloured:
@@ -103,6 +107,8 @@ class Frame:
     regions: LabelMap
     executor: Executor
     tree: "MergeTree | None" = None
+    parents: Array | None = None  # for each label, its label at the next scale
+    classes: Array | None = None  # for each label
 
     @functools.cached_property
     def statistics(self) -> Statistics:
@@ -113,12 +119,14 @@ class Frame:
     @property
     def table(self) -> RegionTable:
         metadata = self.source.metadata
+        extra = {"parent": self.parents, "class": self.classes}
         return RegionTable(
             statistics=self.statistics,
             band_numbers=metadata.band_numbers,
             spacing=self.source.layout.spacing,
             frame=self.number,
             is_map=bool(metadata.geotags),
+            extra={name: values for name, values in extra.items() if values is not None},
         )
 
 
@@ -130,6 +138,8 @@ class Segmentation:
     space: Space
     frames: list[Frame]
     executor: Executor
+    class_numbers: Array | None = None  # those in use, rising from 0
+    marker_colours: Array | None = None  # for the classes from 1
 
     @classmethod
     def of(cls, source: Source, space: Space, labels: list[LabelMap], executor: Executor) -> Self:
@@ -146,6 +156,26 @@ class Segmentation:
         """Of the regions in all frames."""
         return sum(frame.regions.count for frame in self.frames)
 
+    def classified(self, classes: list[Array], marker_colours: Array | None = None) -> Self:
+        """`classes` are for each frame's labels."""
+        frames = [replace(f, classes=own) for f, own in zip(self.frames, classes, strict=True)]
+        numbers = np.unique(np.concatenate(classes))
+        return replace(self, frames=frames, class_numbers=numbers, marker_colours=marker_colours)
+
+    def class_places(self, frame: Frame) -> Array:
+        """For each label, where its class stands in `class_numbers`."""
+        assert self.class_numbers is not None
+        return np.searchsorted(self.class_numbers, np.asarray(frame.classes)).astype(np.int32)
+
+    def class_means(self) -> Array:
+        """The mean band values of each class in use, over all frames."""
+        places = np.concatenate([self.class_places(frame) for frame in self.frames])
+        areas = np.concatenate([frame.statistics.area for frame in self.frames])
+        sums = np.concatenate([frame.statistics.sums for frame in self.frames])
+        totals = np.column_stack([np.bincount(places, band) for band in sums.T])
+        means: Array = totals / np.maximum(np.bincount(places, areas), 1)[:, None]
+        return np.nan_to_num(means)
+
     def image(self, image_of: Callable[[Frame], Source]) -> Source:
         return _joined(self.source, [image_of(frame) for frame in self.frames])
 
@@ -154,34 +184,13 @@ def _joined(source: Source, frames: list[Source]) -> Source:
     return frames[0] if source.layout.frames is None else series_of(frames)
 
 
-def write_segmented(targets: list[Target], leaves: Segmentation, workers: Workers) -> list[int]:
-    """Returns the number of regions in each cut."""
-    if any(target.cut or target.kind == "boundaries" for target in targets):
-        frames = [replace(frame, tree=_merge_tree(frame, leaves.space)) for frame in leaves.frames]
-        leaves = replace(leaves, frames=frames)
-    counts = []
-    for cut in dict.fromkeys(target.cut for target in targets):
-        chosen = [target for target in targets if target.cut == cut]
-        result = replace(leaves, frames=[_cut(frame, cut) for frame in leaves.frames])
-        if any(target.kind in MEASURED for target in chosen):
-            _ = [frame.statistics for frame in result.frames]  # before several threads ask
-        # Small outputs are written side by side. A large one keeps all workers busy by itself.
-        is_small = math.prod(result.source.size) <= SIDE_BY_SIDE_PIXELS
-        (workers if is_small else Workers()).map(functools.partial(_write, result), chosen)
-        if any(target.kind != "boundaries" for target in chosen):
-            counts.append(result.count)
-    return counts or [leaves.count]
-
-
-def _merge_tree(frame: Frame, space: Space) -> "MergeTree":
-    from msseg.tree.growing import grow_tree
-
-    grow = functools.partial(grow_tree, frame.regions, frame.source.pixels, space)
-    return frame.executor.call(grow)
-
-
-def _cut(frame: Frame, cut: Cut | None) -> Frame:
-    return replace(frame, regions=frame.tree.label_map(cut)) if cut and frame.tree else frame
+def write_segmented(targets: list[Target], result: Segmentation, workers: Workers) -> None:
+    """The outputs of one cut."""
+    if any(target.kind in (*MEASURED, "class_map") for target in targets):
+        _ = [frame.statistics for frame in result.frames]  # before several threads ask
+    # Small outputs are written side by side. A large one keeps all workers busy by itself.
+    is_small = math.prod(result.source.size) <= SIDE_BY_SIDE_PIXELS
+    (workers if is_small else Workers()).map(functools.partial(_write, result), targets)
 
 
 def _write(result: Segmentation, target: Target) -> None:
@@ -190,8 +199,35 @@ def _write(result: Segmentation, target: Target) -> None:
 
 
 def _write_painted(target: Target, result: Segmentation) -> None:
-    image = result.image(lambda f: products.painted(f.source, f.regions, f.statistics))
-    _write_picture(target, image, result.space, result.executor)
+    means = None if result.class_numbers is None else result.class_means()
+
+    def painted(frame: Frame) -> Source:
+        if means is None:
+            return products.painted(frame.source, frame.regions, frame.statistics)
+        colours = rounded(means.copy(), frame.source.dtype)
+        classes = frame.regions.renumbered(result.class_places(frame))
+        return products.painted_with(frame.source, classes, colours)
+
+    _write_picture(target, result.image(painted), result.space, result.executor)
+
+
+def _write_class_map(target: Target, result: Segmentation) -> None:
+    def class_image(frame: Frame) -> Source:
+        classes = frame.regions.renumbered(np.asarray(frame.classes))
+        return products.label_image(frame.source, classes, target.format)
+
+    image = result.image(class_image)
+    numbers = np.asarray(result.class_numbers)
+    if target.format != PNG or numbers[-1] >= PALETTE_SIZE:
+        write_image(target.draft, target.format, image, result.executor)
+        return
+    palette = np.zeros((PALETTE_SIZE, 3), np.uint8)
+    if result.marker_colours is None:
+        means = result.class_means()
+        palette[numbers] = products.display_colours(result.source, result.space, means)
+    else:
+        palette[1 : len(result.marker_colours) + 1] = result.marker_colours
+    write_palette_png(target.draft, image.pixels()[..., 0], palette)
 
 
 def _write_labels(target: Target, result: Segmentation) -> None:
@@ -209,7 +245,7 @@ def _write_overlay(target: Target, result: Segmentation) -> None:
 
 def _write_boundaries(target: Target, result: Segmentation) -> None:
     def boundaries(frame: Frame) -> Source:
-        assert frame.tree  # `write_segmented` grows it for this output.
+        assert frame.tree  # The caller grows it for this output.
         return products.boundary_image(frame.source, frame.tree.boundaries, target.format)
 
     write_image(target.draft, target.format, result.image(boundaries), result.executor)
@@ -230,6 +266,7 @@ def _write_polygons(target: Target, result: Segmentation) -> None:
 WRITERS = {
     "painted": _write_painted,
     "labels": _write_labels,
+    "class_map": _write_class_map,
     "overlay": _write_overlay,
     "table": _write_table,
     "polygons": _write_polygons,

@@ -59,7 +59,11 @@ def painted(source: Source, regions: LabelMap, statistics: Statistics) -> Source
     colours = np.concatenate(
         [rounded(np.nan_to_num(statistics.of(piece).means), dtype) for piece in pieces]
     )
+    return painted_with(source, regions, colours)
 
+
+def painted_with(source: Source, regions: LabelMap, colours: Array) -> Source:
+    """`colours` have a row for each label, in the source's type."""
     dead = source.metadata.dead_bands
 
     def pixels_of(box: Box) -> Array:
