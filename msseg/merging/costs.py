@@ -23,8 +23,7 @@ class Criterion(NamedTuple):
 
 @inlined
 def _bands(region: Array) -> int:
-    bands = int(region.size - MEANS) // 2
-    return bands
+    return int(region.size - MEANS) // 2
 
 
 @inlined

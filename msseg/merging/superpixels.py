@@ -17,14 +17,14 @@ from msseg.regions.label_map import LabelMap
 from msseg.settings import Settings
 from msseg.tree.merge_tree import with_count
 
-# Mean shift only has to sharpen the edges here,
+# These were chosen on photographs of BSDS500 train. Mean shift only has to sharpen the edges here,
 # which a small window does in a few steps.
-HS = 3.0
+HS = 4.0
 HR = 5.0
 STEPS = 4
 SPECKS_PER_SUPERPIXEL = 40  # A piece is a speck if this many would fit in a superpixel.
-CUBES_PER_SIDE = 2  # of the grid, along a superpixel of the mean size
-COMPACTNESS = 6.0  # the colour difference that weighs as much as a distance of one such side
+CUBES_PER_SIDE = 3  # of the grid, along a superpixel of the mean size
+COMPACTNESS = 5.0  # the colour difference that weighs as much as a distance of one such side
 BORDER_WEIGHT = 1.0  # the power of a region's outline over the shared border
 
 
