@@ -2,7 +2,7 @@
 
     python scripts/fit_objects.py NUCLEI
 
-NUCLEI is a folder as for `object_quality.py`. It takes a few minutes on one core.
+NUCLEI is a folder as for `object_quality.py`. It takes two minutes on one core.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
-from object_scenes import draw_scene
+from object_scenes import draw_plain, draw_scene
 from object_scores import KINDS, read_nuclei
 from scipy import ndimage
 from sklearn.exceptions import ConvergenceWarning
@@ -35,15 +35,11 @@ from msseg.settings import Settings
 from msseg.workers import Workers
 
 # How often each image is used, at diameters that are off by these factors.
-ZOOMS = {
-    "fluorescence": (1, 0.65, 0.85, 1.25),
-    "stained": (1, 0.7, 0.85, 1.15, 1.35),
-    "drawn": (1,),
-}
-PICTURES, VOLUMES, EMPTY_FIELDS = 250, 180, 40
+ZOOMS = {"fluorescence": (1, 0.7, 0.9, 1.2), "stained": (1, 0.7, 0.85, 1.15, 1.35)}
+PICTURES, VOLUMES, PLAIN_PICTURES, EMPTY_FIELDS = 250, 180, 60, 40
 # Added to the pixels' odds, since they will err more on unfamiliar images than on these.
 BIASES = (0, 0, 1, 0, 2, 0, 0)
-PIXELS_AN_IMAGE = 1200
+REAL_PIXELS, DRAWN_PIXELS = 1600, 700  # of each example, for the pixels' network
 CORE = 0.55  # A pixel is in the core if it has this share of its object's greatest depth.
 ONE = Workers(1)
 
@@ -56,13 +52,16 @@ class Example:
     plan: ObjectPlan
     working: Window
     truth: np.ndarray  # on the working grid
+    pixels: int  # how many are learnt from
 
     def candidates(self) -> Candidates:
         source = Window.whole(self.scene.size)
         return candidates_in(self.scene, source, self.working, self.plan, ONE)
 
 
-def examples_of(image: np.ndarray, truth: np.ndarray, zooms: tuple) -> Iterator[Example]:
+def examples_of(
+    image: np.ndarray, truth: np.ndarray, zooms: tuple, pixels: int
+) -> Iterator[Example]:
     settings = Settings(axes="zyx" if truth.ndim == 3 else None)
     stack = Stack.of(image, None, settings)
     wanted = ObjectSettings(dark=image.ndim > truth.ndim)
@@ -72,7 +71,7 @@ def examples_of(image: np.ndarray, truth: np.ndarray, zooms: tuple) -> Iterator[
         zoomed = replace(plan, diameter=plan.diameter * zoom)
         working = working_window(source, zoomed)
         yield Example(
-            stack.scene, zoomed, working, nearest(truth.astype(np.int32), source, working)
+            stack.scene, zoomed, working, nearest(truth.astype(np.int32), source, working), pixels
         )
 
 
@@ -80,9 +79,12 @@ def drawn_examples() -> Iterator[Example]:
     for dimensions, count in (2, PICTURES), (3, VOLUMES):
         for seed in range(count):
             zoom = (1, 0.55, 0.85, 1.15, 0.7, 1, 0.8)[seed % 7]
-            yield from examples_of(*draw_scene(seed, dimensions), (zoom,))
+            yield from examples_of(*draw_scene(seed, dimensions), (zoom,), DRAWN_PIXELS)
+    for seed in range(PLAIN_PICTURES):
+        zooms = (1, 0.35) if seed % 4 == 1 else (1,)  # Some objects are far above the typical size.
+        yield from examples_of(*draw_plain(seed), zooms, DRAWN_PIXELS)
     for seed in range(PICTURES, PICTURES + EMPTY_FIELDS):
-        yield from examples_of(*draw_scene(seed, 2, is_empty=True), (1, 0.5))
+        yield from examples_of(*draw_scene(seed, 2, is_empty=True), (1, 0.5), DRAWN_PIXELS)
 
 
 def fit(cases: Cases, hidden: tuple[int, ...], epochs: int, penalty: float) -> Network:
@@ -124,9 +126,9 @@ def fit_pixels(examples: list[Example]) -> Network:
     cases = []
     for example in examples:
         candidates = example.candidates()
-        places = rng.permutation(candidates.places)[:PIXELS_AN_IMAGE]
+        places = rng.permutation(candidates.places)[: example.pixels]
         cases.append((candidates.cues(places), pixel_answers(example.truth)[places]))
-    return fit(cases, hidden=(32, 12), epochs=25, penalty=1e-3)
+    return fit(cases, hidden=(32, 16), epochs=30, penalty=1e-3)
 
 
 def basins_with_truth(example: Example, pixels: Network, bias: float) -> tuple[Basins, np.ndarray]:
@@ -183,7 +185,7 @@ def fit_regions(examples: list[Example], pixels: Network) -> Networks:
         is_chief = (sums == sums.max(axis=0))[:, 1:] & (sums[:, 1:] > 0)
         is_object = (sums[:, 0] < sums.sum(axis=1) / 2) & is_chief.any(axis=1)
         cases.append((graph.region_cues(), is_object))
-    return Networks(pixels, pairs, fit(cases, hidden=(16,), epochs=60, penalty=0.05))
+    return Networks(pixels, pairs, fit(cases, hidden=(32,), epochs=60, penalty=0.05))
 
 
 def main() -> None:
@@ -193,7 +195,7 @@ def main() -> None:
     examples = list(drawn_examples())
     for kind in KINDS:
         for image, truth in read_nuclei(folder, kind, left_out=False):
-            examples += examples_of(image, truth, ZOOMS[kind])
+            examples += examples_of(image, truth, ZOOMS[kind], REAL_PIXELS)
     fit_regions(examples, fit_pixels(examples)).save(WEIGHTS)
 
 

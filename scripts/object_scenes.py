@@ -5,6 +5,7 @@ They have volumes, sharp and hollow objects, crowds, uneven light, dust and empt
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 from scipy.stats import special_ortho_group
 
 
@@ -74,6 +75,35 @@ def draw_objects(
     return image * (1 + rng.uniform(-0.5, 0.8) * rims)
 
 
+def draw_pits(rng: np.random.Generator, labels: np.ndarray, radius: float) -> np.ndarray:
+    """Some patches that are darker than the ground, and lie between the objects."""
+    pits = draw_labels(rng, labels.shape, radius * rng.uniform(0.4, 1.2))
+    depths = rng.uniform(0.2, 1.2, pits.max() + 1) * (rng.random(pits.max() + 1) < 0.3)
+    depths[pits[labels > 0]] = 0
+    depths[0] = 0
+    return depths[pits]
+
+
+def draw_plain(seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Sharp, even discs that overlap, so that only their outline tells them apart."""
+    rng = np.random.default_rng(seed)
+    radius = rng.uniform(3, 12)
+    side = int(24 * radius)
+    centres = []
+    for centre in rng.uniform(0, side, (rng.integers(15, 60), 2)):
+        angle = rng.uniform(0, 2 * np.pi)
+        partner = centre + rng.uniform(1.5, 2) * radius * np.array([np.cos(angle), np.sin(angle)])
+        for each in centre, partner:
+            if all(np.linalg.norm(each - other) > 1.5 * radius for other in centres):
+                centres.append(each)
+    distances, owners = KDTree(centres).query(np.moveaxis(np.indices((side, side)), 0, -1))
+    labels = (owners + 1) * (distances < radius)
+    image = (labels > 0) - draw_pits(rng, labels, radius) * (seed % 3 == 0)
+    image = ndimage.gaussian_filter(image, radius * rng.uniform(0, 0.15))
+    image += np.exp(rng.uniform(-6, -2)) * rng.standard_normal(image.shape)
+    return image.astype(np.float32), labels
+
+
 def draw_scene(seed: int, dimensions: int, is_empty: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """An image and its labels."""
     rng = np.random.default_rng([seed, dimensions])
@@ -88,6 +118,8 @@ def draw_scene(seed: int, dimensions: int, is_empty: bool = False) -> tuple[np.n
     image = draw_objects(rng, labels, radius, has_faint)
     debris = (smooth_noise(rng, shape, radius / 7) > rng.uniform(2.8, 5)) * (not is_empty)
     image += unrest * rng.uniform(0.2, 1) * debris
+    if seed % 6 == 2 and dimensions == 2 and not is_empty:
+        image -= draw_pits(rng, labels, radius)
     blur = radius * rng.uniform(0.1, 0.45) ** 2 * np.array([rng.uniform(1, 2.5), 1, 1])
     blur = blur[-dimensions:]
     haze = rng.uniform(0, 0.8) ** 2 * ndimage.gaussian_filter(image, 3 * blur + radius / 3)

@@ -13,7 +13,7 @@ from msseg.objects.graph import Graph, graph_of
 from msseg.objects.network import chance
 
 DEEPEST = 14  # working pixels. Only objects of over twice the typical radius are deeper.
-# In pixels of depth. Half or twice as much scores about the same, and none scores less.
+# In pixels of depth. The scores change little between 4 and 16.
 CORE_WEIGHT = 12.0  # what it is worth that a pixel is surely in an object's core
 CONTACT_WEIGHT = 8.0  # what it costs that it is surely where two objects touch
 

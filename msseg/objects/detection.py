@@ -14,10 +14,10 @@ from msseg.objects.resampling import Window
 from msseg.scene import Scene
 from msseg.workers import Workers
 
-# In log odds. Both scored best on images that the networks were not fitted to.
+# In log odds. Both were chosen in a trial fit, on images that it had not seen.
 LEANING = 0.5  # towards merging two regions
 DOUBT = 1.0  # that a region must overcome to be an object
-LEAST_RELIEF = 0.8  # in deviations of the noise; noise alone has half of this
+LEAST_RELIEF = 0.8  # in deviations of the noise; noise alone has about half of this
 
 
 def detect(

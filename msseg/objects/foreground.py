@@ -1,7 +1,7 @@
 """Which pixels of the working grid belong to objects.
 
 Every cue is relative to the ground and to the nearest peak, so a dim object looks like a bright
-one. Lengths are in working pixels, of which a typical object's radius has five or six.
+one. Lengths are in working pixels, of which a typical object's radius has four to six.
 """
 
 import math
@@ -23,12 +23,12 @@ from msseg.settings import Settings
 from msseg.workers import Workers, spans
 
 COARSE_STEP = 4  # What varies slowly is found on a grid of pixels this wide.
-GROUND_GAPS = (1, 3, 4)  # on that grid: no object is as wide as this box of 12 radii
+GROUND_GAPS = (1, 3, 4)  # on that grid: no object is as wide as this box of 11 radii
 # The box may reach this much farther out of the image, so that the ground follows light that rises
 # to a side. With more, an object in a corner would become ground.
 OVERHANG = 5
 LEAST_SPAN = 0.02  # of the typical contrast, so that a faint haze is not stretched to an object
-SIGNIFICANCE = 4.0  # in deviations of the noise, for the nearest peak; noise alone reaches 3.5
+SIGNIFICANCE = 4.0  # in deviations of the noise, for the nearest peak; noise seldom reaches it
 LEAST_SHARE = 0.12  # of the nearest peak's height. Lower pixels are ground without asking.
 # Cues that run from 0 to 1 are a half at these spans: of the typical contrast, and of the noise.
 HALF_CONTRAST, HALF_CLARITY = 0.5, 10.0

@@ -20,7 +20,7 @@ from msseg.units import length_in_pixels, size_in_pixels
 from msseg.workers import Streams, Workers
 
 # Objects are sought on a working grid of square pixels, on which a typical one has this radius.
-WORKING_RADIUS = 5.5
+WORKING_RADIUS = 6.0
 LEAST_RADIUS = 4.0  # Objects between the two keep the scene's own pixels, which is faster.
 FINEST_STEP = 0.4  # of the working grid, in pixels
 USUAL_DIAMETER = 20.0  # if the sample shows no object
@@ -138,5 +138,7 @@ def _aspect(layout: Layout) -> tuple[float, ...]:
 
 def _size_at(size: Size, aspect: tuple[float, ...], step: float) -> Size:
     """With square pixels that are `step` pixels along X long. A lone plane stays one."""
-    pairs = zip(size, aspect, strict=True)
-    return tuple(max(round(n * length / step), 1) if n > 1 else 1 for n, length in pairs)
+    # Planes that lie farther apart than an object's radius have nothing to interpolate.
+    zooms = (min(length / step, WORKING_RADIUS) for length in aspect)
+    pairs = zip(size, zooms, strict=True)
+    return tuple(max(round(length * zoom), 1) if length > 1 else 1 for length, zoom in pairs)

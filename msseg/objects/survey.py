@@ -19,6 +19,8 @@ RADIUS_PER_SIGMA = 1.75  # measured on discs
 HEIGHT_PER_CURVATURE = 2.7  # with which a disc answers with about its own height
 SHORTEST_SIDE = 6  # of the coarsest octave, so that a field's vignette is no blob
 RIVALRY = 0.9  # A blob within a larger one counts for what it has above this share of that one.
+# Dust covers under this share of the blobs' area, and is over this many times as high as the rest.
+DUST_SHARE, DUST_FACTOR = 0.05, 5.0
 SIZE_POWER = 1.1  # A vote grows with the radius: by 1, specks win too often, and by 2, clumps.
 
 # In deviations of the noise. Noise often reaches the first, and the second once in a billion.
@@ -93,9 +95,19 @@ def survey(planes: list[tuple[Array, Mask | None]], grain: float, least_noise: f
     noise = low * (high / low) ** roughness
 
     belief = 1 - (SIGNIFICANT * np.interp(radii, scales, noise) / heights) ** 2
-    votes = belief * (abs(heights) - rivals) * radii**SIZE_POWER
-    kept = votes > 0
-    return Survey(radii[kept], heights[kept], votes[kept], scales, noise)
+    radii, heights, rivals, belief = np.array([radii, heights, rivals, belief])[:, belief > 0]
+    ceiling = _dust_ceiling(radii, abs(heights))
+    votes = belief * np.minimum(abs(heights) - rivals, ceiling) * radii**SIZE_POWER
+    return Survey(radii, heights.clip(-ceiling, ceiling), votes, scales, noise)
+
+
+def _dust_ceiling(radii: Array, heights: Array) -> float:
+    """No blob counts as higher than this, so that a few glaring specks cannot outvote the rest."""
+    if not len(heights):
+        return math.inf
+    order = np.argsort(-heights)
+    areas = np.cumsum(radii[order] ** 2)
+    return DUST_FACTOR * float(heights[order[areas.searchsorted(DUST_SHARE * areas[-1])]])
 
 
 def _ladder(plane: Array, valid: Mask | None) -> Iterator[Scale]:

@@ -101,15 +101,21 @@ def test_a_dim_field_with_uneven_light_and_hot_pixels():
     assert_found(find_objects(image), truth)
 
 
+def test_glaring_dust_does_not_set_the_scale():
+    image, _ = field()
+    image[50:52, 60:62] = 1000
+    assert planned(image)[1].diameter == pytest.approx(18, rel=0.25)
+
+
 def test_a_crowd_of_small_objects_is_no_noise():
     rows, columns = np.indices((120, 120)) % 12 - 6
     assert find_objects((np.hypot(rows, columns) < 3) + noise((120, 120), 0.1)).max() == 100
 
 
-def test_a_hollow_object_is_filled():
+def test_a_dark_nucleolus_belongs_to_its_nucleus():
     image, truth = field()
-    image[balls(truth.shape, [np.array(CENTRES[4]) * 9], 3) > 0] = 0
-    assert find_objects(image)[76, 63] > 0
+    image[balls(truth.shape, [np.array(CENTRES[4]) * 9], 4) > 0] = 0.3
+    assert_found(find_objects(image), truth, 0.85)
 
 
 def test_stained_and_fluorescent_colours():
@@ -161,8 +167,10 @@ def test_tiny_images(size):
 def test_dark_chooses_between_two_kinds_of_object():
     image, truth = field()
     both = np.hstack([image, -image])
-    assert find_objects(both, dark=False)[:, : image.shape[1]].max() == truth.max()
-    assert not find_objects(both, dark=True)[:, : image.shape[1]][truth > 0].any()
+    for dark, half in (False, np.s_[:, : image.shape[1]]), (True, np.s_[:, image.shape[1] :]):
+        labels = find_objects(both, dark=dark)
+        assert labels.max() == truth.max()
+        assert np.mean((labels[half] > 0) == (truth > 0)) > 0.98
 
 
 def test_limits_discard_objects():

@@ -4,6 +4,7 @@ from scipy import ndimage
 
 from msseg.objects import filters
 from msseg.objects.network import fitted_networks
+from msseg.objects.outlines import fill_holes
 from msseg.objects.resampling import Window, resampled
 
 
@@ -29,6 +30,14 @@ def test_resampling_keeps_a_ramp_in_place(size):
 
     result = resampled(ramp((60, 80)), Window.whole((60, 80)), Window.whole(size))
     assert np.allclose(result[2:-2, 2:-2], ramp(size)[2:-2, 2:-2], atol=3e-3)
+
+
+def test_only_holes_within_one_object_are_filled():
+    labels = np.array([[1, 1, 1, 1, 2, 2, 0], [1, 0, 1, 0, 2, 0, 0], [1, 1, 1, 1, 2, 2, 2]])
+    expected = labels.copy()
+    expected[1, 1] = 1
+    fill_holes(labels)
+    assert np.array_equal(labels, expected)
 
 
 def test_a_network_equals_plain_matrix_products():
