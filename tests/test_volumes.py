@@ -177,7 +177,7 @@ def test_min_size_in_units(size, spacing, pixels):
         ({"spacing": (1, 1), "axes": "zyx"}, "along Z"),
         ({"axes": "zyy"}, "once each"),
         ({"axes": "yx"}, "names 2 axes"),
-        ({"axes": "zyx", "merge": 0.4}, "not volumes"),
+        ({"axes": "zyx", "merge": 0.4}, "not volumes.*--regions or --scale"),
     ],
 )
 def test_what_cannot_be_resolved_is_refused(options, words):
