@@ -59,6 +59,8 @@ class FileOptions(Options, total=False):
 
     page: int | None
     bands: Sequence[int] | None
+    as_bands: bool
+    show: Sequence[int] | None
     mask: PathLike | None
     overwrite: bool
     skip_existing: bool

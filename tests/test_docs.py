@@ -64,4 +64,4 @@ def test_the_batch_script_goes_on_and_resumes(clone):
     ]
     assert [
         sum(key in record for record in records) for key in ("regions", "skipped", "error")
-    ] == [5, 5, 2]
+    ] == [9, 9, 2]

@@ -123,7 +123,7 @@ def _posterise(
         pixels = scene.pixels.copy()
         pixels[scene.valid] = colours
     write_filtered(target, source, space, [pixels.__getitem__], workers)
-    shown = render.as_rgb(render.to_display(palette[None], space))[0]
+    shown = render.as_rgb(render.to_display(palette[None], space, view=source.metadata.view))[0]
     numbers = source.metadata.band_numbers or range(1, palette.shape[1] + 1)
     return clusters, {
         "columns": [f"band_{number}" for number in numbers],

@@ -1,5 +1,6 @@
 """The public functions on image files. They do what the commands do for one input."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Unpack
@@ -13,6 +14,7 @@ from msseg.api.request import Request, filter_request, make_request, segment_req
 from msseg.api.running import run_job
 from msseg.arrays import Array, Mask
 from msseg.engine.budget import Budget
+from msseg.errors import SettingError
 from msseg.features.levels import default_space
 from msseg.files.spacing import grid_steps
 from msseg.settings import Classes, FileOptions, PathLike, Settings
@@ -34,8 +36,9 @@ class Image:
 
 
 def read_image(
-    path: PathLike,
+    path: PathLike | Sequence[PathLike],
     *,
+    as_bands: bool = False,
     axes: str | None = None,
     page: int | None = None,
     bands: Sequence[int] | None = None,
@@ -46,7 +49,9 @@ def read_image(
 
     Parameters
     ----------
-    path : the file
+    path : the file, or with `as_bands` a list of files
+    as_bands : bool, default False
+        The files are the bands of one scene. Coarser ones are resampled to the finest.
     axes : str, optional
         What the axes of the stored array are, such as "zyx". By default the file's.
     page : int, optional
@@ -56,7 +61,7 @@ def read_image(
     nodata : float, optional
         The value of invalid pixels. By default the file's.
     mask : path, optional
-        An image that is 0 where pixels are to be left out.
+        An image that is 0 where pixels are to be left out, or a file of polygons to keep to.
 
     Returns
     -------
@@ -68,8 +73,12 @@ def read_image(
     >>> labels = msseg.segment_image(image.pixels, mask=image.mask, space=image.space)
     """
     options = {"page": page, "bands": bands, "nodata": nodata, "mask": mask}
-    request = make_request([path], {}, options | {"axes": axes, "takes_stacks": True})
-    job = Job(request.inputs[0], request.mask, outputs=())
+    request = make_request(
+        _paths(path, as_bands), {}, options | {"axes": axes, "takes_stacks": True}
+    )
+    job = Job(
+        request.inputs[0], request.mask, outputs=(), band_files=request.inputs if as_bands else ()
+    )
     with opened(job, request, Budget(None), Workers.of(None).count) as (source, _):
         scene = source.scene()
     is_grey = source.bands == 1
@@ -90,14 +99,18 @@ def read_image(
     )
 
 
-def filter_file(input: PathLike, output: PathLike, **options: Unpack[FileOptions]) -> Report:
+def filter_file(
+    input: PathLike | Sequence[PathLike], output: PathLike, **options: Unpack[FileOptions]
+) -> Report:
     """Smooth an image file, as `msseg filter` does.
 
     Parameters
     ----------
     input, output : paths
         The output's extension chooses its format. It appears whole, or not at all.
-    axes, page, bands, nodata, mask : see `read_image`
+    as_bands, axes, page, bands, nodata, mask : see `read_image`
+    show : list of int, optional
+        The bands that previews show as red, green and blue, from 1.
     overwrite : bool, default False
         Replace an output that exists.
     skip_existing : bool, default False
@@ -122,17 +135,18 @@ def filter_file(input: PathLike, output: PathLike, **options: Unpack[FileOptions
     >>> report.hr
     8.0
     """
-    return _run(filter_request([input], output, _known(options)))
+    return _run(filter_request(_paths(input, options.get("as_bands")), output, _known(options)))
 
 
 def segment_file(
-    input: PathLike,
+    input: PathLike | Sequence[PathLike],
     output: PathLike | None = None,
     *,
     labels: PathLike | None = None,
     overlay: PathLike | None = None,
     table: PathLike | None = None,
     polygons: PathLike | None = None,
+    smooth: float | None = None,
     boundaries: PathLike | None = None,
     class_map: PathLike | None = None,
     merge: float | Sequence[float] | None = None,
@@ -150,11 +164,13 @@ def segment_file(
 
     Parameters
     ----------
-    input : path
+    input : a path, or with `as_bands` a list of them
     output : path, optional
         The regions in their mean colours. Name this or another output.
     labels, overlay, table, polygons, boundaries, class_map : paths, optional
         As for the options of these names. All outputs appear together, or none does.
+    smooth : float, optional
+        Smooth the polygons by about so many pixels. By default 1 for SVG, and otherwise 0.
     merge, regions : a number or a list of them, optional
         Where to cut the merge tree. For several cuts, put {merge} or {regions} in the names.
     scale : a number or a list of them, optional
@@ -182,7 +198,17 @@ def segment_file(
     cuts = {"merge": merge, "regions": regions, "min_size": min_size, "grouping": grouping}
     cuts |= {"scale": scale, "shape": shape, "superpixels": superpixels}
     classing = {"classes": classes, "markers": markers}
-    return _run(segment_request([input], {**outputs, **cuts, **classing, **_known(options)}))
+    paths = _paths(input, options.get("as_bands"))
+    given = {**outputs, "smooth": smooth, **cuts, **classing, **_known(options)}
+    return _run(segment_request(paths, given))
+
+
+def _paths(given: PathLike | Sequence[PathLike], as_bands: bool | None) -> list[PathLike]:
+    if isinstance(given, str | os.PathLike):
+        return [given]
+    if not as_bands or not (paths := list(given)):
+        raise SettingError("give one path, or a list of band files with as_bands=True")
+    return paths
 
 
 def _known(options: FileOptions) -> FileOptions:

@@ -31,6 +31,7 @@ class Job:
     mask: str | None
     outputs: tuple[Output, ...]
     markers: str | None = None
+    band_files: tuple[str, ...] = ()  # all inputs, if they are the bands of one scene
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ class Batch:
 
 
 def only_job(request: Request) -> Job:
-    (name,) = request.inputs
+    name, *others = request.inputs
+    if others and not request.as_bands:
+        raise SettingError("this takes one file, or the bands of one scene with --as-bands")
     if _is_folder(name):
         raise SettingError(f"{name} is a folder, and this takes one file")
     return plan_batch(request).jobs[0]
@@ -52,6 +55,7 @@ def plan_batch(request: Request) -> Batch:
     earlier = _earlier_outputs(found, request.skip_existing)
     jobs = [job for job in found if job not in earlier]
     read = [name for job in jobs for name in (job.input, job.mask, job.markers) if name]
+    read += [name for job in jobs for name in job.band_files[1:]]
     if read.count("-") > 1:
         raise SettingError("standard input can be read only once")
     read = [name for name in read if name != "-"]
@@ -78,6 +82,10 @@ def _find(request: Request) -> tuple[dict[Job, str | None], list[Path]]:
     Each job comes with its subfolder of the folder that the user named, or None if they named
     the file itself.
     """
+    if request.as_bands:
+        if folder := next(filter(_is_folder, request.inputs), None):
+            raise SettingError(f"{folder} is a folder: name the band files, in their order")
+        return {replace(_job(request, request.inputs[0], "."), band_files=request.inputs): None}, []
     found: dict[Job, str | None] = {}
     passed_over = []
     for given in request.inputs:

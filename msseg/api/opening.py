@@ -13,6 +13,7 @@ from msseg.api.request import Request
 from msseg.engine.budget import Budget, whole_image_bytes
 from msseg.engine.plan import bandwidths_for, choose_search
 from msseg.errors import InputError
+from msseg.files.read.bands import open_bands
 from msseg.files.read.images import open_image
 from msseg.files.read.masks import chosen_boxes, open_mask, skipping_outside
 from msseg.files.read.unpacking import unpacked
@@ -99,7 +100,11 @@ def opened(
             admit=admit,
             unpack=unpack,
         )
-        source = open_image(job.input, reading, file)
+        if job.band_files:
+            source = open_bands(job.band_files, reading)
+            reading = replace(reading, bands=None)  # They are chosen already.
+        else:
+            source = open_image(job.input, reading, file)
         mask = None
         if job.mask is not None:
             mask = open_mask(
@@ -108,7 +113,7 @@ def opened(
         source = _chosen_part(source, reading.bands, mask, skips_outside, in_tiles)
         if spacing := settings.given_spacing:
             source = source.with_spacing(spacing)
-        source = with_view(source)
+        source = with_view(source, request.show)
         yield source, in_tiles
 
 

@@ -14,10 +14,13 @@ from msseg.settings import (
     Settings,
     make_cuts,
     parse_size,
+    require_between,
     require_classes,
     require_count,
     take,
 )
+
+MAX_SMOOTH = 1000  # pixels
 
 # For each kind of output: its option, and the formats that it may have.
 KINDS = {
@@ -42,6 +45,9 @@ class Request:
     mask: str | None = None
     page: int | None = None
     bands: tuple[int, ...] | None = None
+    as_bands: bool = False  # The inputs are the bands of one scene.
+    show: tuple[int, ...] | None = None
+    smooth: float | None = None
     cuts: tuple[Cut, ...] = ()
     classes: Classes | None = None
     markers: str | None = None
@@ -58,9 +64,15 @@ class Request:
         for name, value in ("page", self.page), ("memory", self.memory), ("tile", self.tile):
             if value is not None:
                 require_count(name, value)
-        for number in self.bands or ():
+        for number in *(self.bands or ()), *(self.show or ()):
             require_count("a band's number", number)
         self._check_classes()
+        if self.show is not None and len(self.show) not in (1, 3):
+            raise SettingError("--show takes three bands for red, green and blue, or one for grey")
+        if self.smooth is not None:
+            require_between("smooth", self.smooth, 0, MAX_SMOOTH)
+            if "polygons" not in self.templates:
+                raise SettingError("--smooth is for outlines: add --polygons")
         if self.overwrite and self.skip_existing:
             raise SettingError("--overwrite and --skip-existing contradict each other")
         if (self.tile or self.scheduler) and self.settings.solver != "ms":
@@ -94,12 +106,15 @@ def make_request(
     for name in "mask", "markers":
         if name in given:
             if not isinstance(given[name], str | os.PathLike):
-                raise SettingError(f"{name} must be the path of an image")
+                raise SettingError(f"{name} must be the path of a file")
             given[name] = os.fspath(given[name])
     if "bands" in given:
         given["bands"] = tuple(_as_list(given["bands"]))
         if not given["bands"]:
             raise SettingError("bands must name at least one band")
+    if "show" in given:  # A band may be shown twice.
+        show = given["show"]
+        given["show"] = tuple(show) if isinstance(show, Iterable) else (show,)
     templates = {kind: os.fspath(name) for kind, name in outputs.items() if name is not None}
     names = tuple(os.fspath(name) for name in inputs)
     return take(Request, given, inputs=names, templates=templates, settings=take(Settings, given))

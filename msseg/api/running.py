@@ -121,6 +121,7 @@ def _produce(
             segmented = for_each_frame(segment_scene, works, executor)
             labels = [frame.regions for frame in segmented]
             leaves = Segmentation.of(source, plan.space, labels, executor)
+            leaves = dataclasses.replace(leaves, smooth=request.smooth, memory=budget.limit)
             require_room_for_regions(leaves.count, source, targets, budget)
             stores = [work.store for work in works]
             facts |= _counts(write_cuts(request, targets, leaves, stores, markers, workers))

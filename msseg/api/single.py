@@ -18,7 +18,7 @@ from msseg.files.tables.points import PointTable, read_points
 from msseg.files.tables.sheets import Layout
 from msseg.settings import Settings, field_names, take
 
-READING_OPTIONS = "space", "range", "bands", "nodata", "mask", "axes", "spacing", "page"
+READING_OPTIONS = "space", "range", "bands", "show", "nodata", "mask", "axes", "spacing", "page"
 IMAGE_OPTIONS = "hs", "hr", "grouping", "colours", *READING_OPTIONS
 TABLE_OPTIONS = "columns", "weights", "delimiter", "decimal", "header"
 
@@ -27,7 +27,7 @@ TABLE_OPTIONS = "columns", "weights", "delimiter", "decimal", "header"
 class Call:
     """A command's options."""
 
-    options: Mapping[str, Any]  # all of them, with the input's `name`
+    options: Mapping[str, Any]  # all of them, with the input's `name` or several `inputs`
     chosen: Mapping[str, str]  # those that the user gave, even at their defaults, and their flags
 
     def __getitem__(self, name: str) -> Any:
@@ -36,7 +36,7 @@ class Call:
     def only_job(self, outputs: Mapping[str, str | None], **changes: Any) -> tuple[Request, Job]:
         known = (field_names(Request) | field_names(Settings)) & self.options.keys()
         options = {name: self[name] for name in known} | changes
-        request = make_request([self["name"]], outputs, options)
+        request = make_request(self.options.get("inputs") or [self["name"]], outputs, options)
         return request, only_job(request)
 
     def refuse(self, names: tuple[str, ...], reason: str) -> None:

@@ -61,10 +61,11 @@ def sweep_file(call: Call, progress: Callable[[str, float], None]) -> None:
             # The levels are the whole image's, so that the settings carry over from a crop.
             hr: Literal["auto"] | None = "auto" if "auto" in call["all_hr"] else None
             common = make_plan(source.layout, source.scene, replace(request.settings, hr=hr))
+        view = source.metadata.view
         panels: list[list[tuple[Array, str]]] = [[] for _ in grid]
         for row, all_settings in zip(panels, grid, strict=True):
             for settings in all_settings:
-                row += _panels(scene, common.with_bandwidths(settings), cuts, workers)
+                row += _panels(scene, common.with_bandwidths(settings), cuts, view, workers)
                 progress(row[-1][1], 1)
         sheet = Source.of(Picture(render.contact_sheet(panels)), Metadata())
         form = output_format("overlay", output.format, sheet)
@@ -84,21 +85,28 @@ def _within(crop: tuple[slice, slice] | None, size: tuple[int, ...]) -> tuple[sl
 
 
 def _panels(
-    scene: Scene, plan: Plan, cuts: tuple[Cut, ...], workers: Workers
+    scene: Scene, plan: Plan, cuts: tuple[Cut, ...], view: render.View, workers: Workers
 ) -> list[tuple[Array, str]]:
     """One for each cut, or one of the mean shift regions."""
     work, executor = in_memory(scene, plan, workers)
     regions = segment_scene(work, executor).regions
     leaves = Partition(regions, scene.pixels.__getitem__, plan.space, plan.layout.spacing, executor)
     hierarchy = Hierarchy(leaves, work.store, cuts)
-    return [_panel(scene, plan, hierarchy.regions(cut), cut, workers) for cut in cuts or [None]]
+    return [
+        _panel(scene, plan, hierarchy.regions(cut), cut, view, workers) for cut in cuts or [None]
+    ]
 
 
 def _panel(
-    scene: Scene, plan: Plan, regions: LabelMap, cut: Cut | None, workers: Workers
+    scene: Scene,
+    plan: Plan,
+    regions: LabelMap,
+    cut: Cut | None,
+    view: render.View,
+    workers: Workers,
 ) -> tuple[Array, str]:
     means = measure(regions, scene.pixels.__getitem__, workers).means
-    colours = render.to_display(means[None], plan.space)[0]
+    colours = render.to_display(means[None], plan.space, view=view)[0]
     colours[0] = render.PAPER
 
     longest = max(regions.size)

@@ -99,7 +99,14 @@ def filter_command(
         "--polygons",
         type=FILE,
         metavar="FILE",
-        help="Outlines with the table's columns: .gpkg or .geojson.",
+        help="Outlines with the table's columns: .gpkg or .geojson. Or a drawing: .svg.",
+    ),
+    click.option(
+        "--smooth",
+        type=float,
+        metavar="PIXELS",
+        help="Take the staircase out of the polygons, moving them by about this much.  "
+        "[default: 1 for .svg, else 0]",
     ),
     click.option(
         "--boundaries",
@@ -133,7 +140,7 @@ def segment(inputs: tuple[str, ...], quiet: bool, as_json: bool, **given: Any) -
 
 
 @msseg.command()
-@click.argument("name", type=FILE, metavar="INPUT")
+@options.inputs
 @click.option(
     "-o", "--output", type=FILE, required=True, metavar="IMAGE", help="The contact sheet."
 )

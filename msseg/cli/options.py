@@ -200,13 +200,24 @@ reading = group(
         help="The bands to use, counted from 1. A named alpha band is data.  [default: all]",
     ),
     click.option(
+        "--show",
+        type=parsed(lambda text: tuple(map(count, text.split(","))), "a list such as 4,3,2"),
+        metavar="R,G,B",
+        help="The bands that overlays and previews show.  [default: those named red, green and "
+        "blue, or the first three]",
+    ),
+    click.option(
         "--nodata",
         type=float,
         metavar="VALUE",
         help="The value of pixels to leave out; nan for none.  [default: the file's]",
     ),
     click.option(
-        "--mask", type=FILE, metavar="IMAGE", help="Leave out the pixels where this image is 0."
+        "--mask",
+        type=FILE,
+        metavar="FILE",
+        help="Leave out the pixels where this image is 0, or outside these polygons: .gpkg, "
+        ".geojson or .shp.",
     ),
     click.option(
         "--axes",
@@ -344,8 +355,17 @@ overwrite = click.option("-f", "--overwrite", is_flag=True, help="Replace output
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the facts as JSON on stdout.")
 quiet = click.option("-q", "--quiet", is_flag=True, help="Show errors only.")
 
-batch = group(
+inputs = group(
     click.argument("inputs", nargs=-1, required=True, type=FILE, metavar="INPUT..."),
+    click.option(
+        "--as-bands",
+        is_flag=True,
+        help="The inputs are the bands of one scene. Coarser ones are resampled to the finest.",
+    ),
+)
+
+batch = group(
+    inputs,
     click.option("-r", "--recursive", is_flag=True, help="Take the images in subfolders too."),
     overwrite,
     click.option("--skip-existing", is_flag=True, help="Write only the outputs that are missing."),

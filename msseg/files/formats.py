@@ -48,7 +48,7 @@ IMAGES = LABELS | {
 }
 TABLES = {".csv": CSV, ".tsv": TSV}
 POINTS = TABLES | {".npy": NPY}
-POLYGONS = {".gpkg": GEOPACKAGE, ".geojson": GEOJSON, ".json": GEOJSON}
+POLYGONS = {".gpkg": GEOPACKAGE, ".geojson": GEOJSON, ".json": GEOJSON, ".svg": SVG}
 READABLE = {*IMAGES, ".avif", ".lsm", ".jfif", ".jp2", ".mpo", ".pbm", ".pnm", ".vrt"} - {".npy"}
 READABLE |= {".heic", ".heif", ".hif", ".svs", ".scn", ".bif", ".ndpi", ".qptiff", ".btf", ".tf8"}
 HOLD_PROFILES = (TIFF, PNG, JPEG, WEBP)

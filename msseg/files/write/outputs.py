@@ -14,7 +14,7 @@ from msseg.engine.executors import Executor
 from msseg.errors import OutputError
 from msseg.extras import load_extra
 from msseg.features.space import Space, rounded
-from msseg.files.formats import CSV, GEOJSON, HOLD_STACKS, NIFTI, PGM, PNG, TIFF, ZARR, Format
+from msseg.files.formats import CSV, GEOJSON, HOLD_STACKS, NIFTI, PGM, PNG, SVG, TIFF, ZARR, Format
 from msseg.files.safety.staging import writing
 from msseg.files.source import Source
 from msseg.files.stacks import frames_of, montage, series_of
@@ -65,7 +65,9 @@ def output_format(kind: str, form: Format | None, source: Source) -> Format:
     if kind == "polygons":
         if len(source.layout.size) == 3:
             raise OutputError("a volume's regions have no polygons: choose a plane with --page")
-        for module in "rasterio", "shapely", "pyogrio":
+        if form == SVG and source.layout.frames:
+            raise OutputError("SVG holds one picture: choose a frame with --page")
+        for module in () if form == SVG else ("rasterio", "pyogrio"):
             load_extra(module, "geo", "--polygons")
         return form or GEOJSON
     is_stack = bool(source.metadata.leading)
@@ -140,6 +142,8 @@ class Segmentation:
     executor: Executor
     class_numbers: Array | None = None  # those in use, rising from 0
     marker_colours: Array | None = None  # for the classes from 1
+    smooth: float | None = None  # of outlines, in pixels
+    memory: int | None = None  # the bytes that smoothing may take
 
     @classmethod
     def of(cls, source: Source, space: Space, labels: list[LabelMap], executor: Executor) -> Self:
@@ -257,10 +261,26 @@ def _write_table(target: Target, result: Segmentation) -> None:
 
 
 def _write_polygons(target: Target, result: Segmentation) -> None:
+    if target.format == SVG:
+        _write_svg(target, result)
+        return
     from msseg.files.vectors.polygons import write_polygons
 
     frames = [(frame.regions, frame.table) for frame in result.frames]
-    write_polygons(target.draft, target.format, frames, result.source.metadata, result.executor)
+    how = result.executor, result.smooth, result.memory
+    write_polygons(target.draft, target.format, frames, result.source.metadata, *how)
+
+
+def _write_svg(target: Target, result: Segmentation) -> None:
+    from msseg.files.vectors.svg import write_svg
+
+    (frame,) = result.frames
+    means = frame.statistics.means
+    if result.class_numbers is not None:
+        means = result.class_means()[result.class_places(frame)]
+    colours = products.display_colours(frame.source, result.space, means)
+    how = result.executor, result.smooth, result.memory
+    write_svg(target.draft, frame.regions, frame.table, colours, *how)
 
 
 WRITERS = {
