@@ -7,17 +7,19 @@ from msseg import sources  # noqa: F401  (takes the digest of the code as it is 
 from msseg.errors import MssegError
 
 if TYPE_CHECKING:
-    from msseg.api.arrays import (
-        Modes,
-        filter_image,
-        find_modes,
-        merge_tree,
-        region_table,
-        segment_image,
-    )
+    from msseg.api.arrays import Modes, filter_image, find_modes, merge_tree, segment_image
     from msseg.api.classes import classify_regions
-    from msseg.api.files import Image, filter_file, read_image, segment_file
+    from msseg.api.files import (
+        Image,
+        filter_file,
+        measure_file,
+        objects_file,
+        read_image,
+        segment_file,
+    )
+    from msseg.api.objects import find_objects
     from msseg.api.report import Report
+    from msseg.api.tables import neighbour_table, region_table
     from msseg.points.bandwidth import estimate_bandwidth
     from msseg.points.estimator import MeanShift
     from msseg.tree.merge_tree import MergeTree
@@ -35,18 +37,25 @@ __all__ = [
     "filter_file",
     "filter_image",
     "find_modes",
+    "find_objects",
+    "measure_file",
     "merge_tree",
+    "neighbour_table",
+    "objects_file",
     "read_image",
     "region_table",
     "segment_file",
     "segment_image",
 ]
+_FILE_NAMES = "Image", "filter_file", "measure_file", "objects_file", "read_image", "segment_file"
 _HOMES = {
     "MeanShift": "msseg.points.estimator",
     "estimate_bandwidth": "msseg.points.bandwidth",
     "classify_regions": "msseg.api.classes",
+    "find_objects": "msseg.api.objects",
     "Report": "msseg.api.report",
-    **dict.fromkeys(["Image", "filter_file", "read_image", "segment_file"], "msseg.api.files"),
+    **dict.fromkeys(["neighbour_table", "region_table"], "msseg.api.tables"),
+    **dict.fromkeys(_FILE_NAMES, "msseg.api.files"),
 }
 
 

@@ -35,7 +35,16 @@ Classes = int | Literal["auto"]
 Record = TypeVar("Record")
 
 
-class Options(TypedDict, total=False):
+class GridOptions(TypedDict, total=False):
+    """The keywords that even the functions without a mean shift setting take."""
+
+    nodata: float | None
+    axes: str | None
+    spacing: str | Sequence[float] | None
+    threads: int | None
+
+
+class Options(GridOptions, total=False):
     """The keywords that all image functions share: see `find_modes`."""
 
     hs: float | str | None
@@ -48,14 +57,10 @@ class Options(TypedDict, total=False):
     max_iter: int
     space: str | None
     range: tuple[float, float] | None
-    nodata: float | None
-    axes: str | None
-    spacing: str | Sequence[float] | None
-    threads: int | None
 
 
-class FileOptions(Options, total=False):
-    """The keywords of the functions on files: see `filter_file`."""
+class ReadingOptions(GridOptions, total=False):
+    """The keywords that all functions on files share: see `filter_file`."""
 
     page: int | None
     bands: Sequence[int] | None
@@ -67,6 +72,10 @@ class FileOptions(Options, total=False):
     memory: int | str | None
     tile: int | None
     scheduler: str | None
+
+
+class FileOptions(Options, ReadingOptions, total=False):
+    """The keywords of the functions that filter and segment files."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,7 +21,9 @@ CROP_SIDE = 256
 
 def save_mirrored(name: str, volume: Array, side: int) -> None:
     """A cube filled with mirror images of the volume, which leave no seams."""
-    planes, rows, columns = (np.pad(np.arange(n), (0, side), "symmetric")[:side] for n in volume.shape)
+    planes, rows, columns = (
+        np.pad(np.arange(n), (0, side), "symmetric")[:side] for n in volume.shape
+    )
     tifffile.imwrite(
         name,
         (volume[plane][np.ix_(rows, columns)] for plane in planes),

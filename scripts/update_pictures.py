@@ -62,7 +62,9 @@ def draw_climbing() -> None:
         before.add_patch(Rectangle(corner, 2 * hs, 2 * hr, fill=False, color="tab:blue"))
         before.plot(*np.transpose(path), ".-", color="tab:blue")
         before.plot(*path[-1], "*", color="tab:red", markersize=14)
-    before.set(title="Two windows, their paths and their modes", xlabel="position", ylabel="brightness")
+    before.set(
+        title="Two windows, their paths and their modes", xlabel="position", ylabel="brightness"
+    )
     after.plot(columns, msseg.filter_image(row, hs=hs, hr=hr, space="raw")[0], ".", color="tab:red")
     after.set(title="Each pixel in the brightness of its mode", xlabel="position")
     figure.savefig(PICTURES / "climbing.png", metadata={"Software": None})
@@ -70,9 +72,21 @@ def draw_climbing() -> None:
 
 def draw_photographs() -> None:
     filtered = "filter --hs 16 --hr 12"
-    cuts = [(output_of(f"segment {COFFEE} {cut} -o"), f"segment {cut}") for cut in ("--regions 20", "--classes 6")]
-    save_row("photographs.jpg", [(iio.imread(COFFEE), "input"), (output_of(f"{filtered} {COFFEE} -o"), filtered), *cuts], 1.5)
-    options = {"regions": "", "level 0.2": "--merge 0.2", "level 0.4": "--merge 0.4", "4 classes": "--classes 4"}
+    cuts = [
+        (output_of(f"segment {COFFEE} {cut} -o"), f"segment {cut}")
+        for cut in ("--regions 20", "--classes 6")
+    ]
+    save_row(
+        "photographs.jpg",
+        [(iio.imread(COFFEE), "input"), (output_of(f"{filtered} {COFFEE} -o"), filtered), *cuts],
+        1.5,
+    )
+    options = {
+        "regions": "",
+        "level 0.2": "--merge 0.2",
+        "level 0.4": "--merge 0.4",
+        "4 classes": "--classes 4",
+    }
     words = [(output_of(f"segment {COFFEE} {option} -o"), word) for word, option in options.items()]
     save_row("words.jpg", words, 1.5)
     sheet = output_of(f"sweep {COFFEE} --hs 4,16 --hr 3,6,16 -o")
@@ -85,7 +99,10 @@ def draw_microscopy() -> None:
         [
             (output_of(f"objects {NUCLEI} --overlay"), "objects"),
             (output_of(f"objects {NUCLEI} --exclude-border --overlay"), "objects --exclude-border"),
-            (output_of("objects sample_images/coins.png --overlay")[:, 40:343], "objects, on coins"),
+            (
+                output_of("objects sample_images/coins.png --overlay")[:, 40:343],
+                "objects, on coins",
+            ),
         ],
         1,
     )

@@ -28,6 +28,7 @@ PARTS = [
     "workers",
     "cgroups",
     "sources",
+    "object_settings",
     "settings",
     "units",
     "axes",

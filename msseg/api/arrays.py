@@ -17,10 +17,6 @@ from msseg.grid.boxes import whole
 from msseg.merging.hierarchy import Hierarchy
 from msseg.merging.partition import Partition
 from msseg.merging.superpixels import superpixel_settings
-from msseg.regions.columns import RegionTable
-from msseg.regions.label_map import LabelMap
-from msseg.regions.labelling import Regions
-from msseg.regions.statistics import measure
 from msseg.scene import Scene
 from msseg.settings import Cut, Options, Settings, make_cuts
 from msseg.tree.limits import require_picture
@@ -212,33 +208,6 @@ def _hierarchy(scene: Scene, plan: Plan, workers: Workers, cuts: Sequence[Cut] =
     regions = segment_scene(work, executor).regions
     leaves = Partition(regions, scene.pixels.__getitem__, plan.space, plan.layout.spacing, executor)
     return Hierarchy(leaves, work.store, cuts)
-
-
-def region_table(
-    labels: ArrayLike,
-    image: ArrayLike,
-    *,
-    axes: str | None = None,
-    spacing: str | Sequence[float] | None = None,
-) -> dict[str, Array]:
-    """The columns of `msseg segment --table` for the regions of `labels`, ready for a DataFrame.
-
-    `axes` and `spacing` are the image's, as for `find_modes`.
-    """
-    stack = Stack.of(image, None, Settings(axes=axes, spacing=spacing))
-    labels = stack.standard("the labels'", np.asarray(labels))
-    if labels.dtype.kind not in "iu" or labels.min() < 0 or labels.max() > max(labels.size, 2**20):
-        raise InputError("labels must be whole numbers from 0 to the number of pixels")
-    has_time = stack.layout.frames is not None
-    tables = []
-    for frame, scene in enumerate(stack.frames()):
-        own = labels[frame] if has_time else labels
-        own = own if scene.valid is None else own * scene.valid
-        regions = LabelMap.of(Regions(own.astype(np.int32, order="C"), int(own.max())))
-        statistics = measure(regions, scene.pixels.__getitem__, Workers.of(None), scene.dead_bands)
-        table = RegionTable(statistics, None, stack.layout.spacing, frame if has_time else None)
-        tables.append(table.rows(np.arange(len(table))))
-    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
 def _prepare(

@@ -1,23 +1,30 @@
 """The public functions on image files. They do what the commands do for one input."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from msseg.api.jobs import Job, only_job
 from msseg.api.opening import opened
 from msseg.api.report import Report
-from msseg.api.request import Request, filter_request, make_request, segment_request
+from msseg.api.request import (
+    Request,
+    filter_request,
+    make_request,
+    measure_request,
+    objects_request,
+    segment_request,
+)
 from msseg.api.running import run_job
 from msseg.arrays import Array, Mask
 from msseg.engine.budget import Budget
 from msseg.errors import SettingError
 from msseg.features.levels import default_space
 from msseg.files.spacing import grid_steps
-from msseg.settings import Classes, FileOptions, PathLike, Settings
+from msseg.settings import Classes, FileOptions, PathLike, ReadingOptions, Settings
 from msseg.workers import Workers
 
 
@@ -145,6 +152,7 @@ def segment_file(
     labels: PathLike | None = None,
     overlay: PathLike | None = None,
     table: PathLike | None = None,
+    neighbours: PathLike | None = None,
     polygons: PathLike | None = None,
     smooth: float | None = None,
     boundaries: PathLike | None = None,
@@ -167,7 +175,7 @@ def segment_file(
     input : a path, or with `as_bands` a list of them
     output : path, optional
         The regions in their mean colours. Name this or another output.
-    labels, overlay, table, polygons, boundaries, class_map : paths, optional
+    labels, overlay, table, neighbours, polygons, boundaries, class_map : paths, optional
         As for the options of these names. All outputs appear together, or none does.
     smooth : float, optional
         Smooth the polygons by about so many pixels. By default 1 for SVG, and otherwise 0.
@@ -194,6 +202,7 @@ def segment_file(
     12
     """
     outputs = {"output": output, "labels": labels, "overlay": overlay, "table": table}
+    outputs |= {"neighbours": neighbours}
     outputs |= {"polygons": polygons, "boundaries": boundaries, "class_map": class_map}
     cuts = {"merge": merge, "regions": regions, "min_size": min_size, "grouping": grouping}
     cuts |= {"scale": scale, "shape": shape, "superpixels": superpixels}
@@ -201,6 +210,89 @@ def segment_file(
     paths = _paths(input, options.get("as_bands"))
     given = {**outputs, "smooth": smooth, **cuts, **classing, **_known(options)}
     return _run(segment_request(paths, given))
+
+
+def objects_file(
+    input: PathLike | Sequence[PathLike],
+    output: PathLike | None = None,
+    *,
+    labels: PathLike | None = None,
+    overlay: PathLike | None = None,
+    table: PathLike | None = None,
+    neighbours: PathLike | None = None,
+    polygons: PathLike | None = None,
+    smooth: float | None = None,
+    diameter: float | str | None = None,
+    dark: bool | None = None,
+    min_size: int | str | None = None,
+    max_size: int | str | None = None,
+    exclude_border: bool = False,
+    **options: Unpack[ReadingOptions],
+) -> Report:
+    """Count and outline the objects in an image file, as `msseg objects` does.
+
+    Parameters
+    ----------
+    input : a path, or with `as_bands` a list of them
+    output, labels, overlay, table, neighbours, polygons, smooth : optional
+        See `segment_file`. Counting needs no output.
+    diameter, dark, min_size, max_size, exclude_border : optional
+        See `find_objects`.
+    **options
+        Those of `filter_file` that concern files. `bands` are detected in, and all are measured.
+
+    Returns
+    -------
+    Report
+        The facts of the command's `--json` line, as attributes.
+
+    Examples
+    --------
+    >>> msseg.objects_file("sample_images/coins.png", table="out/coins.csv").objects
+    24
+    """
+    given: dict[str, Any] = dict(_known(options, ReadingOptions), output=output, labels=labels)
+    given |= {"overlay": overlay, "table": table, "neighbours": neighbours, "polygons": polygons}
+    given |= {"smooth": smooth, "diameter": diameter, "dark": dark, "min_size": min_size}
+    given |= {"max_size": max_size, "exclude_border": exclude_border}
+    given["detected_bands"] = given.pop("bands", None)
+    return _run(objects_request(_paths(input, options.get("as_bands")), given))
+
+
+def measure_file(
+    labels: PathLike,
+    input: PathLike | Sequence[PathLike],
+    table: PathLike | None = None,
+    *,
+    neighbours: PathLike | None = None,
+    **options: Unpack[ReadingOptions],
+) -> Report:
+    """Measure the regions of a label file in an image file, as `msseg measure` does.
+
+    Parameters
+    ----------
+    labels : path
+        Any label map on the image's grid.
+    input : a path, or with `as_bands` a list of them
+    table, neighbours : paths
+        A row for each region, and one for each pair that touches. Name at least one.
+    **options
+        Those of `filter_file` that concern files.
+
+    Returns
+    -------
+    Report
+        The facts of the command's `--json` line, as attributes.
+
+    Examples
+    --------
+    >>> _ = msseg.objects_file("sample_images/coins.png", labels="out/coins.tif")
+    >>> msseg.measure_file("out/coins.tif", "sample_images/coins.png", "out/sizes.csv").regions
+    24
+    """
+    given = {"label_file": labels, "table": table, "neighbours": neighbours}
+    given |= _known(options, ReadingOptions)
+    return _run(measure_request(_paths(input, options.get("as_bands")), given))
 
 
 def _paths(given: PathLike | Sequence[PathLike], as_bands: bool | None) -> list[PathLike]:
@@ -211,10 +303,10 @@ def _paths(given: PathLike | Sequence[PathLike], as_bands: bool | None) -> list[
     return paths
 
 
-def _known(options: FileOptions) -> FileOptions:
-    if unknown := options.keys() - FileOptions.__optional_keys__:
+def _known(options: Mapping[str, Any], kind: Any = FileOptions) -> dict[str, Any]:
+    if unknown := options.keys() - kind.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    return options
+    return dict(options)
 
 
 def _run(request: Request) -> Report:

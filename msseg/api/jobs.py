@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msseg.api.request import KINDS, Request
+from msseg.api.request import KINDS, TABLES, Request
 from msseg.errors import SettingError
 from msseg.files import formats
 from msseg.files.folders import list_folder
@@ -16,6 +16,8 @@ from msseg.files.safety.identity import identity, is_taken
 from msseg.files.safety.protection import protect_inputs
 from msseg.settings import Cut
 
+INPUT_FIELD = re.compile(r"\{(stem|ext|dir)\}")
+
 
 @dataclass(frozen=True)
 class Output:
@@ -23,6 +25,7 @@ class Output:
     name: str
     format: Format | None  # None on stdout, where it follows the input
     cut: Cut | None = None
+    is_shared: bool = False  # a table that takes the rows of all inputs
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Job:
     mask: str | None
     outputs: tuple[Output, ...]
     markers: str | None = None
+    label_file: str | None = None
     band_files: tuple[str, ...] = ()  # all inputs, if they are the bands of one scene
 
 
@@ -54,15 +58,20 @@ def plan_batch(request: Request) -> Batch:
     found, others = _find(request)
     earlier = _earlier_outputs(found, request.skip_existing)
     jobs = [job for job in found if job not in earlier]
-    read = [name for job in jobs for name in (job.input, job.mask, job.markers) if name]
+    read = [
+        name for job in jobs for name in (job.input, job.mask, job.markers, job.label_file) if name
+    ]
     read += [name for job in jobs for name in job.band_files[1:]]
     if read.count("-") > 1:
         raise SettingError("standard input can be read only once")
     read = [name for name in read if name != "-"]
-    written = [name for job in jobs for name in _output_files(job)]
+    written = list(dict.fromkeys(name for job in jobs for name in _output_files(job)))
     protect_inputs(read, written, request.overwrite)
     _require_distinct(jobs)
     if request.skip_existing:
+        for output in jobs[0].outputs:
+            if output.is_shared and _exists(output):
+                raise SettingError(f"--skip-existing cannot add rows to {output.name}: remove it")
         jobs = [
             replace(job, outputs=tuple(o for o in job.outputs if not _exists(o))) for job in jobs
         ]
@@ -136,15 +145,18 @@ def _job(request: Request, name: str, folder: str) -> Job:
     path = Path("stdin" if name == "-" else name)
     extension = formats.extension(path)
     fields = {"stem": path.name.removesuffix(extension), "ext": extension[1:], "dir": folder}
+    is_batch = not request.as_bands and (len(request.inputs) > 1 or _is_folder(request.inputs[0]))
     outputs = []
     for kind, template in request.templates.items():
         option, choices = KINDS[kind]
         for cut in request.cuts if request.cuts and kind != "boundaries" else [None]:
             target = _fill(template, fields | (cut.field if cut else {}))
             form = None if target == "-" else formats.format_of(option, target, choices)
-            outputs.append(Output(kind, target, form, cut))
-    mask, markers = (each and _fill(each, fields) for each in (request.mask, request.markers))
-    return Job(name, mask, tuple(outputs), markers)
+            is_shared = is_batch and kind in TABLES and not INPUT_FIELD.search(template)
+            outputs.append(Output(kind, target, form, cut, is_shared))
+    companions = request.mask, request.markers, request.label_file
+    mask, markers, label_file = (each and _fill(each, fields) for each in companions)
+    return Job(name, mask, tuple(outputs), markers, label_file)
 
 
 def _fill(template: str, fields: dict[str, str]) -> str:
@@ -164,6 +176,8 @@ def _require_distinct(jobs: list[Job]) -> None:
         for output in job.outputs:
             key = "-" if output.name == "-" else identity(output.name)
             other, rival = writers.setdefault(key, (job, output))
+            if rival == output and output.is_shared:
+                continue
             if other is not job:
                 raise SettingError(
                     f"{other.input} and {job.input} would both be written to {output.name}: "

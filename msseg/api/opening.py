@@ -86,7 +86,7 @@ def opened(
         def unpack(source: Source, bytes_per_pixel: int) -> Source:
             if stage is None:
                 return source
-            name = job.outputs[0].name
+            name = job.outputs[0].name if job.outputs else "-"
             with writing(name):
                 return unpacked(source, bytes_per_pixel, stage.scratch(name), budget.limit // 3)
 

@@ -19,7 +19,9 @@ class Report(SimpleNamespace):
     shape: list[int]  # along those
     spacing: list[float] | None  # the step along each spatial axis, if it is known
     unit: str | None  # of the spacing
+    band_names: dict[str, str]  # of those that the file names, by their numbers in the columns
 
+    # Only after filtering or segmenting:
     solver: str
     search: str  # exact or pooled
     kernel: str
@@ -38,3 +40,11 @@ class Report(SimpleNamespace):
     grouping: str
     regions: int | list[int] | None = None  # in all frames; a list if there are several cuts
     classes: int | list[int] | None = None  # likewise
+
+    # Only after finding objects:
+    objects: int | None = None  # in all frames
+    objects_by_frame: list[int] | None = None
+    diameter: float  # of a typical object, in pixels along X
+    dark: bool
+
+    labels: str | None = None  # the file whose `regions` were measured

@@ -7,11 +7,13 @@ from typing import Any
 
 from msseg.errors import SettingError
 from msseg.files import formats
+from msseg.object_settings import ObjectSettings
 from msseg.settings import (
     Classes,
     Cut,
     PathLike,
     Settings,
+    field_names,
     make_cuts,
     parse_size,
     require_between,
@@ -20,6 +22,7 @@ from msseg.settings import (
     take,
 )
 
+TABLES = "table", "neighbours"  # the kinds of output that a batch can share
 MAX_SMOOTH = 1000  # pixels
 
 # For each kind of output: its option, and the formats that it may have.
@@ -29,6 +32,7 @@ KINDS = {
     "labels": ("--labels", formats.LABELS),
     "overlay": ("--overlay", formats.IMAGES),
     "table": ("--table", formats.TABLES),
+    "neighbours": ("--neighbours", formats.TABLES),
     "polygons": ("--polygons", formats.POLYGONS),
     "boundaries": ("--boundaries", formats.IMAGES),
     "class_map": ("--class-map", formats.LABELS),
@@ -42,6 +46,10 @@ class Request:
     inputs: tuple[str, ...]
     templates: dict[str, str]  # by kind of output
     settings: Settings
+    task: str = ""  # of a batch: filter, segment, objects or measure
+    objects: ObjectSettings | None = None
+    detected_bands: tuple[int, ...] | None = None  # those that objects are sought in
+    label_file: str | None = None  # the labels that are measured
     mask: str | None = None
     page: int | None = None
     bands: tuple[int, ...] | None = None
@@ -64,7 +72,7 @@ class Request:
         for name, value in ("page", self.page), ("memory", self.memory), ("tile", self.tile):
             if value is not None:
                 require_count(name, value)
-        for number in *(self.bands or ()), *(self.show or ()):
+        for number in *(self.bands or ()), *(self.show or ()), *(self.detected_bands or ()):
             require_count("a band's number", number)
         self._check_classes()
         if self.show is not None and len(self.show) not in (1, 3):
@@ -103,14 +111,14 @@ def make_request(
         given["memory"] = parse_size(given["memory"])
     elif isinstance(given.get("memory"), float) and given["memory"].is_integer():
         given["memory"] = int(given["memory"])
-    for name in "mask", "markers":
+    for name in "mask", "markers", "label_file":
         if name in given:
             if not isinstance(given[name], str | os.PathLike):
                 raise SettingError(f"{name} must be the path of a file")
             given[name] = os.fspath(given[name])
-    if "bands" in given:
-        given["bands"] = tuple(_as_list(given["bands"]))
-        if not given["bands"]:
+    for name in given.keys() & {"bands", "detected_bands"}:
+        given[name] = tuple(_as_list(given[name]))
+        if not given[name]:
             raise SettingError("bands must name at least one band")
     if "show" in given:  # A band may be shown twice.
         show = given["show"]
@@ -123,24 +131,46 @@ def make_request(
 def filter_request(
     inputs: Iterable[PathLike], output: PathLike, options: Mapping[str, Any]
 ) -> Request:
-    return make_request(
-        inputs, {"filtered": output}, {**options, "can_tile": True, "takes_stacks": True}
-    )
+    return make_request(inputs, {"filtered": output}, {**options, **_of_batch("filter")})
 
 
 def segment_request(inputs: Iterable[PathLike], options: Mapping[str, Any]) -> Request:
     """`options` also has the outputs, and the options of `make_cuts`."""
-    rest = dict(options, painted=options["output"])
-    del rest["output"]
-    outputs = {kind: rest.pop(kind) for kind in KINDS if kind in rest}
+    outputs, rest = _outputs_among(options)
+    _require_output(outputs)
+    ways = {name: _as_list(rest.pop(name)) for name in ("merge", "regions", "scale", "superpixels")}
+    cuts = make_cuts(**ways, shape=rest.pop("shape"), min_size=rest["min_size"])
+    return make_request(inputs, outputs, rest | {"cuts": cuts} | _of_batch("segment"))
+
+
+def objects_request(inputs: Iterable[PathLike], options: Mapping[str, Any]) -> Request:
+    """`options` also has the outputs, and the fields of ObjectSettings."""
+    outputs, rest = _outputs_among(options)
+    wanted = ObjectSettings(**{name: rest.pop(name) for name in field_names(ObjectSettings)})
+    return make_request(inputs, outputs, rest | {"objects": wanted} | _of_batch("objects"))
+
+
+def measure_request(inputs: Iterable[PathLike], options: Mapping[str, Any]) -> Request:
+    outputs, rest = _outputs_among(options)
+    if all(name is None for name in outputs.values()):
+        raise SettingError("name an output: -o or --neighbours")
+    return make_request(inputs, outputs, rest | _of_batch("measure"))
+
+
+def _of_batch(task: str) -> dict[str, Any]:
+    return {"task": task, "can_tile": True, "takes_stacks": True}
+
+
+def _outputs_among(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The outputs by kind, and the other options."""
+    rest = {"painted" if name == "output" else name: value for name, value in options.items()}
+    return {kind: rest.pop(kind) for kind in KINDS if kind in rest}, rest
+
+
+def _require_output(outputs: Mapping[str, Any]) -> None:
     if all(name is None for name in outputs.values()):
         *others, last = (KINDS[kind][0] for kind in outputs)
         raise SettingError(f"name an output: {', '.join(others)} or {last}")
-    ways = {name: _as_list(rest.pop(name)) for name in ("merge", "regions", "scale", "superpixels")}
-    cuts = make_cuts(**ways, shape=rest.pop("shape"), min_size=rest["min_size"])
-    return make_request(
-        inputs, outputs, rest | {"cuts": cuts, "can_tile": True, "takes_stacks": True}
-    )
 
 
 def _as_list(values: Any) -> list[Any]:

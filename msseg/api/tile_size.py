@@ -1,7 +1,8 @@
 """Fit a tiled run into its memory."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from msseg.api.request import Request
 from msseg.engine.blocks import search_margins, usual_extent
@@ -14,6 +15,7 @@ from msseg.files.formats import STREAMED
 from msseg.files.source import Source
 from msseg.files.write.outputs import MEASURED, Target
 from msseg.grid.boxes import CELL_PIXELS, Size
+from msseg.settings import Settings
 from msseg.solvers.pooled import GROUP_CELLS
 from msseg.solvers.pools import cell_size
 from msseg.workers import Workers
@@ -26,51 +28,74 @@ LARGEST_BRICK_VOXELS = 2**27  # so that a cluster gets several tasks
 TILE_SHARE = 0.7  # the rest is for the codecs' caches, and what freed memory the heap holds on to
 
 
-def choose_tile(
-    source: Source, request: Request, budget: Budget, workers: Workers
-) -> tuple[Size, Threads]:
-    """A tile's size, and as many threads at once as there is room for."""
-    size = source.layout.size
-    bands = source.bands
-    itemsize = source.dtype.itemsize
-    bandwidths = bandwidths_for(source.layout, request.settings)
-    search = choose_search(size, bandwidths, request.settings.search)
-    own_margin = 0 if "filtered" in request.templates else SPECK_MARGIN
-    margins = list(search_margins(usual_extent(bandwidths), bandwidths, search))
-    if len(size) == 2:  # A volume is grouped in a pass of its own.
-        margins = [margin + own_margin for margin in margins]
+@dataclass(frozen=True)
+class TileCost:
+    margins: Size  # that are read around a tile
+    need: Callable[[Size], int]  # the bytes for a tile of some size
+    cell: Size | None = None  # of the pooled search
 
-    def shape(tile: Size, margins: list[int]) -> tuple[int, ...]:
-        parts = zip(tile, margins, size, strict=True)
-        return *(min(side + 2 * margin, length) for side, margin, length in parts), bands
+    @classmethod
+    def of_windows(cls, size: Size, margins: Size, pixel_bytes: int) -> "TileCost":
+        return cls(margins, lambda tile: pixel_bytes * math.prod(_window(tile, margins, size)))
+
+
+def _window(tile: Size, margins: Size, size: Size) -> Size:
+    parts = zip(tile, margins, size, strict=True)
+    return tuple(min(side + 2 * margin, length) for side, margin, length in parts)
+
+
+def search_cost(source: Source, settings: Settings, is_segmenting: bool) -> TileCost:
+    size = source.layout.size
+    bandwidths = bandwidths_for(source.layout, settings)
+    search = choose_search(size, bandwidths, settings.search)
+    own_margin = SPECK_MARGIN * is_segmenting
+    margins = search_margins(usual_extent(bandwidths), bandwidths, search)
+    if len(size) == 2:  # A volume is grouped in a pass of its own.
+        margins = tuple(margin + own_margin for margin in margins)
 
     def need(tile: Size) -> int:
+        itemsize = source.dtype.itemsize
+        read = *_window(tile, margins, size), source.bands
         if len(size) == 2:
-            return int(whole_image_bytes(shape(tile, margins), itemsize, "ms", search) / TILE_SHARE)
+            return whole_image_bytes(read, itemsize, "ms", search)
         # A volume's margins outweigh its tile, and are gone before the grouping begins.
-        own = shape(tile, [own_margin] * 3)
-        searching = search_bytes(shape(tile, margins), itemsize) + 4 * math.prod(own)
-        return int(max(searching, whole_image_bytes(own, itemsize, "ms", search)) / TILE_SHARE)
+        own = *_window(tile, (own_margin,) * 3, size), source.bands
+        searching = search_bytes(read, itemsize) + 4 * math.prod(own)
+        return max(searching, whole_image_bytes(own, itemsize, "ms", search))
 
-    tiles = list(
-        _bricks(size, margins, cell_size(bandwidths))
-        if len(size) == 3
-        else _tiles(size, max(margins))
-    )
-    if request.tile:
-        tiles = [(request.tile,) * len(size)]
+    return TileCost(margins, need, cell_size(bandwidths))
+
+
+def choose_tile(
+    source: Source, cost: TileCost, side: int | None, budget: Budget, workers: Workers
+) -> tuple[Size, Threads]:
+    """A tile's size, unless the user gave a `side`, and as many threads at once as fit."""
+    size = source.layout.size
+    margins = cost.margins
+    if side:
+        tiles = [(side,) * len(size)]
+    elif len(size) == 3:
+        tiles = list(_bricks(size, margins, cost.cell or (1, 1, 1)))
+    else:
+        tiles = list(_tiles(size, max(margins)))
+
+    def need(tile: Size) -> int:
+        return int(cost.need(tile) / TILE_SHARE)
+
     # A window of an output holds its labels, and its pixels before and after.
-    window_bytes = CELL_PIXELS * (16 + 3 * bands * itemsize)
+    window_bytes = CELL_PIXELS * (16 + 3 * source.bands * source.dtype.itemsize)
     streams = max(budget.limit // 2 // window_bytes, 1)
     for tile in tiles:
-        is_roomy = request.tile or min(tile) >= 4 * max(margins)
+        is_roomy = side or min(tile) >= 4 * max(margins)
         if is_roomy and budget.fits(workers.count * need(tile)):
             return tile, Threads(workers, side_by_side=True, most_streams=streams)
     for tile in tiles:
         if budget.fits(need(tile)):
             return tile, Threads(workers, side_by_side=False, most_streams=streams)
-    advice = "a tile with its margins is that large, so lower --tile or --hs"
-    raise budget.refusal(shape(tiles[-1], margins), need(tiles[-1]), advice)
+    advice = "a tile with its margins is that large, so raise --memory, or lower --tile or --hs"
+    raise budget.refusal(
+        (*_window(tiles[-1], margins, size), source.bands), need(tiles[-1]), advice
+    )
 
 
 def _tiles(size: Size, margin: int) -> Iterator[Size]:
@@ -80,7 +105,7 @@ def _tiles(size: Size, margin: int) -> Iterator[Size]:
         yield rows * max(columns // (size[1] + 2 * margin), 1), columns
 
 
-def _bricks(size: Size, margins: list[int], cell: Size) -> Iterator[Size]:
+def _bricks(size: Size, margins: Size, cell: Size) -> Iterator[Size]:
     """For a volume, from large to small. The next cut is where the margins add the least."""
     counts = [1, 1, 1]
     while True:
@@ -97,7 +122,7 @@ def _bricks(size: Size, margins: list[int], cell: Size) -> Iterator[Size]:
         if not long_axes:
             yield tuple(sides)
             return
-        counts[max(long_axes, key=lambda axis: sides[axis] / margins[axis])] += 1
+        counts[max(long_axes, key=lambda axis: sides[axis] / (margins[axis] + 1))] += 1
 
 
 def require_streaming(source: Source, targets: list[Target], budget: Budget) -> None:
@@ -110,13 +135,16 @@ def require_streaming(source: Source, targets: list[Target], budget: Budget) -> 
 
 
 def require_room_for_regions(
-    count: int, source: Source, targets: list[Target], budget: Budget
+    count: int, source: Source, request: Request, targets: list[Target], budget: Budget
 ) -> None:
     measured = any(target.kind in MEASURED and not target.cut for target in targets)
     merged = any(target.cut or target.kind == "boundaries" for target in targets)
     statistics_bytes = 128 + 42 * source.bands  # its shape, its moments and its colour
-    tree_bytes = 200 + 12 * source.bands  # its borders in the graph and the heap, and its sums
-    need = count * max(measured * statistics_bytes, merged * tree_bytes)
+    graph_bytes = 200 + 12 * source.bands  # its borders in the graph and the heap, and its sums
+    # These measure every region first, and then merge or cluster them.
+    by_sums = request.classes or any(cut.scale or cut.superpixels for cut in request.cuts)
+    needs = measured * statistics_bytes, bool(merged or request.markers) * graph_bytes
+    need = count * (statistics_bytes + graph_bytes if by_sums else max(needs))
     if not budget.fits(need):
         raise InputError(
             f"{count:,} regions need {need / 1e9:.2g} GB more for these outputs: "

@@ -1,26 +1,20 @@
 """The commands, and their help."""
 
-import contextlib
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from msseg import __version__
-from msseg.cli import options
+from msseg.cli import measuring, options
+from msseg.cli.batches import TEMPLATES, require_free_stdout, run_batch
 from msseg.cli.console import Console
 from msseg.cli.options import FILE, listed
 from msseg.cli.sections import Sectioned, section
-from msseg.errors import SettingError
 from msseg.settings import ASSIGNMENTS, MANY_POINTS, SOLVERS
 
 if TYPE_CHECKING:
-    from msseg.api.request import Request
     from msseg.api.single import Call
-
-TEMPLATES = """With several inputs or a folder, outputs are templates: {stem} is the input's name
-without its extension, {ext} that extension, and {dir} its subfolder. The name - is stdin or stdout.
-"""
 
 
 @click.group(
@@ -38,8 +32,13 @@ def msseg() -> None:
     Examples:
       msseg filter photo.jpg -o smooth.png
       msseg segment photo.jpg -o painted.png --labels labels.tif
+      msseg objects nuclei.tif --table nuclei.csv
       msseg sweep photo.jpg -o sheet.png
     """
+
+
+msseg.add_command(measuring.objects)
+msseg.add_command(measuring.measure)
 
 
 @msseg.command("filter", cls=Sectioned, epilog=TEMPLATES)
@@ -69,45 +68,13 @@ def filter_command(
     """
     from msseg.api.request import filter_request
 
-    return _run_batch(filter_request(inputs, output, given), quiet, as_json)
+    return run_batch(filter_request(inputs, output, given), quiet, as_json)
 
 
 @msseg.command(cls=Sectioned, epilog=TEMPLATES)
 @section(
     "Outputs",
-    click.option(
-        "-o",
-        "--output",
-        type=FILE,
-        metavar="IMAGE",
-        help="Regions or classes in their mean colour.",
-    ),
-    click.option(
-        "--labels",
-        type=FILE,
-        metavar="FILE",
-        help="Region numbers from 1, with 0 for invalid pixels: "
-        ".tif, .npy, .nii, .zarr, or 16-bit .png.",
-    ),
-    click.option(
-        "--overlay", type=FILE, metavar="IMAGE", help="The input with the regions outlined."
-    ),
-    click.option(
-        "--table", type=FILE, metavar="CSV", help="Each region's size, place and band values."
-    ),
-    click.option(
-        "--polygons",
-        type=FILE,
-        metavar="FILE",
-        help="Outlines with the table's columns: .gpkg or .geojson. Or a drawing: .svg.",
-    ),
-    click.option(
-        "--smooth",
-        type=float,
-        metavar="PIXELS",
-        help="Take the staircase out of the polygons, moving them by about this much.  "
-        "[default: 1 for .svg, else 0]",
-    ),
+    options.region_outputs,
     click.option(
         "--boundaries",
         type=FILE,
@@ -136,7 +103,7 @@ def segment(inputs: tuple[str, ...], quiet: bool, as_json: bool, **given: Any) -
     """
     from msseg.api.request import segment_request
 
-    return _run_batch(segment_request(inputs, given), quiet, as_json)
+    return run_batch(segment_request(inputs, given), quiet, as_json)
 
 
 @msseg.command()
@@ -246,7 +213,7 @@ def cluster(**given: Any) -> None:
     from msseg.api.clusters import cluster_file
     from msseg.cli.printing import print_clusters
 
-    _require_free_stdout(given["as_json"], [given["output"]])
+    require_free_stdout(given["as_json"], [given["output"]])
     with Console(given["quiet"]).attached() as console:
         facts = cluster_file(_call(given), console.progress)
     if given["as_json"]:
@@ -284,28 +251,13 @@ def compare(**given: Any) -> None:
     from msseg.api.comparison import compare_solvers
     from msseg.cli.printing import print_comparison
 
-    _require_free_stdout(given["as_json"], [given["plot"]])
+    require_free_stdout(given["as_json"], [given["plot"]])
     with Console(given["quiet"], len(SOLVERS)).attached() as console:
         facts = compare_solvers(_call(given), console.progress)
     if given["as_json"]:
         console.record(facts)
     else:
         print_comparison(facts, to_stderr=given["plot"] == "-")
-
-
-def _run_batch(request: "Request", quiet: bool, as_json: bool) -> int:
-    from msseg.api.jobs import plan_batch
-
-    _require_free_stdout(as_json, list(request.templates.values()))
-    batch = plan_batch(request)  # before numba is loaded, so that a mistake is reported at once
-    from msseg.api.batches import run_jobs
-    from msseg.cli.printing import print_reports
-
-    with (
-        Console(quiet, len(batch.jobs)).attached() as console,
-        contextlib.closing(run_jobs(batch.jobs, request, console.progress)) as reports,
-    ):
-        return int(print_reports(batch, reports, console, as_json) > 0)
 
 
 def _call(given: dict[str, Any]) -> "Call":
@@ -318,8 +270,3 @@ def _call(given: dict[str, Any]) -> "Call":
         if option.name and context.get_parameter_source(option.name) == ParameterSource.COMMANDLINE
     }
     return Call(given, chosen)
-
-
-def _require_free_stdout(as_json: bool, outputs: list[str | None]) -> None:
-    if as_json and "-" in outputs:
-        raise SettingError("--json and an output cannot both go to standard output")

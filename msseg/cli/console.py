@@ -73,7 +73,10 @@ class Console(logging.Handler):
         self._print(f"msseg: {message}", err=True)
 
     def record(self, facts: dict[str, Any]) -> None:
-        self._print(json.dumps(facts), err=False)
+        self.result(json.dumps(facts))
+
+    def result(self, line: str) -> None:
+        self._print(line, err=False)
 
     def _print(self, line: str, err: bool) -> None:
         with self._printing:

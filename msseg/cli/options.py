@@ -127,6 +127,13 @@ search = click.option(
     "much faster and nearly the same. auto is exact while that is quick.",
 )
 
+threads = click.option(
+    "--threads",
+    type=int,
+    metavar="N",
+    help="Cores to use. The result is the same for any number.  [default: all usable]",
+)
+
 solving = group(
     click.option(
         "--kernel",
@@ -153,12 +160,7 @@ solving = group(
         metavar="STEPS",
         help="Stop after this many steps. Smaller is faster and rougher.",
     ),
-    click.option(
-        "--threads",
-        type=int,
-        metavar="N",
-        help="Cores to use. The result is the same for any number.  [default: all usable]",
-    ),
+    threads,
 )
 
 grouping = group(
@@ -179,33 +181,23 @@ grouping = group(
     ),
 )
 
-reading = group(
-    click.option(
-        "--space",
-        type=click.Choice(SPACES),
-        help="What hr measures: L*u*v*, bands scaled to 0..100, or the file's own units.  "
-        "[default: luv for RGB pictures, else bands]",
-    ),
-    click.option(
-        "--range",
-        type=(float, float),
-        metavar="LO HI",
-        help="The values that count as 0 and 100. Wider gives fewer regions. Fix it to treat a "
-        "batch alike.  [default: from each image]",
-    ),
-    click.option(
-        "--bands",
-        type=listed(count, "a list of band numbers from 1, such as 4,3,2"),
-        metavar="N,N...",
-        help="The bands to use, counted from 1. A named alpha band is data.  [default: all]",
-    ),
-    click.option(
-        "--show",
-        type=parsed(lambda text: tuple(map(count, text.split(","))), "a list such as 4,3,2"),
-        metavar="R,G,B",
-        help="The bands that overlays and previews show.  [default: those named red, green and "
-        "blue, or the first three]",
-    ),
+BANDS = listed(count, "a list of band numbers from 1, such as 4,3,2")
+bands = click.option(
+    "--bands",
+    type=BANDS,
+    metavar="N,N...",
+    help="The bands to use, counted from 1. A named alpha band is data.  [default: all]",
+)
+
+show = click.option(
+    "--show",
+    type=parsed(lambda text: tuple(map(count, text.split(","))), "a list such as 4,3,2"),
+    metavar="R,G,B",
+    help="The bands that overlays and previews show.  [default: those named red, green and "
+    "blue, or the first three]",
+)
+
+validity = group(
     click.option(
         "--nodata",
         type=float,
@@ -219,6 +211,9 @@ reading = group(
         help="Leave out the pixels where this image is 0, or outside these polygons: .gpkg, "
         ".geojson or .shp.",
     ),
+)
+
+stacks = group(
     click.option(
         "--axes",
         metavar="ZYX",
@@ -233,6 +228,26 @@ reading = group(
     click.option(
         "--page", type=COUNT, metavar="N", help="Take only this plane of a stack, from 1."
     ),
+)
+
+reading = group(
+    click.option(
+        "--space",
+        type=click.Choice(SPACES),
+        help="What hr measures: L*u*v*, bands scaled to 0..100, or the file's own units.  "
+        "[default: luv for RGB pictures, else bands]",
+    ),
+    click.option(
+        "--range",
+        type=(float, float),
+        metavar="LO HI",
+        help="The values that count as 0 and 100. Wider gives fewer regions. Fix it to treat a "
+        "batch alike.  [default: from each image]",
+    ),
+    bands,
+    show,
+    validity,
+    stacks,
 )
 
 points = group(
@@ -270,25 +285,29 @@ points = group(
     ),
 )
 
+memory = click.option(
+    "--memory",
+    type=parsed(parse_size, "a size such as 2GB or 800MB"),
+    metavar="SIZE",
+    help="Memory to stay under, such as 2GB. Larger TIFFs go in tiles.  "
+    "[default: ¾ of what is free]",
+)
+
+scheduler = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Run the tiles on this Dask cluster, whose workers must see the same files.",
+)
+
 scaling = group(
-    click.option(
-        "--memory",
-        type=parsed(parse_size, "a size such as 2GB or 800MB"),
-        metavar="SIZE",
-        help="Memory to stay under, such as 2GB. Larger TIFFs go in tiles.  "
-        "[default: ¾ of what is free]",
-    ),
+    memory,
     click.option(
         "--tile",
         type=COUNT,
         metavar="PIXELS",
         help="Work in tiles of this side. The result is the same for any.  [default: as needed]",
     ),
-    click.option(
-        "--scheduler",
-        metavar="ADDRESS",
-        help="Run the tiles on this Dask cluster, whose workers must see the same files.",
-    ),
+    scheduler,
 )
 
 scales = group(
@@ -348,6 +367,52 @@ merging = group(
         type=COUNT,
         metavar="N",
         help="Make exactly N compact regions of like size.",
+    ),
+)
+
+neighbours = click.option(
+    "--neighbours",
+    type=FILE,
+    metavar="CSV",
+    help="Each pair that touches, with its border's length.",
+)
+
+region_outputs = group(
+    click.option(
+        "-o",
+        "--output",
+        type=FILE,
+        metavar="IMAGE",
+        help="Regions or classes in their mean colour.",
+    ),
+    click.option(
+        "--labels",
+        type=FILE,
+        metavar="FILE",
+        help="Region numbers from 1, with 0 for none: .tif, .npy, .nii, .zarr, or 16-bit .png.",
+    ),
+    click.option(
+        "--overlay", type=FILE, metavar="IMAGE", help="The input with the regions outlined."
+    ),
+    click.option(
+        "--table",
+        type=FILE,
+        metavar="CSV",
+        help="Each region's size, place, shape and band values.",
+    ),
+    neighbours,
+    click.option(
+        "--polygons",
+        type=FILE,
+        metavar="FILE",
+        help="Outlines with the table's columns: .gpkg or .geojson. Or a drawing: .svg.",
+    ),
+    click.option(
+        "--smooth",
+        type=float,
+        metavar="PIXELS",
+        help="Take the staircase out of the polygons, moving them by about this much.  "
+        "[default: 1 for .svg, else 0]",
     ),
 )
 

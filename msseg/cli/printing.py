@@ -14,7 +14,9 @@ from msseg.wording import counted
 SHOWN_EXTENSIONS = 5
 
 
-def print_reports(batch: Batch, reports: Iterable[Report], console: Console, as_json: bool) -> int:
+def print_reports(
+    batch: Batch, reports: Iterable[Report], console: Console, as_json: bool, has_free_stdout: bool
+) -> int:
     """Returns the number of failures."""
     failures = 0
     for report in reports:
@@ -23,6 +25,8 @@ def print_reports(batch: Batch, reports: Iterable[Report], console: Console, as_
             console.fail(f"{report.input}: {report.error}")
         elif not as_json:
             console.say(f"{report.input}: {_summary(report)}")
+            if report.objects is not None and has_free_stdout:
+                console.result(f"{report.objects} {report.input}")
         if as_json:
             console.record(vars(report))
     _note_passed_over(batch, console)
@@ -71,9 +75,17 @@ def _summary(report: Report) -> str:
         result = ", ".join(counted(count, "region") for count in counts)
     if isinstance(report.classes, int):
         result += f" of {report.classes} class" + "es" * (report.classes != 1)
-    lows, highs = zip(*report.range, strict=True)
-    levels = f"{report.space} {min(lows):g} to {max(highs):g}"
-    used = f"hs {report.hs:g}, hr {report.hr:g}, {levels}, {report.search} search"
+    if report.objects is not None:
+        result = counted(report.objects, "object")
+        used = f"{'dark' if report.dark else 'bright'}, {report.diameter:.3g} pixels across"
+    elif report.labels:
+        used = f"those of {report.labels}"
+    else:
+        lows, highs = zip(*report.range, strict=True)
+        levels = f"{report.space} {min(lows):g} to {max(highs):g}"
+        used = f"hs {report.hs:g}, hr {report.hr:g}, {levels}, {report.search} search"
+    if result != "filtered" and len(report.band_names) > 1:
+        used += "; bands " + ", ".join(f"{n} {name}" for n, name in report.band_names.items())
     if "t" in report.axes or "z" in report.axes:
         lengths = zip(report.axes.upper(), report.shape, strict=True)
         used = " × ".join(f"{length} {axis}" for axis, length in lengths) + f", {used}"

@@ -23,6 +23,14 @@ SMALL_FRAME = 2**20  # pixels. Several such frames fit in memory at once, and ga
 
 
 @dataclass(frozen=True)
+class Site:
+    """One frame: how it is read, and where its blocks' results wait."""
+
+    read: Callable[..., Scene]
+    store: Store
+
+
+@dataclass(frozen=True)
 class Filtered:
     pixels: Callable[[Box], Array]
     iterations: float  # steps for each valid pixel, or a dynamic solver's rounds
@@ -60,15 +68,15 @@ def segment_scene(work: Work, executor: Executor) -> Segmented:
 
 
 def for_each_frame(
-    run: Callable[[Work, Executor], Result], frames: Sequence[Work], executor: Executor
+    run: Callable[[Site, Executor], Result], frames: Sequence[Site], executor: Executor
 ) -> list[Result]:
     """Frames of one block are tasks of their own. Larger ones take turns."""
     if len(frames) == 1 or len(frames[0].store.blocks) > 1:
-        return [run(work, executor) for work in frames]
+        return [run(site, executor) for site in frames]
     if isinstance(executor, Threads):
         is_small = math.prod(frames[0].store.blocks.size) <= SMALL_FRAME
         executor = replace(executor, side_by_side=executor.side_by_side and is_small)
-    return executor.map(lambda work, workers: run(work, Threads(workers)), frames)
+    return executor.map(lambda site, workers: run(site, Threads(workers)), frames)
 
 
 def in_memory(scene: Scene, plan: Plan, workers: Workers) -> tuple[Work, Executor]:

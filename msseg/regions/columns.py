@@ -56,12 +56,10 @@ class RegionTable:
     """The regions of one frame."""
 
     statistics: Statistics
+    naming: Naming = Naming()
     band_numbers: Sequence[int] | None = None  # in the file, if only some were chosen
-    spacing: Spacing | None = None
-    frame: int | None = None
     is_map: bool = False  # A distance from a map's corner is of no use.
     extra: Mapping[str, Array] = field(default_factory=dict)  # with a value for each label
-    labels: Array | None = None  # see `Naming`
 
     def __len__(self) -> int:
         """The labels, 0 included."""
@@ -69,7 +67,7 @@ class RegionTable:
 
     def rows(self, labels: Array) -> Table:
         """Named columns, with a row for each of the labels that has pixels."""
-        naming = Naming(self.spacing, self.frame, self.labels)
+        naming = self.naming
         labels = labels[self.statistics.area[labels] > 0]
         chosen = self.statistics.of(labels)
         axes = AXIS_NAMES[-len(chosen.size) :]

@@ -18,12 +18,13 @@ from msseg.files.formats import CSV, GEOJSON, HOLD_STACKS, NIFTI, PGM, PNG, SVG,
 from msseg.files.safety.staging import writing
 from msseg.files.source import Source
 from msseg.files.stacks import frames_of, montage, series_of
+from msseg.files.tables.neighbours import write_neighbours
 from msseg.files.tables.regions import write_table
 from msseg.files.write import products
 from msseg.files.write.class_maps import PALETTE_SIZE, write_palette_png
 from msseg.files.write.images import is_animated, misfit, require_room, write_image
 from msseg.grid.boxes import Box
-from msseg.regions.columns import RegionTable
+from msseg.regions.columns import Naming, RegionTable
 from msseg.regions.label_map import LabelMap
 from msseg.regions.statistics import Statistics, measure
 from msseg.settings import Cut
@@ -48,7 +49,7 @@ class Target:
 
     @property
     def is_image(self) -> bool:
-        return self.kind not in ("table", "polygons")
+        return self.kind not in ("table", "neighbours", "polygons")
 
     def is_montage(self, source: Source) -> bool:
         """Whether it shows a stack's planes side by side, since its format has only one."""
@@ -58,7 +59,7 @@ class Target:
 
 def output_format(kind: str, form: Format | None, source: Source) -> Format:
     """The format of an output, if it can hold the result. `form` is None on standard output."""
-    if kind == "table":
+    if kind in ("table", "neighbours"):
         return form or CSV
     if kind == "boundaries":
         require_picture(source.layout.size)
@@ -109,6 +110,7 @@ class Frame:
     regions: LabelMap
     executor: Executor
     tree: "MergeTree | None" = None
+    names: Array | None = None  # for each label, what its file calls it
     parents: Array | None = None  # for each label, its label at the next scale
     classes: Array | None = None  # for each label
 
@@ -119,14 +121,17 @@ class Frame:
         return measure(self.regions, lambda box: source.pixels(*box), self.executor, dead)
 
     @property
+    def naming(self) -> Naming:
+        return Naming(self.source.layout.spacing, self.number, self.names)
+
+    @property
     def table(self) -> RegionTable:
         metadata = self.source.metadata
         extra = {"parent": self.parents, "class": self.classes}
         return RegionTable(
             statistics=self.statistics,
             band_numbers=metadata.band_numbers,
-            spacing=self.source.layout.spacing,
-            frame=self.number,
+            naming=self.naming,
             is_map=bool(metadata.geotags),
             extra={name: values for name, values in extra.items() if values is not None},
         )
@@ -260,6 +265,11 @@ def _write_table(target: Target, result: Segmentation) -> None:
     write_table(target.draft, target.format, tables, result.executor)
 
 
+def _write_neighbours(target: Target, result: Segmentation) -> None:
+    frames = [(frame.regions, frame.naming) for frame in result.frames]
+    write_neighbours(target.draft, target.format, frames, result.executor)
+
+
 def _write_polygons(target: Target, result: Segmentation) -> None:
     if target.format == SVG:
         _write_svg(target, result)
@@ -289,6 +299,7 @@ WRITERS = {
     "class_map": _write_class_map,
     "overlay": _write_overlay,
     "table": _write_table,
+    "neighbours": _write_neighbours,
     "polygons": _write_polygons,
     "boundaries": _write_boundaries,
 }
