@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from msseg.points.estimator import MeanShift
     from msseg.tree.merge_tree import MergeTree
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Image",
     "MeanShift",

@@ -87,7 +87,7 @@ def _nearest_along(values: Array, source: Window, target: Window, axis: int) -> 
     if (source.size[axis], source.box[axis]) == (target.size[axis], target.box[axis]):
         return values
     places = np.floor(_centres(source, target, axis) + 0.5).astype(int)
-    return values.take(places - source.box[axis].start, axis, mode="clip")
+    return np.asarray(values.take(places - source.box[axis].start, axis, mode="clip"))
 
 
 def _centres(source: Window, target: Window, axis: int) -> Array:

@@ -174,7 +174,8 @@ def _blobs(ladder: list[Scale], thresholds: Array) -> Iterator[Array]:
 
 def _heights_at(scale: Scale, places: Array) -> Array:
     own = (places + scale.step // 2) // scale.step
-    return scale.heights.take(np.ravel_multi_index(tuple(own), scale.heights.shape, mode="clip"))
+    places = np.ravel_multi_index(tuple(own), scale.heights.shape, mode="clip")
+    return np.asarray(scale.heights.take(places))
 
 
 def _typical(values: Array, votes: Array) -> float | None:

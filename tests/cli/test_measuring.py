@@ -47,7 +47,9 @@ def test_one_channel_is_detected_in_and_all_are_measured(cli):
 
 
 def test_objects_are_the_same_in_tiles_and_in_python(cli):
-    tifffile.imwrite("a.tif", [NUCLEI, NUCLEI[::-1]], imagej=True, metadata={"axes": "TYX"})
+    tifffile.imwrite(
+        "a.tif", np.stack([NUCLEI, NUCLEI[::-1]]), imagej=True, metadata={"axes": "TYX"}
+    )
     outputs = "--labels {0}/l.tif --table {0}/t.csv --overlay {0}/o.png --neighbours {0}/n.csv"
     (facts,) = cli("objects a.tif --json " + outputs.format("whole")).records
     cli("objects a.tif --tile 70 " + outputs.format("tiled"))
@@ -102,7 +104,7 @@ def test_measuring_gives_the_table_of_segment(cli, refused):
 
 
 def test_flat_labels_measure_every_frame(cli):
-    tifffile.imwrite("a.tif", [GREY, GREY + 5], imagej=True, metadata={"axes": "TYX"})
+    tifffile.imwrite("a.tif", np.stack([GREY, GREY + 5]), imagej=True, metadata={"axes": "TYX"})
     np.save("l.npy", TRUTH == 1)
     cli("measure l.npy a.tif -o t.csv")
     assert (column("t.csv", "frame"), column("t.csv", "mean_1")) == ([0, 1], [70, 75])
@@ -122,7 +124,7 @@ def test_a_batch_shares_one_table(cli, refused):
     cli(f"measure 'l/{{stem}}.tif' '{names[0]}' '{names[1]}' -o again.csv")
     assert Path("again.csv").read_bytes() == Path("all.csv").read_bytes()
     refused(f"{line} --skip-existing", "cannot add rows", 2)
-    refused(f"{line}x --neighbours all.csvx".replace("csvx", "tsv"), "both be written", 2)
+    refused(f"{line} --neighbours all.csv -f", "both be written", 2)
     assert not list(Path().glob(".msseg-*"))
 
 

@@ -55,7 +55,7 @@ def open_labels(name: str, source: Source, by_windows: bool) -> list[Callable[[B
     They are 0 where either file has an invalid pixel.
     """
     labels = open_companion(name, source, by_windows, values_only=True)
-    if labels.bands != 1 and (labels.bands, labels.dtype) != (3, np.uint8):
+    if labels.bands != 1 and not (labels.bands == 3 and labels.dtype == np.uint8):
         raise InputError(
             f"labels are one band of numbers or 8-bit colours, not {labels.bands} bands"
         )

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,7 +45,7 @@ class GeoJson:
     def encode(self, polygons: Outlines, table: Table) -> bytes:
         """Features, one a line. GDAL would take several times the time and the memory."""
         if not self.reprojects:
-            return _features(polygons, table)
+            return _features(polygons, table, for_qupath=not self.crs_wkt)
         if in_degrees := self._in_degrees(polygons):
             return _features(in_degrees, table)
         text = self._encode_with_gdal(to_wkb(polygons), table)
@@ -82,15 +83,24 @@ class GeoJson:
             raise OSError(f"{error}; GeoJSON cannot hold every CRS, but .gpkg can") from error
 
 
-def _features(polygons: Outlines, table: Table) -> bytes:
-    properties = ",".join(f"{json.dumps(name)}:%s" for name in table)
+def _features(polygons: Outlines, table: Table, for_qupath: bool = False) -> bytes:
+    pattern = ",".join(f"{json.dumps(name)}:%s" for name in table)
+    all_properties = (pattern % row for row in zip(*map(_json_values, table.values()), strict=True))
+    if for_qupath:
+        all_properties = (_as_detection(properties) for properties in all_properties)
     geometry = '{"type":"Polygon","coordinates":[%s]}'
-    feature = '{"type":"Feature","properties":{' + properties + '},"geometry":' + geometry + "}"
+    feature = '{"type":"Feature","properties":{%s},"geometry":' + geometry + "}"
     rings = _json_rings(polygons)
     ring_counts = np.diff(polygons.polygon_offsets).tolist()
     coordinates = (",".join(itertools.islice(rings, count)) for count in ring_counts)
-    rows = zip(*map(_json_values, table.values()), coordinates, strict=True)
+    rows = zip(all_properties, coordinates, strict=True)
     return ",\n".join(feature % row for row in rows).encode()
+
+
+def _as_detection(properties: str) -> str:
+    """QuPath reads only its own properties, and takes only numbers for measurements."""
+    numbers = re.sub(r',"\w+":null', "", properties) if "null" in properties else properties
+    return f'{properties},"objectType":"detection","measurements":{{{numbers}}}'
 
 
 def _json_rings(polygons: Outlines) -> Iterator[str]:
