@@ -1,7 +1,12 @@
 """Rewrite the pictures in the README and the manual."""
 
 import contextlib
+import os
+import re
 import shlex
+import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -21,7 +26,6 @@ PICTURES = ROOT / "docs/images"
 PANEL_ROWS = 320
 COFFEE = "sample_images/coffee.png"
 NUCLEI = "sample_images/nuclei.tif"
-LANDSAT = " ".join(sorted(str(path) for path in ROOT.glob("sample_images/landsat/*.tif")))
 
 
 def output_of(line: str) -> Array:
@@ -108,8 +112,26 @@ def draw_microscopy() -> None:
     )
 
 
+def draw_tutorial_results() -> None:
+    """These come from the tutorials' own commands."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        shutil.copytree(ROOT / "sample_images", "sample_images")
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        for page in "photographs", "microscopy":
+            text = (ROOT / f"docs/{page}.md").read_text("utf-8")
+            script = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
+            subprocess.run(["sh", "-ec", script], check=True, env=os.environ | {"PATH": path})
+        scribbles = iio.imread("out/scribbles.png")
+        drawn = np.where(scribbles[..., 3:] > 0, scribbles[..., :3], iio.imread(COFFEE))
+        save_row(
+            "markers.jpg", [(drawn, "markers"), (iio.imread("out/mask.png"), "--class-map")], 1.5
+        )
+        iio.imwrite(PICTURES / "stack.jpg", iio.imread("out/planes.png"), quality=85)
+
+
 if __name__ == "__main__":
     with contextlib.chdir(ROOT):
         draw_climbing()
         draw_photographs()
         draw_microscopy()
+        draw_tutorial_results()

@@ -1,5 +1,7 @@
 """The manual's examples, and the example script, run as written."""
 
+import doctest
+import inspect
 import json
 import os
 import re
@@ -7,8 +9,11 @@ import shutil
 import subprocess
 import sysconfig
 
+import numpy as np
 import pytest
 from scenes import ROOT, SAMPLES
+
+import msseg
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -64,4 +69,24 @@ def test_the_batch_script_goes_on_and_resumes(clone):
     ]
     assert [
         sum(key in record for record in records) for key in ("regions", "skipped", "error")
-    ] == [9, 9, 2]
+    ] == [10, 10, 2]
+
+
+PUBLIC = {name: getattr(msseg, name) for name in msseg.__all__}
+METHODS = msseg.MergeTree.cut, msseg.MergeTree.grow, msseg.MergeTree.boundaries
+CALLABLES = [*filter(inspect.isfunction, PUBLIC.values()), *METHODS, msseg.MeanShift]
+
+
+@pytest.mark.parametrize("function", CALLABLES, ids=lambda function: function.__name__)
+def test_a_docstring_has_each_parameter_and_an_example_that_runs(function, clone):
+    text = inspect.getdoc(function)
+    described = re.findall(r"\w+", text[text.index("Parameters") : text.index("Examples")])
+    assert inspect.signature(function).parameters.keys() - {"self", "options"} <= set(described)
+    assert "Returns" in described or "Attributes" in described
+    example = doctest.DocTestParser().get_doctest(text, {"msseg": msseg, "np": np}, "", None, 0)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert (failed, attempted > 0) == (0, True)
+
+
+def test_the_reference_lists_every_public_name():
+    assert PUBLIC.keys() <= set(re.findall(r"`(\w+)", (ROOT / "docs/reference.md").read_text()))

@@ -12,7 +12,7 @@ from PIL import Image
 from scenes import GREY, HOLE, RGB, TRUTH, photograph
 
 import msseg
-from msseg.api import running
+from msseg.api import tasks
 from msseg.engine import budget
 
 
@@ -94,8 +94,8 @@ def test_an_output_that_appears_during_a_run_is_left_alone(cli, monkeypatch):
         Path("table.csv").write_text("theirs")
         return segment_scene(*arguments)
 
-    segment_scene = running.segment_scene
-    monkeypatch.setattr(running, "segment_scene", segment_while_another_writes)
+    segment_scene = tasks.segment_scene
+    monkeypatch.setattr(tasks, "segment_scene", segment_while_another_writes)
     with pytest.raises(msseg.MssegError, match="appeared"):
         msseg.segment_file("in.png", labels="labels.png", table="table.csv")
     assert (Path("table.csv").read_text(), Path("labels.png").exists()) == ("theirs", False)
@@ -111,8 +111,8 @@ def test_jobs_wait_for_the_memory_budget(room, together, cli, monkeypatch):
             met.append(False)
         return segment_scene(*arguments)
 
-    meeting, met, segment_scene = threading.Barrier(2), [], running.segment_scene
-    monkeypatch.setattr(running, "segment_scene", segment_when_both_are_here)
+    meeting, met, segment_scene = threading.Barrier(2), [], tasks.segment_scene
+    monkeypatch.setattr(tasks, "segment_scene", segment_when_both_are_here)
     monkeypatch.setattr(budget, "PROCESS_BYTES", 0)
     Image.fromarray(RGB).save("other.png")
     memory = int(room * budget.whole_image_bytes(RGB.shape, 1, "ms", "exact") / 1000)

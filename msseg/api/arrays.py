@@ -82,6 +82,16 @@ def find_modes(
         The value that marks invalid pixels.
     threads : int, optional
         By default all usable cores. The result is the same for any number.
+
+    Returns
+    -------
+    Modes
+        Each pixel's mode, and the settings that were used.
+
+    Examples
+    --------
+    >>> msseg.find_modes([[10, 12, 50]], space="raw").colour.ravel().tolist()
+    [11.0, 11.0, 50.0]
     """
     stack, plan, workers = _prepare(image, mask, Settings(**options))
     space = plan.space
@@ -116,9 +126,22 @@ def _modes_of(scene: Scene, plan: Plan, workers: Workers) -> tuple[Array, Array,
 def filter_image(
     image: ArrayLike, *, mask: ArrayLike | None = None, **options: Unpack[Options]
 ) -> Array:
-    """Give each pixel the colour of its mode, in the image's own type and shape.
+    """Smooth an image and keep its edges: each pixel takes the colour of its mode.
 
-    Invalid pixels keep their values. See `find_modes` for the parameters.
+    Parameters
+    ----------
+    image, mask, **options
+        See `find_modes`.
+
+    Returns
+    -------
+    array
+        It has the image's own type and shape. Invalid pixels keep their values.
+
+    Examples
+    --------
+    >>> msseg.filter_image([[10, 12, 50]], space="raw").tolist()
+    [[11, 11, 50]]
     """
     stack, plan, workers = _prepare(image, mask, Settings(**options))
     result = stack.map(
@@ -142,7 +165,7 @@ def segment_image(
     superpixels: int | None = None,
     **options: Unpack[Options],
 ) -> Array:
-    """Label connected regions 1..N in raster order, as int32. Invalid pixels get 0.
+    """Divide an image into connected regions of similar colour.
 
     Parameters
     ----------
@@ -162,8 +185,19 @@ def segment_image(
         The weight of compactness under `scale`.
     superpixels : int, optional
         Make exactly this many compact regions of like size.
+    image, mask, **options
+        See `find_modes`.
 
-    See `find_modes` for the others.
+    Returns
+    -------
+    int32 array with the image's axes, without its bands
+        Each frame's regions are numbered from 1, in raster order. Invalid pixels get 0.
+
+    Examples
+    --------
+    >>> image = msseg.read_image("sample_images/coffee.png").pixels
+    >>> int(msseg.segment_image(image, regions=20).max())
+    20
     """
     ways: dict[str, Any] = {
         "merge": merge,
@@ -193,7 +227,23 @@ def merge_tree(
     grouping: str = Settings.grouping,
     **options: Unpack[Options],
 ) -> MergeTree:
-    """The hierarchy above the regions of `segment_image`, whose parameters it shares."""
+    """Find the order in which an image's regions merge, so that it can be cut at any level.
+
+    Parameters
+    ----------
+    image, mask, min_size, grouping, **options
+        See `segment_image`. The image is a picture or a volume, and not a time series.
+
+    Returns
+    -------
+    MergeTree
+
+    Examples
+    --------
+    >>> image = msseg.read_image("sample_images/coffee.png").pixels
+    >>> tree = msseg.merge_tree(image)
+    >>> parts, details = tree.cut(0.4), tree.cut(regions=100)
+    """
     settings = Settings(min_size=min_size, grouping=grouping, **options)
     stack, plan, workers = _prepare(image, mask, settings)
     if stack.layout.frames is not None:

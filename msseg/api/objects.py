@@ -72,7 +72,7 @@ def find_objects(
     --------
     >>> rows, columns = np.ogrid[:100, :100]
     >>> image = np.hypot(rows - 50, abs(columns - 50) - 9) < 10  # two discs that overlap
-    >>> int(find_objects(image).max())
+    >>> int(msseg.find_objects(image).max())
     2
     """
     settings = Settings(axes=axes, spacing=spacing, nodata=nodata, threads=threads)

@@ -30,6 +30,16 @@ def estimate_bandwidth(
     n_samples : int or None, default 1000
         Use at most this many points, drawn the same way each time. The cost is their square.
     sample_weight : (points,) array, optional
+        A weight of n counts as n copies of a point.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(msseg.estimate_bandwidth([[0, 0], [0, 1], [9, 0], [9, 1]], quantile=0.5), 6)
+    1.0
     """
     require_between("quantile", quantile, 0, 1)
     if n_samples is not None:

@@ -49,6 +49,12 @@ class MeanShift(*_BASES):  # type: ignore[misc]
     bandwidth_ : the bandwidth used
     n_iter_ : rounds
     n_visits_ : distances computed between two points
+
+    Examples
+    --------
+    >>> model = msseg.MeanShift(bandwidth=2).fit([[0, 0], [0, 1], [1, 0], [9, 9]])
+    >>> model.labels_.tolist(), model.predict([[8, 8]]).tolist()
+    ([0, 0, 0, 1], [1])
     """
 
     def __init__(
@@ -79,7 +85,10 @@ class MeanShift(*_BASES):  # type: ignore[misc]
         self.threads = threads
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        """A weight of n counts as n copies of a point."""
+        """Cluster the (points, dimensions) array `X`, and return the estimator.
+
+        A `sample_weight` of n counts as n copies of a point. `y` is ignored.
+        """
         names = inspect.signature(MeanShift).parameters
         self._settings = Clustering(**{name: getattr(self, name) for name in names})
         refuse_masked(X)
@@ -96,6 +105,7 @@ class MeanShift(*_BASES):  # type: ignore[misc]
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Array:
+        """Like `fit`, but return each point's label."""
         return self.fit(X, y, sample_weight).labels_
 
     def predict(self, X: ArrayLike) -> Array:

@@ -43,7 +43,26 @@ class MergeTree:
         return self._leaves.count - len(self._merges)
 
     def cut(self, level: float | None = None, *, regions: int | None = None) -> Array:
-        """Labels as from `segment_image`, at a level from 0 to 1 or with exactly N regions."""
+        """The regions at one height of the tree.
+
+        Parameters
+        ----------
+        level : float from 0 to 1, optional
+            Larger gives fewer regions. A volume's tree has no levels.
+        regions : int, optional
+            Exactly this many regions. Give this or `level`.
+
+        Returns
+        -------
+        int32 array
+            Labels, as from `segment_image`.
+
+        Examples
+        --------
+        >>> image = msseg.read_image("sample_images/coffee.png").pixels
+        >>> int(msseg.merge_tree(image).cut(regions=12).max())
+        12
+        """
         return self.label_map(Cut(level, regions)).window()
 
     def grow(self, markers: ArrayLike) -> Array:
@@ -86,7 +105,23 @@ class MergeTree:
         return self._leaves.renumbered(numbers_after(self._merges[:steps], self.max_regions))
 
     def boundaries(self, rows: slice = ALL) -> Array:
-        """The level at which each pixel has joined its right and lower neighbours, or 0."""
+        """How strong each boundary between regions is.
+
+        Parameters
+        ----------
+        rows : slice, default all
+            Only these rows of the picture.
+
+        Returns
+        -------
+        float32 array
+            The level at which each pixel has joined its right and lower neighbours, or 0.
+
+        Examples
+        --------
+        >>> image = msseg.read_image("sample_images/coffee.png").pixels
+        >>> is_strong = msseg.merge_tree(image).boundaries() > 0.4
+        """
         require_picture(self._leaves.size)
         labels = np.ascontiguousarray(self._leaves.rows_and_next(rows))
         height = len(range(self._leaves.size[0])[rows])
