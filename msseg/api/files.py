@@ -188,7 +188,8 @@ def segment_file(
     markers : path, optional
         An image of scribbles, whose classes spread as in `MergeTree.grow`.
 
-    See `segment_image` and `filter_file` for the others.
+    min_size, grouping, shape, superpixels, **options
+        See `segment_image` and `filter_file`.
 
     Returns
     -------

@@ -79,7 +79,8 @@ def tree_of(leaves: Partition, shape: float = DEFAULT_SHAPE) -> MergeTree:
         )
         return leaves.executor.call(grow)
     merges, costs = merge_by_scale(leaves, shape)
-    adjacency = Adjacency(leaves.borders.pairs, leaves.features.means.astype(np.float32))
+    features = leaves.features
+    adjacency = Adjacency(leaves.borders.pairs, features.means.astype(np.float32), features.area)
     # The logarithm stands in for the log odds of the learnt cost, so that the levels rise alike.
     levels = merge_levels(
         0, np.log1p(np.maximum(costs, 0)) - np.log(leaves.features.area.mean() + 1)

@@ -40,7 +40,7 @@ def grow_tree(
     """`pixels_of` gives rows of the image, which need not be in memory."""
     scan = scan_image(regions, pixels_of, space)
     means = scan.region_sums[:, 1:] / np.maximum(scan.region_sums[:, :1], 1)
-    adjacency = Adjacency(scan.pairs, means.astype(np.float32))
+    adjacency = Adjacency(scan.pairs, means.astype(np.float32), scan.region_sums[:, 0].copy())
     coarse = _coarsen_scanned(regions, scan, space, workers)
     if coarse is None:
         return MergeTree(regions, *History.empty(0), adjacency)
