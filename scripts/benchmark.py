@@ -19,6 +19,8 @@ SECTIONS = {
     "orfeo": (BESIDE, benchmark_peers.orfeo),
     "points": (BESIDE, benchmark_peers.points),
     "paths": (ALONE, benchmark_paths.paths),
+    "features": (ALONE, benchmark_paths.features),
+    "first": (("command", "compiling", "first run", "second run"), benchmark_paths.first_runs),
     "scene": (ALONE, benchmark_paths.scene),
 }
 

@@ -1,7 +1,10 @@
 """The benchmarks of msseg alone. Each yields (case, API time, command time, peak memory)."""
 
 import functools
-from collections.abc import Iterator
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,19 @@ from msseg.settings import KERNELS, SOLVERS
 Rows = Iterator[tuple[str, str, str, str]]
 OUTPUTS = ("-o x.png", "-o x.jpg", "--labels x.png", "--overlay x.png", "--table x.csv")
 OUTPUTS += ("--polygons x.gpkg", "--boundaries x.png", "--labels x.tif --tile 512")
+SAMPLES = Path(__file__).resolve().parents[1] / "sample_images"
+FIRST_RUNS = (
+    "filter small.tif -o x.png",
+    "filter large.tif -o x.png",
+    "segment small.tif --labels x.tif",
+    "segment large.tif --labels x.tif",
+    "segment large.tif -o x.png --table x.csv",
+    "objects nuclei.tif --table x.csv",
+    "measure labels.tif small.tif -o x.csv",
+    "sweep small.tif -o x.png",
+    "cluster small.tif -o x.png",
+    "compare small.tif",
+)
 
 
 def case(
@@ -28,7 +44,7 @@ def case(
         planarconfig="contig",
     )
     flags = [text for key, value in options.items() for text in (f"--{key}", value)]
-    repeats, pixels = 2 + (image.size < 10**7), image.shape[0] * image.shape[1]
+    repeats, pixels = 2, image.shape[0] * image.shape[1]
     usage = process(MSSEG, *command.split(), "-qf", "image.tif", *flags, repeats=repeats)
     function = {
         "segment --labels x.tif": msseg.segment_image,
@@ -67,6 +83,52 @@ def paths(photos: list[Array], _: object) -> Rows:
     for command in "cluster -o x.png", "sweep -o x.png", "compare":
         usage = process(MSSEG, *command.split(), "-qf", "image.tif", repeats=2)
         yield f"`{command}`", "", duration(usage.seconds), f"{usage.peak_bytes / 1e6:.0f} MB"
+
+
+def features(photos: list[Array], _: object) -> Rows:
+    """Each at two sizes, the second ten times the first."""
+    nuclei = tifffile.imread(SAMPLES / "nuclei.tif")
+    for side in 1000, 3162:
+        size = f"{side**2 / 1e6:.0f} MP"
+        image = mosaic(photos, side, side)
+        for option, value in ("scale", 40), ("superpixels", 400), ("merge", 0.4):
+            yield case(f"{size}, `--{option} {value}`", image, **{option: value})
+        for outputs in "--classes 8 -o x.tif", "--polygons x.svg", "--neighbours x.csv":
+            yield case(f"{size}, `{outputs}`", image, f"segment {outputs}")
+        labels = msseg.segment_image(image)
+        tifffile.imwrite("labels.tif", labels)
+        call = functools.partial(msseg.region_table, labels, image)
+        yield timed(f"{size}, `measure`", call, "measure labels.tif image.tif -o x.csv")
+        field = np.pad(nuclei, (0, side), "symmetric")[:side, :side]
+        tifffile.imwrite("field.tif", field)
+        call = functools.partial(msseg.find_objects, field)
+        yield timed(f"{size}, `objects`", call, "objects field.tif --labels x.tif")
+    image = mosaic(photos, 2048, 2048)
+    yield case("4 MP, `filter`", image, "filter -o x.tif")
+    yield case("4 MP, `filter`, Gaussian", image, "filter -o x.tif", kernel="gaussian", hs=4, hr=4)
+    yield case("4 MP, `filter`, 13 bands", with_bands(image, 13), "filter -o x.tif")
+
+
+def timed(name: str, call: Callable[[], object], line: str) -> tuple[str, str, str, str]:
+    usage = process(MSSEG, *line.split(), "-qf", repeats=2)
+    peak = f"{usage.peak_bytes / 1e6:.0f} MB"
+    return name, duration(best_seconds(call, 2)), duration(usage.seconds), peak
+
+
+def first_runs(photos: list[Array], _: object) -> Rows:
+    """Each command with no compiled code at hand."""
+    tifffile.imwrite("small.tif", photos[0])
+    tifffile.imwrite("large.tif", mosaic(photos, 1200, 1200))
+    tifffile.imwrite("labels.tif", msseg.segment_image(photos[0]))
+    shutil.copy(SAMPLES / "nuclei.tif", "nuclei.tif")
+    for line in FIRST_RUNS:
+        with tempfile.TemporaryDirectory() as cache:
+            first, second = (
+                process(MSSEG, *line.split(), "-qf", repeats=1, NUMBA_CACHE_DIR=cache)
+                for _ in range(2)
+            )
+        compiling = duration(first.seconds - second.seconds)
+        yield f"`{line}`", compiling, duration(first.seconds), duration(second.seconds)
 
 
 def scene(photos: list[Array], _: object) -> Rows:
