@@ -265,7 +265,7 @@ def require_count(name: str, value: object) -> None:
 def require_classes(name: str, value: object) -> None:
     is_count = isinstance(value, Integral) and 1 <= int(value) <= MAX_CLASSES
     if not (is_count or (isinstance(value, str) and value == "auto")):
-        raise SettingError(f"{name} must be from 1 to {MAX_CLASSES}, or auto, not {value}")
+        raise SettingError(f"{name} must be from 1 to {MAX_CLASSES}, or auto, not {value!r}")
 
 
 def require_size(name: str, value: object) -> None:

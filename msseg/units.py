@@ -57,6 +57,8 @@ class Spacing:
     def parse(cls, given: object) -> Self:
         """From such as "2,0.5,0.5um", or from numbers without a unit."""
         spacing = None
+        if isinstance(given, FileSteps):
+            return cls(given.true.steps, given.true.unit) if given.true else cls((1.0,))
         if isinstance(given, str):
             parts = [QUANTITY.fullmatch(part) for part in given.split(",")]
             found = [part for part in parts if part and not part[3]]
@@ -85,6 +87,18 @@ class Spacing:
         return tuple(1.0 if math.isclose(ratio, 1, rel_tol=1e-3) else ratio for ratio in ratios)
 
 
+class FileSteps(tuple[float, ...]):
+    """A file's steps as plain numbers. Passed on as `spacing`, they bring their unit along."""
+
+    true: Spacing | None = None  # None if they are no true lengths
+
+    @classmethod
+    def of(cls, steps: Iterable[float], true: Spacing | None) -> Self:
+        made = cls(steps)
+        made.true = true
+        return made
+
+
 @dataclass(frozen=True)
 class Quantity:
     """A length, an area or a volume, as the user wrote it."""
@@ -108,7 +122,8 @@ class Quantity:
             if 0 < number < math.inf and (is_relative or is_absolute):
                 return cls(name, text, number, unit, power)
         examples = "8, 3um, 30m or 2%" if is_length else "20, 50um2, 100um3, 0.5ha or 1%"
-        raise SettingError(f"{name} must be a positive size such as {examples}, not {text!r}")
+        kind = "length" if is_length else "area or volume"
+        raise SettingError(f"{name} must be a positive {kind}, such as {examples}, not {text!r}")
 
     def as_length(self, size: tuple[int, ...], spacing: Spacing | None) -> float:
         """In pixels along X. A percentage is of the shorter of width and height."""
@@ -130,8 +145,8 @@ class Quantity:
         """The pixels in one of its units."""
         if spacing is None or spacing.unit is None:
             raise InputError(
-                f"{self.name} {self.text} needs the true size of a pixel, which this image does "
-                "not give (dpi, degrees and Mercator metres are none): add --spacing, or use pixels"
+                f"{self.name} {self.text} needs the true size of a pixel along every axis, which "
+                "the image does not give: add --spacing, such as 0.65um or 10m, or use pixels"
             )
         per_unit = (METRES[self.unit] / METRES[spacing.unit]) ** power
         return float(per_unit / math.prod(spacing.steps[-power:]))

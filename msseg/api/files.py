@@ -25,6 +25,7 @@ from msseg.errors import SettingError
 from msseg.features.levels import default_space
 from msseg.files.spacing import grid_steps
 from msseg.settings import Classes, FileOptions, PathLike, ReadingOptions, Settings
+from msseg.units import FileSteps
 from msseg.workers import Workers
 
 
@@ -35,7 +36,9 @@ class Image:
     pixels: Array  #: with the axes of `axes`
     mask: Mask  #: true where a pixel is valid; it has no bands
     axes: str  #: "yx", after "t" for frames and "z" for planes, and before "c" for several bands
-    spacing: tuple[float, ...] | None  #: the step along each spatial axis, if the file gives it
+    spacing: (
+        tuple[float, ...] | None
+    )  #: the step along each spatial axis, if known; it carries `unit` along
     unit: str | None  #: of the spacing, such as "um", "m" or "degree"
     space: str  #: the space in which the commands measure its colours
     nodata: float | None  #: pass it on, if a band may hold nothing else
@@ -98,7 +101,7 @@ def read_image(
         ),
         mask=np.ones(scene.size, bool) if scene.valid is None else scene.valid,
         axes=source.metadata.leading + ("yx" if is_grey else "yxc"),
-        spacing=spacing,
+        spacing=spacing and FileSteps.of(spacing, known),
         unit=unit,
         space=default_space(scene),
         nodata=source.metadata.nodata,

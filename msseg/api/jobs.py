@@ -71,7 +71,9 @@ def plan_batch(request: Request) -> Batch:
     if request.skip_existing:
         for output in jobs[0].outputs:
             if output.is_shared and _exists(output):
-                raise SettingError(f"--skip-existing cannot add rows to {output.name}: remove it")
+                raise SettingError(
+                    f"--skip-existing cannot add rows to {output.name}: delete that file"
+                )
         jobs = [
             replace(job, outputs=tuple(o for o in job.outputs if not _exists(o))) for job in jobs
         ]
@@ -181,7 +183,7 @@ def _require_distinct(jobs: list[Job]) -> None:
             if other is not job:
                 raise SettingError(
                     f"{other.input} and {job.input} would both be written to {output.name}: "
-                    "tell them apart with {stem}, {ext} or {dir}"
+                    "tell them apart with {stem}, {ext} or {dir}, or add --as-bands for one scene"
                 )
             if rival is not output:
                 advice = ": put {scale} in its name"

@@ -108,7 +108,9 @@ def opened(
         mask = None
         if job.mask is not None:
             mask = open_mask(
-                source, job.mask, Reading(threads=threads, admit=admit_mask, unpack=unpack)
+                source,
+                job.mask,
+                Reading(page=request.page, threads=threads, admit=admit_mask, unpack=unpack),
             )
         source = _chosen_part(source, reading.bands, mask, skips_outside, in_tiles)
         if spacing := settings.given_spacing:

@@ -1,5 +1,6 @@
 """An array as the caller gave it, and its frames as the engine takes them."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -26,6 +27,8 @@ class Stack:
 
     @classmethod
     def of(cls, image: ArrayLike, mask: ArrayLike | None, settings: Settings) -> Self:
+        if isinstance(image, str | os.PathLike) or hasattr(image, "pixels"):
+            raise InputError("the image must be an array, such as msseg.read_image(path).pixels")
         pixels = np.asanyarray(image) if np.ma.isMaskedArray(image) else np.asarray(image)
         axes = axes_of(pixels.shape, settings.given_axes, "axes")
         standard = to_standard(pixels, axes)

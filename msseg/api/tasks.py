@@ -1,6 +1,7 @@
 """What each command does with an opened input. Each writes the drafts, and returns its facts."""
 
 import dataclasses
+import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -55,7 +56,7 @@ def segment_task(run: Run) -> Facts:
             settings = superpixel_settings(settings, source.layout, cut.superpixels)
     markers = None
     if run.job.markers:
-        markers = read_markers(run.job.markers, source, run.in_tiles, run.workers)
+        markers = read_markers(run.job.markers, source, run.in_tiles, run.request.page, run.workers)
     with workplace(run, search_cost(source, settings, is_segmenting=True)) as place:
         plan = make_plan(source.layout, place.read, settings, place.samplers)
         frames = for_each_frame(_under(plan, segment_scene), place.sites, place.executor)
@@ -104,7 +105,7 @@ def measure_task(run: Run) -> Facts:
     assert name
     with workplace(run, TileCost.of_windows(size, (0,) * len(size), 0)) as place:
         try:
-            frames = open_labels(name, source, run.in_tiles)
+            frames = open_labels(name, source, run.in_tiles, run.request.page)
             labels, names = zip(*(renumber(size, f, place.executor) for f in frames), strict=True)
         except InputError as error:
             raise InputError(f"the labels {name}: {error}") from error
@@ -112,6 +113,9 @@ def measure_task(run: Run) -> Facts:
         result = _segmentation(run, plan, list(labels), place.executor)
         named = [replace(frame, names=own) for frame, own in zip(result.frames, names, strict=True)]
         write_segmented(run.targets, replace(result, frames=named), run.workers)
+    if all(frame.count == 1 for frame in labels):
+        advice = "if it is a mask of several things, `msseg objects` can number them"
+        logging.getLogger("msseg").info("%s holds a single label; %s", name, advice)
     return {"labels": name, "regions": result.count}
 
 

@@ -86,7 +86,11 @@ def _summary(report: Report) -> str:
         used = f"hs {report.hs:g}, hr {report.hr:g}, {levels}, {report.search} search"
     if result != "filtered" and len(report.band_names) > 1:
         used += "; bands " + ", ".join(f"{n} {name}" for n, name in report.band_names.items())
-    if "t" in report.axes or "z" in report.axes:
+    if "z" in report.axes:
+        steps = ", ".join(f"{step:.3g}" for step in report.spacing or ())
+        voxel = f"spacing {steps} {report.unit or ''}".strip()
+        used = f"{voxel if steps else 'no spacing, so cubic voxels'}; {used}"
+    if report.axes != "yx" and (report.axes, report.shape[-1]) != ("yxc", 3):
         lengths = zip(report.axes.upper(), report.shape, strict=True)
-        used = " × ".join(f"{length} {axis}" for axis, length in lengths) + f", {used}"
+        used = " × ".join(f"{length} {axis}" for axis, length in lengths) + f"; {used}"
     return f"{result} in {report.seconds:.2f} s ({used})"

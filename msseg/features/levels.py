@@ -135,6 +135,10 @@ def _shown_levels(spread: Spread, dtype: np.dtype, is_grey: bool) -> tuple[float
     """For previews: an ordinary grey picture as it is, and anything else across its spread."""
     white, likeness = _nearest_white(spread.top, dtype)
     likeness *= is_grey or dtype == np.uint8
+    if (
+        dtype != np.uint8
+    ):  # A camera's offset may be high, with all the signal in a sliver above it.
+        likeness *= _log_ramp(spread.width / white, 1 / 16, 1 / 4)
     margin = spread.width / 10 or max(abs(spread.top), 1)  # The spread leaves out the tails.
     bottom, top = spread.bottom - margin, spread.top + margin
     return bottom * (1 - likeness), top * (1 - likeness) + white * likeness

@@ -71,6 +71,8 @@ def is_store(name: str | PurePath) -> bool:
 
 def format_of(option: str, name: str, choices: dict[str, Format]) -> Format:
     suffix = extension(name).lower()
+    if suffix in POLYGONS and choices is IMAGES:
+        raise SettingError(f"{option} {name}: for outlines and drawings, use segment --polygons")
     if suffix not in choices:
         raise SettingError(f"{option} {name}: the name must end in one of {', '.join(choices)}")
     return choices[suffix]

@@ -132,3 +132,12 @@ def test_neighbours_in_python():
     table = msseg.neighbour_table(np.stack([TRUTH] * 2), axes="zyx", spacing="3,1,1um")
     assert (table["label"][0], table["neighbour"][0]) == (1, 2)
     assert (table["length"][0], table["surface_um2"][0]) == (32, 96)
+
+
+def test_a_page_is_taken_from_the_labels_too(cli, refused):
+    tifffile.imwrite("a.tif", np.stack([GREY, GREY + 5]), metadata=None)
+    tifffile.imwrite("l.tif", np.stack([TRUTH, TRUTH * 2]), metadata=None)
+    cli("measure l.tif a.tif --page 2 --mask l.tif -o t.csv")
+    assert (column("t.csv", "label")[0], column("t.csv", "mean_1")[0]) == (2, 75)
+    iio.imwrite("l.jpg", GREY)
+    refused("measure l.jpg in.png -o u.csv", "save it as PNG")

@@ -241,3 +241,38 @@ def test_only_true_sizes_resolve_a_unit(cli, refused):
     tifffile.imwrite("print.tif", RGB, resolution=(118, 118), resolutionunit="CENTIMETER")
     for name in "degrees.tif", "mercator.tif", "print.png", "print.tif":
         refused(f"segment {name} --hs 30m --table u.csv", "--spacing")
+
+
+@pytest.mark.parametrize("share", [0.3, 0.7])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"imagej": True, "metadata": {"axes": "ZYX"}},
+        {"imagej": True, "truncate": True},
+        {"imagej": True, "compression": "zlib"},
+        {"ome": True},
+        {"metadata": None},
+        {"metadata": None, "compression": "zlib", "bigtiff": True, "byteorder": ">"},
+    ],
+    ids=str,
+)
+def test_a_stack_that_is_cut_short_is_refused(options, share, refused):
+    tifffile.imwrite("whole.tif", VOLUME, **options)
+    data = Path("whole.tif").read_bytes()
+    Path("cut.tif").write_bytes(data[: int(share * len(data))])
+    refused("filter cut.tif -o out.tif", "cut short")
+
+
+def test_the_spacing_of_a_file_carries_its_unit_in_python(cli):
+    save_imagej("a.tif", VOLUME, "ZYX")
+    image = msseg.read_image("a.tif")
+    grid = {"axes": image.axes, "spacing": image.spacing}
+    assert msseg.find_modes(image.pixels, hs="1um", **grid).hs == 4
+    assert "volume_um3" in msseg.region_table(image.mask, image.pixels, **grid)
+    assert "spacing 1.5, 0.25, 0.25 um" in cli("filter a.tif -o b.tif").err
+
+
+def test_an_overlay_shows_a_signal_above_a_high_offset(cli):
+    tifffile.imwrite("a.tif", VOLUME[0] + 33_000)
+    cli("filter a.tif -o b.jpg")
+    assert np.ptp(iio.imread("b.jpg")) > 150

@@ -9,6 +9,7 @@ import numpy as np
 
 from msseg.arrays import ALL, Array
 from msseg.axes import axes_of, leading_axes, to_standard
+from msseg.errors import InputError
 from msseg.files.magic import decoding
 from msseg.files.source import Metadata, Picture, Reading, Source
 from msseg.files.stacks import plane_of
@@ -71,6 +72,9 @@ class Mapped:
 
 
 def read_npy(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
+    if b"'descr': '|O'" in file.read(256):
+        raise InputError("the file holds Python objects: save the array alone, with numpy.save")
+    file.seek(0)
     array = np.load(path, "r") if path else np.load(file)
     stored = Stored(array.shape, array.dtype, array.__getitem__, has_windows=False)
     if path and array.size:

@@ -3,13 +3,14 @@
 import functools
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import PurePath
 
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.axes import UnknownAxesError
 from msseg.errors import InputError
-from msseg.files.read.images import open_image
+from msseg.files.magic import vector_format
+from msseg.files.read.images import open_beside
 from msseg.files.source import Reading, Source
 from msseg.files.stacks import frames_of
 from msseg.grid.boxes import Box
@@ -18,25 +19,17 @@ from msseg.settings import MAX_PIXELS, MAX_TILED_PIXELS
 from msseg.wording import dimensions
 
 
-def open_companion(name: str, source: Source, by_windows: bool, values_only: bool) -> Source:
-    """Like a mask, it may lack the first axes of `source`, and need not say what its own are."""
+def open_companion(
+    name: str, source: Source, by_windows: bool, values_only: bool, page: int | None
+) -> Source:
+    _require_exact_format(name)
 
     def admit(shape: tuple[int, ...], _: np.dtype, has_windows: bool, frames: int = 1) -> bool:
         in_parts = has_windows and (by_windows or frames > 1)
         require_size(shape, MAX_TILED_PIXELS if in_parts else MAX_PIXELS)
         return in_parts
 
-    def opened(axes: str | None) -> Source:
-        is_stack = len(source.size) > 2
-        reading = Reading(axes=axes, takes_stacks=is_stack, values_only=values_only, admit=admit)
-        return open_image(name, reading)
-
-    try:
-        companion = opened(None)
-    except UnknownAxesError as unknown:
-        standard = (source.metadata.leading + "yx")[-len(unknown.shape) :]
-        stored = (source.metadata.array_axes or "").replace("c", "")
-        companion = opened(stored if len(stored) == len(standard) else standard)
+    companion = open_beside(source, name, Reading(page=page, values_only=values_only, admit=admit))
     if companion.size != source.size[-len(companion.size) :]:
         sizes = dimensions(companion.size), dimensions(source.size)
         raise InputError(f"it is {sizes[0]} pixels, but the image is {sizes[1]}")
@@ -49,12 +42,21 @@ def open_companion(name: str, source: Source, by_windows: bool, values_only: boo
     return companion
 
 
-def open_labels(name: str, source: Source, by_windows: bool) -> list[Callable[[Box], Array]]:
+def _require_exact_format(name: str) -> None:
+    if vector_format(name):
+        raise InputError("it holds polygons, but must be an image on the same grid")
+    if PurePath(name).suffix.lower() in (".jpg", ".jpeg"):
+        raise InputError("JPEG blurs the values that tell regions apart: save it as PNG")
+
+
+def open_labels(
+    name: str, source: Source, by_windows: bool, page: int | None
+) -> list[Callable[[Box], Array]]:
     """For each frame of `source`, a function that gives a box of its labels.
 
     They are 0 where either file has an invalid pixel.
     """
-    labels = open_companion(name, source, by_windows, values_only=True)
+    labels = open_companion(name, source, by_windows, values_only=True, page=page)
     if labels.bands != 1 and not (labels.bands == 3 and labels.dtype == np.uint8):
         raise InputError(
             f"labels are one band of numbers or 8-bit colours, not {labels.bands} bands"

@@ -24,6 +24,7 @@ from msseg.files.magic import (
 from msseg.files.read.arrays import read_npy
 from msseg.files.read.sidecars import mask_beside, metadata_beside
 from msseg.files.source import Held, Picture, Reading, Source
+from msseg.files.stacks import plane_of
 from msseg.wording import dimensions
 
 
@@ -59,18 +60,31 @@ def open_image(name: str, reading: Reading, opened: BinaryIO | None = None) -> S
     return source
 
 
-def read_mask(source: Source, name: str, reading: Reading) -> Source:
-    """It may lack the image's first axes. If it does not say what its own are, they are those."""
-    reading = replace(reading, values_only=True, takes_stacks=len(source.size) > 2)
+def open_beside(source: Source, name: str, reading: Reading) -> Source:
+    """An image that belongs to `source`, such as its mask. It may lack the first axes of that.
+
+    If it does not say what its axes are, they are those of `source`. If `source` is one page of a
+    stack, the same page is taken from it.
+    """
+    page = reading.page
+    reading = replace(reading, page=None, takes_stacks=len(source.size) > 2 or bool(page))
     try:
-        try:
-            mask = read_image(name, reading)
-        except UnknownAxesError as unknown:
-            axes = (source.metadata.leading + "yx")[-len(unknown.shape) :]
-            mask = read_image(name, replace(reading, axes=axes))
+        beside = open_image(name, reading)
+    except UnknownAxesError as unknown:
+        standard = ("tzyx" if page else source.metadata.leading + "yx")[-len(unknown.shape) :]
+        stored = (source.metadata.array_axes or "").replace("c", "")
+        axes = stored if len(stored) == len(standard) else standard
+        beside = open_image(name, replace(reading, axes=axes))
+    if page and len(beside.size) > 2:
+        return plane_of(beside, Reading(page=page).page_index(beside.layout.planes))
+    return beside
+
+
+def read_mask(source: Source, name: str, reading: Reading) -> Source:
+    try:
+        return open_beside(source, name, replace(reading, values_only=True)).without_dead_bands()
     except InputError as error:
         raise InputError(f"the mask {name}: {error}") from error
-    return mask
 
 
 def require_same_size(mask: Source, name: str, source: Source) -> None:

@@ -8,10 +8,12 @@ from msseg.tree.markers import Layer, Markers, find_markers
 from msseg.workers import Streams
 
 
-def read_markers(name: str, source: Source, in_tiles: bool, workers: Streams) -> Markers:
+def read_markers(
+    name: str, source: Source, in_tiles: bool, page: int | None, workers: Streams
+) -> Markers:
     """Like a mask, they may lack the image's first axes."""
     try:
-        drawn = open_companion(name, source, in_tiles, values_only=False)
+        drawn = open_companion(name, source, in_tiles, values_only=False, page=page)
 
         def read(box: Box) -> Layer:
             picture = drawn.part(*box)

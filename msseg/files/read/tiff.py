@@ -49,6 +49,7 @@ class _Pages:
 
 def read_tiff(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
     with tifffile.TiffFile(file) as tiff:
+        _require_all_pages(tiff)
         images = _images(tiff)
         planes = [(series, n) for series in images for n in range(_plane_count(series))]
         if not planes:
@@ -192,6 +193,26 @@ def _read_plane(series: Any, plane: int, threads: int) -> Array:
     kept = [axis for axis in axes if axis in "YXCS"]
     samples = np.transpose(samples, [kept.index(axis) for axis in "YXCS" if axis in kept])
     return samples.astype(np.uint8) if samples.dtype == bool else samples
+
+
+def _require_all_pages(tiff: Any) -> None:
+    """tifffile would take a stack that is cut short for the pages that are left."""
+    if not tiff.pages:
+        return
+    if tiff.is_imagej:
+        fields = tiff.imagej_metadata or {}
+        page = tiff.pages.first
+        is_short = (
+            page.dataoffsets[0] + fields.get("images", 1) * page.nbytes > tiff.filehandle.size
+        )
+        if page.is_final and is_short:
+            raise InputError(CUT_SHORT)
+    if not (tiff.is_ndpi or tiff.is_lsm or tiff.is_scanimage):  # These link their pages otherwise.
+        tiff.filehandle.seek(tiff.pages.next_page_offset)
+        link = tiff.filehandle.read(tiff.tiff.offsetsize)
+        next_page = int.from_bytes(link, "little" if tiff.byteorder == "<" else "big")
+        if next_page >= tiff.filehandle.size:
+            raise InputError(CUT_SHORT)
 
 
 def _require_whole(tiff: Any, series: Any) -> None:
