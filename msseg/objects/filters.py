@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from msseg.arrays import ALL, Array, Mask
+from msseg.jit.compiling import kernel
 
 
 def along(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
@@ -88,22 +89,36 @@ def curvatures(values: Array, gap: int = 1) -> tuple[Array, Array]:
 
     Both are times the square of the gap. The mean is positive on a bright spot.
     """
-    rows = values.ndim - 2
-    mean = _of_both_sides(np.add, values, rows, gap)
-    horizontal = _of_both_sides(np.add, values, rows + 1, gap)
-    difference = mean - horizontal
-    mean += horizontal
-    mean *= -0.5
-    mean += values
-    mean += values
-    twist = _of_both_sides(
-        np.subtract, _of_both_sides(np.subtract, values, rows, gap), rows + 1, gap
-    )
-    twist *= 0.5
-    np.square(difference, out=difference)
-    difference += np.square(twist, out=twist)
-    difference *= 0.25
-    return mean, np.sqrt(difference, out=difference)
+    planes = values.reshape(-1, *values.shape[-2:])
+    left = planes[..., :1].repeat(gap, -1)
+    right = planes[..., -1:].repeat(gap, -1)
+    padded = np.ascontiguousarray(np.concatenate([left, planes, right], -1), np.float32)
+    mean = np.empty(planes.shape, np.float32)
+    difference = np.empty_like(mean)
+    _curvatures(padded, gap, mean, difference)
+    return mean.reshape(values.shape), difference.reshape(values.shape)
+
+
+@kernel
+def _curvatures(padded: Array, gap: int, means: Array, differences: Array) -> None:
+    """Each row of `padded` goes on for `gap` pixels at both ends."""
+    count, height, width = means.shape
+    half = np.float32(0.5)
+    for plane in range(count):
+        for row in range(height):
+            above = padded[plane, max(row - gap, 0)]
+            own = padded[plane, row]
+            below = padded[plane, min(row + gap, height - 1)]
+            for left in range(width):
+                # Unsigned indices need no check for wrapping, so the loop is vectorised.
+                middle = np.uint64(left + gap)
+                right = np.uint64(left + 2 * gap)
+                vertical = above[middle] + below[middle]
+                horizontal = own[left] + own[right]
+                stretch = vertical - horizontal
+                twist = half * ((above[left] - below[left]) - (above[right] - below[right]))
+                means[plane, row, left] = own[middle] - half * (vertical + horizontal) + own[middle]
+                differences[plane, row, left] = half * np.sqrt(stretch * stretch + twist * twist)
 
 
 def depth_in(inside: Mask, reach: int) -> Array:

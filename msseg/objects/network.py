@@ -71,7 +71,24 @@ def _apply(layer: Array, inputs: Array, floor: np.float32, outputs: Array) -> No
             sums = outputs[unit, start : start + BATCH]
             for case in range(len(sums)):
                 sums[case] = layer[unit, count]
-            for cue in range(count):
+            # Four cues a pass save most of the traffic of the sums, and add in the same order.
+            for cue in range(0, count - 3, 4):
+                weights = (
+                    layer[unit, cue],
+                    layer[unit, cue + 1],
+                    layer[unit, cue + 2],
+                    layer[unit, cue + 3],
+                )
+                first = inputs[cue, start : start + BATCH]
+                second = inputs[cue + 1, start : start + BATCH]
+                third = inputs[cue + 2, start : start + BATCH]
+                fourth = inputs[cue + 3, start : start + BATCH]
+                for case in range(len(sums)):
+                    total = sums[case] + weights[0] * first[case]
+                    total += weights[1] * second[case]
+                    total += weights[2] * third[case]
+                    sums[case] = total + weights[3] * fourth[case]
+            for cue in range(count - count % 4, count):
                 weight = layer[unit, cue]
                 values = inputs[cue, start : start + BATCH]
                 for case in range(len(sums)):

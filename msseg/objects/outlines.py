@@ -29,7 +29,11 @@ def outlined(labels: Array, odds: Array, working: Window, target: Window) -> Arr
 def fill_holes(labels: Array) -> None:
     """Fill the patches of ground that lie within one object, up to the size of a typical one."""
     patches, count = ndimage.label(labels == 0)
-    is_small = np.bincount(patches.ravel()) < (2 * WORKING_RADIUS) ** labels.ndim
+    # Runs of equal patches are far fewer than pixels.
+    flat = patches.ravel()
+    starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+    sizes = np.bincount(flat[starts], np.diff(starts, append=flat.size))
+    is_small = sizes < (2 * WORKING_RADIUS) ** labels.ndim
     is_small[0] = False
     if not is_small.any():
         return

@@ -7,6 +7,7 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.grid.boxes import Box, Size, whole
+from msseg.jit.compiling import kernel
 from msseg.objects.filters import beside
 
 
@@ -43,15 +44,34 @@ def resampled(values: Array, source: Window, target: Window) -> Array:
         taps = np.floor(centres - radius) + 1 + np.arange(math.ceil(2 * radius))[:, None]
         weights = np.maximum(radius - abs(taps - centres), 0)
         weights /= sum(weights)
-        weights = weights.astype(np.float32).reshape(*taps.shape, *[1] * (values.ndim - axis - 1))
-        total = None
-        for places, weight in zip(taps.astype(int) - source.box[axis].start, weights, strict=True):
-            part = values.take(places, axis, mode="clip")
-            part *= weight
-            total = part if total is None else np.add(total, part, out=total)
-        assert total is not None
-        values = total
+        shape = values.shape
+        places = (taps - source.box[axis].start).clip(0, shape[axis] - 1).astype(np.uint32)
+        lines = np.ascontiguousarray(values, np.float32)
+        lines = lines.reshape(math.prod(shape[:axis]), shape[axis], -1)
+        sums = np.zeros((len(lines), len(centres), lines.shape[2]), np.float32)
+        _add_taps(lines, places, weights.astype(np.float32), sums)
+        values = sums.reshape(*shape[:axis], -1, *shape[axis + 1 :])
     return values
+
+
+@kernel
+def _add_taps(lines: Array, places: Array, weights: Array, sums: Array) -> None:
+    """Along the middle axis. `places` and `weights` have a row for each tap."""
+    count, length, width = sums.shape
+    for block in range(count):
+        for tap in range(len(places)):
+            if width == 1:  # A loop over one value would cost more than its work.
+                for place in range(length):
+                    sums[block, place, 0] += (
+                        weights[tap, place] * lines[block, places[tap, place], 0]
+                    )
+                continue
+            for place in range(length):
+                weight = weights[tap, place]
+                values = lines[block, places[tap, place]]
+                totals = sums[block, place]
+                for line in range(width):
+                    totals[line] += weight * values[line]
 
 
 def nearest(values: Array, source: Window, target: Window) -> Array:

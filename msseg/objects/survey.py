@@ -23,6 +23,13 @@ RIVALRY = 0.9  # A blob within a larger one counts for what it has above this sh
 DUST_SHARE, DUST_FACTOR = 0.05, 5.0
 SIZE_POWER = 1.1  # A vote grows with the radius: by 1, specks win too often, and by 2, clumps.
 
+# The vote on the size. These were chosen on the fitting images and on planes of a confocal stack.
+VIVID = 1.75  # in typical heights. No blob counts as higher, lest a few vivid ones set the size.
+HEIGHT_POWER = 2.5  # A clump is a lower blob than its members. By 3, bright rims win too often.
+HOST_RUNGS = 5  # A blob's host is this many scales wider, over five times: more than most clumps.
+TEXTURE_DISCOUNT = 10.0  # A blob that is this many times as high as its host keeps half its vote.
+OBJECT_SHARE = 0.95  # of a blob's radius, since neighbours that touch make blobs wider
+
 # In deviations of the noise. Noise often reaches the first, and the second once in a billion.
 NOTICED, SIGNIFICANT = 3.5, 6.0
 SPREAD_VALUES = 2048  # of each scale, from which its spread is measured
@@ -30,6 +37,9 @@ QUANTILES = {0.5: 0.674, 0.97: 2.17}  # of the absolute values of Gaussian noise
 CORRELATION = 2.0  # Noise is often this many times as strong as its grain suggests,
 ROUGHEST = 4.0  # and compression or uneven light may multiply that by this much.
 GAUSSIAN_MISFIT = 0.15  # between the QUANTILES, as a logarithm; Gaussian noise has about 0.04
+# How far the tails fall short of a Gaussian's, times the root of the number of values. Smoothed
+# noise seldom passes the first, and lattices of discs have 6 to 12.
+SHORT_TAILS = (4.0, 7.0)
 # The weaker sign's strength over the stronger's: objects stay under the first, noise over both.
 BALANCE = (0.65, 0.85)
 
@@ -40,7 +50,9 @@ class Survey:
 
     radii: Array  # of each blob
     heights: Array  # of each blob; negative if it is dark
-    votes: Array  # of each blob
+    votes: Array  # of each blob, on the sign and the contrast
+    merits: Array  # of each blob: the share of its height that neither noise nor a rival explains
+    hosts: Array  # of each blob: the height of a much wider one of its sign around it, or 0
     scales: Array  # the radius that each scale answers to
     noise: Array  # the deviation of heights at each scale
 
@@ -52,11 +64,23 @@ class Survey:
     def radius(self, dark: bool) -> float | None:
         """Of a typical blob, if there is any."""
         own = (self.heights < 0) == dark
-        return _typical(self.radii[own], self.votes[own])
+        if not own.any():
+            return None
+        radii = self.radii[own]
+        heights = abs(self.heights[own])
+        # Weighted by area, so that the typical height is not that of the small, vivid things.
+        ceiling = VIVID * _typical(heights, self.votes[own] * radii)
+        # The square of the merit quiets the lobes of an object, which barely outdo it.
+        votes = self.merits[own] ** 2 * np.minimum(heights, ceiling) ** HEIGHT_POWER * radii
+        # Specks and bright rims may be higher than the object that they lie on.
+        votes /= 1 + TEXTURE_DISCOUNT * self.hosts[own] / heights
+        return OBJECT_SHARE * _typical(radii, votes, middle=0.3)
 
     def contrast(self, dark: bool, radius: float) -> float | None:
         """The typical height of the blobs of about this radius."""
         own = (self.heights < 0) == dark
+        if not own.any():
+            return None
         nearness = 1 / (1 + np.log2(self.radii[own] / radius) ** 4)
         return _typical(abs(self.heights[own]), self.votes[own] * nearness)
 
@@ -77,13 +101,13 @@ def survey(planes: list[tuple[Array, Mask | None]], grain: float, least_noise: f
 
     `grain` is the noise at radius 1, if it were independent from pixel to pixel.
     """
-    found = [np.empty((3, 0))]
+    found = [np.empty((4, 0))]
     bounds = []
     for plane, valid in planes:
         ladder = list(_ladder(plane, valid))
         bounds.append(_noise_bounds(ladder, grain, least_noise))
         found += _blobs(ladder, NOTICED * bounds[-1][0])
-    radii, heights, rivals = np.concatenate(found, axis=1)
+    radii, heights, rivals, hosts = np.concatenate(found, axis=1)
     scales = np.array([scale.radius for scale in ladder])
 
     # A wide spread is either a crowd of objects or rough noise. Only noise has dark blobs as
@@ -95,10 +119,19 @@ def survey(planes: list[tuple[Array, Mask | None]], grain: float, least_noise: f
     noise = low * (high / low) ** roughness
 
     belief = 1 - (SIGNIFICANT * np.interp(radii, scales, noise) / heights) ** 2
-    radii, heights, rivals, belief = np.array([radii, heights, rivals, belief])[:, belief > 0]
+    columns = np.array([radii, heights, rivals, hosts, belief])
+    radii, heights, rivals, hosts, belief = columns[:, belief > 0]
     ceiling = _dust_ceiling(radii, abs(heights))
     votes = belief * np.minimum(abs(heights) - rivals, ceiling) * radii**SIZE_POWER
-    return Survey(radii, heights.clip(-ceiling, ceiling), votes, scales, noise)
+    return Survey(
+        radii=radii,
+        heights=heights.clip(-ceiling, ceiling),
+        votes=votes,
+        merits=belief * (1 - rivals / abs(heights)),
+        hosts=hosts,
+        scales=scales,
+        noise=noise,
+    )
 
 
 def _dust_ceiling(radii: Array, heights: Array) -> float:
@@ -137,19 +170,25 @@ def _noise_bounds(ladder: list[Scale], grain: float, least_noise: float) -> Arra
     steady = np.minimum.accumulate(usual)  # Noise does not grow with the scale, but objects do.
     low = np.maximum(np.minimum(steady, CORRELATION * grain / radii), least_noise)
     # Smoothed noise has no grain to bound it, but unlike objects it keeps the Gaussian's tails.
-    misfit = abs(np.log((widest + least_noise) / (usual + least_noise)))[: 2 * len(OCTAVE)].mean()
+    tails = ((widest + least_noise) / (usual + least_noise))[: 2 * len(OCTAVE)]
+    misfit = abs(np.log(tails)).mean()
     roughest = ROUGHEST + (GAUSSIAN_MISFIT / max(misfit, 0.01)) ** 4
+    # A packed crowd has gaps as strong as its objects, but its tails are shorter than any noise's.
+    counts = np.minimum([scale.heights.size for scale in ladder[: len(tails)]], SPREAD_VALUES)
+    shortfall = ((1 - tails) * np.sqrt(counts)).mean()
+    roughest **= np.interp(shortfall, SHORT_TAILS, (1, 0))
     return np.array([low, np.clip(widest, low, roughest * low)])
 
 
 def _blobs(ladder: list[Scale], thresholds: Array) -> Iterator[Array]:
-    """For each scale from the coarsest: its blobs' radii and heights, and their rivals' heights."""
+    """For each scale from the coarsest: its blobs' radii, heights, rivals and hosts."""
     rivals = np.zeros_like(ladder[-1].heights)
+    # By rung: the heights of the bright and of the dark blobs that are at least so wide.
+    covers = {len(ladder) - 1: np.array([rivals, rivals])}
     for rung in reversed(range(len(ladder) - 1)):
         scale = ladder[rung]
         strength = abs(scale.heights)
-        if rivals.shape != strength.shape:
-            rivals = rivals.repeat(2, 0).repeat(2, 1)[: len(strength), : strength.shape[1]]
+        rivals = _enlarged(rivals, strength.shape)
         # The bumps on an object and the bends of its rim are weaker blobs than it is.
         is_strong = strength > np.maximum(rivals, float(thresholds[rung]))
         peaks = np.flatnonzero(is_strong & (strength == highest(strength, 1)))
@@ -164,12 +203,30 @@ def _blobs(ladder: list[Scale], thresholds: Array) -> Iterator[Array]:
         shift = (fall_to_finer - fall_to_coarser)[is_blob]
         shift /= 2 * (fall_to_finer + fall_to_coarser)[is_blob]
         radii = scale.radius * 2 ** (shift / len(OCTAVE))
-        yield np.array([radii, heights[is_blob], rivals.take(peaks)])
+        heights = heights[is_blob]
+        wide = min(rung + HOST_RUNGS, len(ladder) - 1)
+        rows, columns = places[:, is_blob] // ladder[wide].step
+        hosts = covers[wide][(heights < 0).astype(int), rows, columns]
+        yield np.array([radii, heights, rivals.take(peaks), hosts])
         if rung and peaks.size:
-            marks = np.zeros_like(strength)
-            marks.ravel()[peaks] = RIVALRY * strength.take(peaks)
-            reach = int(scale.radius / scale.step)
-            rivals = np.maximum(rivals, highest(marks, *[1] * reach))
+            rivals = np.maximum(rivals, _painted(scale, peaks, RIVALRY * abs(heights)))
+        if rung >= HOST_RUNGS:
+            own = [_painted(scale, peaks, np.maximum(sign * heights, 0)) for sign in (1, -1)]
+            covers[rung] = np.maximum(_enlarged(covers[rung + 1], strength.shape), own)
+
+
+def _enlarged(values: Array, shape: tuple[int, ...]) -> Array:
+    """On the grid of the next finer scale, which has this shape."""
+    if values.shape[-2:] == shape:
+        return values
+    return values.repeat(2, -2).repeat(2, -1)[..., : shape[0], : shape[1]]
+
+
+def _painted(scale: Scale, peaks: Array, values: Array) -> Array:
+    """A map in which each blob's value covers the blob."""
+    marks = np.zeros_like(scale.heights)
+    marks.ravel()[peaks] = values
+    return highest(marks, *[1] * int(scale.radius / scale.step))
 
 
 def _heights_at(scale: Scale, places: Array) -> Array:
@@ -178,11 +235,10 @@ def _heights_at(scale: Scale, places: Array) -> Array:
     return np.asarray(scale.heights.take(places))
 
 
-def _typical(values: Array, votes: Array) -> float | None:
-    """The geometric mean of the middle half of the votes, which is steadier than their median."""
-    if not len(values):
-        return None
+def _typical(values: Array, votes: Array, middle: float = 0.5) -> float:
+    """The geometric mean of a middle share of the votes, which is steadier than their median."""
     order = values.argsort()
     shares = np.cumsum(votes[order]) / votes.sum()
-    weights = np.diff(shares.clip(0.25, 0.75), prepend=0.25)
+    tail = (1 - middle) / 2
+    weights = np.diff(shares.clip(tail, 1 - tail), prepend=tail)
     return float(np.exp(np.average(np.log(values[order]), weights=weights)))

@@ -83,6 +83,14 @@ def test_coins():
     assert find_objects(iio.imread(ROOT / "sample_images" / "coins.png")).max() == 24
 
 
+def test_the_sample_of_textured_nuclei():
+    image = iio.imread(ROOT / "sample_images" / "nuclei.tif")
+    # Twelve whole nuclei, one of which is dividing and has two parts. The sides cut the others,
+    # some to slivers that may be missed.
+    assert find_objects(image, exclude_border=True).max() == 13
+    assert find_objects(image).max() == pytest.approx(26, abs=1)
+
+
 def test_the_docstring_example():
     rows, columns = np.ogrid[:100, :100]
     assert find_objects(np.hypot(rows - 50, abs(columns - 50) - 9) < 10).max() == 2
@@ -107,9 +115,31 @@ def test_glaring_dust_does_not_set_the_scale():
     assert planned(image)[1].diameter == pytest.approx(18, rel=0.25)
 
 
+@pytest.mark.parametrize("kind", ["specks", "vivid neighbours"])
+@pytest.mark.parametrize("radius", [20, 40])
+def test_small_bright_things_do_not_set_the_scale(kind, radius):
+    size = (12 * radius, 12 * radius)
+    centres = (np.array([*np.ndindex(4, 4)]) * 3 + 1.5) * radius
+    image = 1.0 * (balls(size, centres, radius) > 0)
+    if kind == "specks":
+        offsets = np.array([(-0.5, -0.3), (0.5, -0.3), (0, 0.55), (0, -0.05)]) * radius
+        image += 3 * (balls(size, (centres[:, None] + offsets).reshape(-1, 2), radius / 8) > 0)
+    else:
+        image += 8 * (balls(size, centres[:5] + 1.5 * radius, radius / 3) > 0)
+    image += noise(size, 0.05)
+    assert planned(image)[1].diameter == pytest.approx(2 * radius, rel=0.25)
+
+
 def test_a_crowd_of_small_objects_is_no_noise():
     rows, columns = np.indices((120, 120)) % 12 - 6
     assert find_objects((np.hypot(rows, columns) < 3) + noise((120, 120), 0.1)).max() == 100
+
+
+@pytest.mark.parametrize("period", [12, 20])
+def test_a_packed_lattice_is_no_noise(period):
+    rows, columns = np.indices((10 * period, 10 * period)) % period - (period - 1) / 2
+    discs = np.hypot(rows, columns) < 0.455 * period  # They cover 65% of the image.
+    assert find_objects(discs + noise(discs.shape, 0.1), dark=False).max() == 100
 
 
 def test_a_dark_nucleolus_belongs_to_its_nucleus():
