@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
-from geotiffs import TRANSFORM, save
+from geotiffs import TRANSFORM, read_image, save
 from rasterio.enums import ColorInterp, Resampling
 from scenes import HOLE, RGB
 
@@ -15,7 +15,6 @@ from msseg.errors import InputError
 from msseg.files.formats import TIFF
 from msseg.files.read import warping
 from msseg.files.read.bands import open_bands
-from msseg.files.read.images import read_image
 from msseg.files.read.kept_tiles import KeptTiles
 from msseg.files.source import Picture, Reading
 from msseg.files.views import with_view

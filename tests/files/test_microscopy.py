@@ -4,11 +4,10 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from geotiffs import assert_tiles_change_nothing
+from geotiffs import assert_tiles_change_nothing, read_image
 from PIL import Image
 from scenes import GREY, RGB, TRUTH, photograph, same_partition, texture
 
-from msseg.files.read.images import read_image
 from msseg.files.source import Reading
 from msseg.files.write import tiff as tiff_writing
 

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 import rasterio
-from geotiffs import save
+from geotiffs import read_image, save
 
 import msseg
-from msseg.files.read.images import read_image
 from msseg.files.source import Reading
 from msseg.files.write import tiff
 from msseg.workers import Workers

@@ -11,12 +11,12 @@ import numpy as np
 import pillow_heif
 import pytest
 import tifffile
+from geotiffs import read_image
 from PIL import Image
 from scenes import GREY, HOLE, RGB, TRUTH, photograph, same_partition
 
 from msseg.features.profiles import to_srgb
 from msseg.features.space import Space
-from msseg.files.read.images import read_image
 from msseg.files.source import Reading
 
 ADOBE = imagecodecs.cms_profile("adobergb")

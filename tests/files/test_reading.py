@@ -6,10 +6,10 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+from geotiffs import read_image
 from PIL import Image
 from scenes import GREY, HOLE, RGB, TRUTH, same_partition, texture
 
-from msseg.files.read.images import read_image
 from msseg.files.source import Reading
 
 DEEP = RGB.astype(np.uint16) * 200 + 7

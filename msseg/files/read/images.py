@@ -36,11 +36,6 @@ def open_file(name: str) -> BinaryIO:
     return io.BytesIO(path.read_bytes()) if path.is_fifo() else path.open("rb")
 
 
-def read_image(name: str, reading: Reading, opened: BinaryIO | None = None) -> Source:
-    source = open_image(name, reading, opened)
-    return (source.with_bands(reading.bands) if reading.bands else source).without_dead_bands()
-
-
 def open_image(name: str, reading: Reading, opened: BinaryIO | None = None) -> Source:
     """With all its bands."""
     if is_store(name):
