@@ -7,7 +7,6 @@ from msseg.api.request import Request
 from msseg.arrays import Array
 from msseg.engine.store import Store
 from msseg.files.write.outputs import Frame, Segmentation, Target, write_segmented
-from msseg.merging.classes import classify
 from msseg.merging.hierarchy import Hierarchy, tree_of
 from msseg.merging.partition import Partition
 from msseg.tree.markers import Markers, marked_classes
@@ -44,6 +43,8 @@ def write_cuts(
             grown = [_grown(frame, result, markers) for frame in frames]
             result = result.classified(grown, markers.colours)
         elif request.classes:
+            from msseg.merging.classes import classify  # which loads scipy
+
             partitions = [_partition(frame, result) for frame in frames]
             result = result.classified(classify(partitions, request.classes, workers))
         write_segmented([target for target in others if target.cut == cut], result, workers)

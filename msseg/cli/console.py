@@ -29,6 +29,7 @@ class Console(logging.Handler):
 
     @contextlib.contextmanager
     def attached(self) -> Iterator["Console"]:
+        from msseg.cli.ahead import second_compiler
         from msseg.jit.compiling import on_compiling
 
         # Decoders remark on every odd tag. What matters to the result raises an error.
@@ -36,7 +37,12 @@ class Console(logging.Handler):
         logging.getLogger("msseg").setLevel(logging.INFO)
         root.addHandler(self)
         try:
-            with warnings.catch_warnings(), on_compiling(lambda: self.note(COMPILING)):
+            with (
+                warnings.catch_warnings(),
+                second_compiler() as start_second,
+                on_compiling(lambda: self.note(COMPILING)),
+                on_compiling(start_second),
+            ):
                 warnings.filterwarnings(
                     "ignore", module="PIL|tifffile|rasterio|pyogrio|distributed"
                 )

@@ -17,10 +17,10 @@ from msseg.cli.console import printable
 from msseg.errors import MssegError, SettingError
 
 
-def run(arguments: Sequence[str] | None = None) -> int:
+def run(arguments: Sequence[str] | None = None, owns_process: bool = False) -> int:
     """Run a command, and return its exit status."""
     try:
-        status = int(msseg.main(arguments, "msseg", standalone_mode=False) or 0)
+        status = int(msseg.main(arguments, "msseg", standalone_mode=False, obj=owns_process) or 0)
         if status == 0:
             sys.stdout.flush()  # It is no success until the last bytes are out.
         return status
@@ -53,7 +53,7 @@ def main() -> NoReturn:
 
     # Only the main thread hears signals, and not during a long call into a library.
     statuses: list[int] = []
-    worker = threading.Thread(target=lambda: statuses.append(run()), daemon=True)
+    worker = threading.Thread(target=lambda: statuses.append(run(owns_process=True)), daemon=True)
     worker.start()
     while worker.is_alive():
         worker.join(0.1)

@@ -9,6 +9,10 @@ import numpy as np
 import pytest
 import tifffile
 
+from msseg import decimals
+from msseg.api import ahead
+from msseg.regions import graph, joining, statistics
+
 MSSEG = [sys.executable, "-m", "msseg"]
 
 
@@ -79,3 +83,23 @@ def test_a_terminal_shows_progress(cli):
     assert b"100%" in shown
     assert b"5 regions" in shown
     assert Path("out.png").exists()
+
+
+@pytest.mark.parametrize(
+    "line", ["filter in.png -o o.png", "segment in.png -o o.png --table t.csv"]
+)
+def test_a_plain_run_imports_no_heavy_library(line, cli):
+    cli(line)  # Compiling would import more.
+    command = [sys.executable, "-X", "importtime", "-m", "msseg", *line.split(), "-f"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    for library in "scipy.sparse", "scipy.spatial", "scipy.ndimage", "skimage", "shapely":
+        assert f" {library}\n" not in imports
+
+
+def test_the_second_process_compiles_what_a_command_needs(cli):
+    cli("segment in.png --table t.csv")
+    kernels = joining._rejoin, graph._list_borders, statistics._add_rows, decimals._format_rows
+    known = [list(kernel.signatures) for kernel in kernels]
+    ahead.compile_grouping()
+    ahead.compile_tables()
+    assert [kernel.signatures for kernel in kernels] == known
