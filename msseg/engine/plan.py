@@ -106,11 +106,13 @@ def seek(
     """The modes of all pixels or, with the solver ms, of those in `area`."""
     with_offsets |= plan.settings.grouping == "modes"
     is_pooled = plan.search == "pooled"
-    planes = to_planes(scene.pixels, scene.valid, plan.space, workers)
+    bandwidths = plan.bandwidths
+    make_planes = functools.partial(to_planes, scene.pixels, scene.valid, plan.space, workers)
     if plan.settings.solver == "ms":
         search = pooled.seek_modes if is_pooled else exact.seek_modes
-        return search(planes, area or whole(scene.size), plan.bandwidths, with_offsets, workers)
+        return search(make_planes(), area or whole(scene.size), bandwidths, with_offsets, workers)
     from msseg.solvers import dynamic_image
 
-    start = dynamic_image.seek_from_pools if is_pooled else dynamic_image.seek_from_pixels
-    return start(planes, plan.bandwidths, with_offsets, workers)
+    if is_pooled:
+        return dynamic_image.seek_from_pools(make_planes, bandwidths, with_offsets, workers)
+    return dynamic_image.seek_from_pixels(make_planes(), bandwidths, with_offsets, workers)

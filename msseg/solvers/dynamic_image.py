@@ -1,5 +1,6 @@
 """The dynamic solvers on an image, whose valid pixels or whose pools become points."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -51,21 +52,22 @@ def seek_from_pixels(
 
 
 def seek_from_pools(
-    planes: Planes, bandwidths: Bandwidths, with_offsets: bool, workers: Workers
+    make_planes: Callable[[], Planes], bandwidths: Bandwidths, with_offsets: bool, workers: Workers
 ) -> PixelModes:
-    """`planes` are used up."""
-    spatial = len(planes.size)
-    pools = pool_pixels(planes, bandwidths, True, workers)
+    """The planes are made twice, so that the rounds can have their memory."""
+    pools = pool_pixels(make_planes(), bandwidths, True, workers)
+    spatial = len(bandwidths.aspect)
+    bands = len(pools.table) - 1 - spatial
     is_pool = pools.table[-1] > 0
     if not is_pool.any():
-        return seek_from_pixels(planes, bandwidths, with_offsets, workers)
-    cloud = Cloud.empty(spatial + planes.bands, int(np.count_nonzero(is_pool)), np.float32)
-    for row, scale in enumerate([*bandwidths.aspect, *[1] * planes.bands, 1]):
+        return seek_from_pixels(make_planes(), bandwidths, with_offsets, workers)
+    cloud = Cloud.empty(spatial + bands, int(np.count_nonzero(is_pool)), np.float32)
+    for row, scale in enumerate([*bandwidths.aspect, *[1] * bands, 1]):
         np.multiply(pools.table[row][is_pool], scale, out=cloud.table[row, : cloud.size])
     found = _run(cloud, bandwidths, True, workers)
     del cloud
 
-    modes = PoolModes.zeros(pools, planes.bands, with_offsets)
+    modes = PoolModes.zeros(pools, bands, with_offsets)
     for band, colours in enumerate(modes.colours):
         colours[is_pool] = found.cloud.table[spatial + band].take(found.owners)
     if with_offsets:
@@ -73,6 +75,7 @@ def seek_from_pools(
         for axis, step in enumerate(bandwidths.aspect):
             ends = found.cloud.table[axis].take(found.owners)
             modes.offsets[axis][is_pool] = ends - pools.table[axis][is_pool] * step
+    planes = make_planes()
     return _with_counts(
         follow_pools(planes, whole(planes.size), pools, modes, bandwidths, workers), found
     )
