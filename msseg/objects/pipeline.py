@@ -7,6 +7,7 @@ from msseg.engine.executors import Executor
 from msseg.engine.store import Store
 from msseg.grid.boxes import Box, grown, with_margins, within
 from msseg.objects.detection import detect
+from msseg.objects.padding import without_padding
 from msseg.objects.plan import ObjectPlan
 from msseg.objects.resampling import Window
 from msseg.objects.stitching import Parts, save_parts, stitch
@@ -29,6 +30,8 @@ def _find_in_block(
     size = store.blocks.size
     window = with_margins(block, size, plan.margins)
     scene = read(*window)
+    if plan.is_padded:
+        scene = without_padding(scene)
     if not scene.part(*within(block, window)).valid_count:
         return None
     around = grown(block, size, before=1, after=0)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from msseg.errors import SettingError
+from msseg.errors import InputError, SettingError
 from msseg.grid.boxes import Size
 from msseg.grid.layout import Layout
 from msseg.object_settings import ObjectSettings
 from msseg.objects.brightness import STAIN_WEIGHTS, Mixture, choose_mixture, is_colour_picture
+from msseg.objects.padding import has_padding, without_padding
 from msseg.objects.resampling import Window
 from msseg.objects.sample import sample_windows
 from msseg.objects.survey import Survey, survey
@@ -42,6 +43,7 @@ class ObjectPlan:
     diameter: float  # of a typical object, in pixels along X
     dark: bool
     is_stained: bool  # dark objects in a colour picture
+    is_padded: bool  # pixels of 0 lie outside the field
     mixture: Mixture  # under which a typical object stands 1 above its ground
     noise: float  # in that brightness, for things half as wide as an object
     min_size: int  # in pixels
@@ -82,8 +84,13 @@ def plan_objects(
     diameter = None
     if wanted.diameter is not None:
         diameter = length_in_pixels("diameter", wanted.diameter, layout.size, layout.spacing)
+        if diameter > 2 * max(layout.size):
+            raise InputError(f"the diameter is {diameter:,.0f} pixels, far more than the image")
 
     windows = sample_windows(layout, read, workers or Workers.of(settings.threads))
+    is_padded = bool(windows) and has_padding(windows)
+    if is_padded:
+        windows = [window for window in map(without_padding, windows) if window.valid_count]
     windows = windows or [Scene(np.zeros((1, 1, 1)))]
     mixture = choose_mixture(windows)
     blobs = _survey(windows, mixture, layout)
@@ -103,6 +110,7 @@ def plan_objects(
         diameter=diameter,
         dark=dark,
         is_stained=is_stained,
+        is_padded=is_padded,
         mixture=mixture.scaled((-1 if dark else 1) / contrast),
         noise=noise / contrast,
         min_size=min_size,

@@ -141,3 +141,10 @@ def test_a_page_is_taken_from_the_labels_too(cli, refused):
     assert (column("t.csv", "label")[0], column("t.csv", "mean_1")[0]) == (2, 75)
     iio.imwrite("l.jpg", GREY)
     refused("measure l.jpg in.png -o u.csv", "save it as PNG")
+
+
+def test_black_padding_is_not_the_background():
+    padded = msseg.find_objects(np.pad(NUCLEI + 30_000, 40))
+    assert padded.max() == 9
+    cut_out = np.uint16(3000 + 40 * noise(DISCS.shape)) * (discs(150, radius=18) > 0)
+    assert msseg.find_objects(cut_out).max() == 9

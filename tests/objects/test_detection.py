@@ -300,7 +300,7 @@ def test_a_slide_is_planned_from_a_bounded_sample():
         ({"diameter": "3um"}, "needs the true size of a pixel"),
         ({"dark": "yes"}, "dark must be True, False or None"),
         ({"min_size": 9, "max_size": 8}, "less than min_size"),
-        ({"max_size": "big"}, "max_size must be a positive size"),
+        ({"max_size": "big"}, "max_size must be a positive area or volume"),
         ({"bands": [2]}, "bands must be a list of numbers from 1 to 1"),
     ],
 )
