@@ -17,6 +17,7 @@ from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
 from msseg import sources
+from msseg.jit.fragments import FragmentCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,7 +35,7 @@ def kernel(function: Function) -> Function:
 
 def shared(function: Function, **options: Any) -> Function:
     """Compile a function that only kernels call."""
-    options |= _OPTIONS | {"no_cpython_wrapper": True}
+    options |= _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": FragmentCompiler}
     return cast(Function, numba.njit(**options)(function))
 
 
