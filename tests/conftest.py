@@ -1,4 +1,6 @@
+import gc
 import json
+import os
 import shlex
 from dataclasses import dataclass
 
@@ -7,6 +9,10 @@ import pytest
 from scenes import RGB
 
 from msseg.cli import run
+
+# Many tests start the command, which would otherwise parse all of its sources each time.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+gc.set_threshold(200_000)  # as in the command
 
 
 @dataclass

@@ -5,8 +5,8 @@ constants: branches on the window's shape vanish and loops over the bands unroll
 """
 
 import functools
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from numba import types
 from numba.core.imputils import lower_getattr_generic
@@ -25,6 +25,11 @@ class Variant:
     lanes: int  # numbers in a vector
     bits: int = 32  # in each number
     block_rows: int = 1  # 2 where each half of a vector holds a row of an image's window
+
+    @property
+    def plain(self) -> Self:
+        """For helpers that ignore the window's shape. One compiled copy then serves all shapes."""
+        return replace(self, profile=0, block_rows=1)
 
 
 @functools.cache
@@ -46,10 +51,12 @@ class _Fields(AttributeTemplate):
     key = VariantType
 
     def generic_resolve(self, kind: VariantType, name: str) -> Any:  # type: ignore[override]
-        return types.intp
+        return VariantType(kind.value.plain) if name == "plain" else types.intp
 
 
 def _field(context: Any, builder: Any, kind: VariantType, value: Any, name: str) -> Any:
+    if name == "plain":
+        return context.get_dummy_value()
     return context.get_constant(types.intp, getattr(kind.value, name))
 
 

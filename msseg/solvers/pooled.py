@@ -153,7 +153,7 @@ def _search(
     while group < len(groups):
         count = 0
         while group < len(groups) and count < BATCH:
-            count = _add_group(variant, pools, groups[group], aspect, climbers, batch, count)
+            count = _add_group(variant.plain, pools, groups[group], aspect, climbers, batch, count)
             group += 1
         for meeting in meetings:
             visits, drift = climb(
@@ -162,8 +162,8 @@ def _search(
             all_visits += visits
             farthest = max(farthest, drift)
             if meeting < rules.max_iter:
-                _meet(variant, rules.window, squared_distance, climbers, batch, count)
-        pixels, steps = _write_modes(variant, pools, aspect, climbers, batch, count, modes)
+                _meet(variant.plain, rules.window, squared_distance, climbers, batch, count)
+        pixels, steps = _write_modes(variant.plain, pools, aspect, climbers, batch, count, modes)
         all_pixels += pixels
         all_steps += steps
     return all_pixels, all_steps, all_visits, farthest
