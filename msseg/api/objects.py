@@ -52,7 +52,7 @@ def find_objects(
     diameter : float or str, optional
         Of a typical object, in pixels along X, or such as "10um". By default it is measured.
     dark : bool, optional
-        Whether the objects are darker than the ground. By default it is decided from the image.
+        Whether the objects are darker than the background. By default the image decides.
     min_size, max_size : int or str, optional
         Smaller and larger objects are discarded. In pixels or voxels, or such as "50um2" or "1%".
     exclude_border : bool, default False

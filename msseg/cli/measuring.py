@@ -20,12 +20,8 @@ from msseg.cli.sections import Sectioned, section
         metavar="LENGTH",
         help="The width of a typical object, in pixels or such as 10um.  [default: measured]",
     ),
-    click.option(
-        "--dark/--bright",
-        default=None,
-        show_default=False,
-        help="Whether the objects are darker or brighter than the ground.  [default: detected]",
-    ),
+    click.option("--dark", is_flag=True, help="The objects are darker than the background."),
+    click.option("--bright", is_flag=True, help="They are brighter.  [default: detected]"),
     click.option(
         "--bands",
         "detected_bands",
@@ -47,7 +43,9 @@ from msseg.cli.sections import Sectioned, section
 @section("Reading the input", options.show, options.validity, options.stacks)
 @section("Large scenes", options.scaling, options.threads)
 @section("Batches and messages", options.batch)
-def objects(inputs: tuple[str, ...], quiet: bool, as_json: bool, **given: Any) -> int:
+def objects(
+    inputs: tuple[str, ...], dark: bool, bright: bool, quiet: bool, as_json: bool, **given: Any
+) -> int:
     """Count and outline separate things on a background, such as nuclei.
 
     It finds their size and whether they are bright or dark, and splits those that touch. The
@@ -61,6 +59,9 @@ def objects(inputs: tuple[str, ...], quiet: bool, as_json: bool, **given: Any) -
     """
     from msseg.api.request import objects_request
 
+    if dark and bright:
+        raise click.UsageError("choose --dark or --bright, not both")
+    given["dark"] = dark if dark or bright else None
     return run_batch(objects_request(inputs, given), quiet, as_json)
 
 

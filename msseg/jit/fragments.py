@@ -13,8 +13,9 @@ from numba.core.compiler import Compiler
 class FragmentCompiler(Compiler):
     def define_pipelines(self) -> Any:
         codegen = self.state.targetctx.codegen()
-        self.state.library = _Fragment(codegen, self.state.func_id.func_qualname)
-        return super().define_pipelines()
+        name = self.state.func_id.func_qualname
+        self.state.library = _Fragment(codegen, name)  # type: ignore[no-untyped-call]
+        return super().define_pipelines()  # type: ignore[no-untyped-call]
 
 
 class _Fragment(JITCodeLibrary):

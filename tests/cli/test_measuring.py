@@ -148,3 +148,10 @@ def test_black_padding_is_not_the_background():
     assert padded.max() == 9
     cut_out = np.uint16(3000 + 40 * noise(DISCS.shape)) * (discs(150, radius=18) > 0)
     assert msseg.find_objects(cut_out).max() == 9
+
+
+def test_objects_are_dark_or_bright_but_not_both(cli, refused):
+    iio.imwrite("a.png", NUCLEI)
+    assert cli("objects a.png --dark --json").records[0]["dark"] is True
+    assert cli("objects a.png --bright --json").records[0]["dark"] is False
+    refused("objects a.png --dark --bright", "not both", status=2)
