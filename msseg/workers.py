@@ -84,23 +84,29 @@ class Workers:
     def map(
         self, job: Callable[[Piece], Result], pieces: Sequence[Piece], *, progress: bool = False
     ) -> list[Result]:
-        """The calling thread works too, so short passes wait for no one, and calls may nest."""
+        """The calling thread works too, so short passes wait for no one, and calls may nest.
+
+        It takes the first piece. Only a call from that thread can count on help once the other
+        pieces are done, so a piece that is long and has parallel work of its own should go first.
+        """
         waiting = collections.deque(enumerate(pieces))
         results: dict[int, Result] = {}
 
-        def work() -> None:
+        def work(taken: tuple[int, Piece] | None = None) -> None:
             try:
-                while taken := _take(waiting):
+                while taken := taken or _take(waiting):
                     results[taken[0]] = job(taken[1])
+                    taken = None
                     if progress:
                         self.report(len(results) / len(pieces))
             finally:
                 waiting.clear()  # After an error or Ctrl-C, the other threads stop too.
 
+        first = _take(waiting)
         helpers = [
             _pool(self.count - 1).submit(work) for _ in range(min(self.count, len(pieces)) - 1)
         ]
-        work()
+        work(first)
         for helper in helpers:
             if not helper.cancel():
                 helper.result()

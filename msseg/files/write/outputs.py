@@ -199,7 +199,8 @@ def write_segmented(targets: list[Target], result: Segmentation, workers: Worker
         _ = [frame.statistics for frame in result.frames]  # before several threads ask
     # Small outputs are written side by side. A large one keeps all workers busy by itself.
     is_small = math.prod(result.source.size) <= SIDE_BY_SIDE_PIXELS
-    (workers if is_small else Workers()).map(functools.partial(_write, result), targets)
+    slowest_first = sorted(targets, key=lambda target: target.kind != "polygons")
+    (workers if is_small else Workers()).map(functools.partial(_write, result), slowest_first)
 
 
 def _write(result: Segmentation, target: Target) -> None:
