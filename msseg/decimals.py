@@ -1,40 +1,66 @@
 """Numbers as text, like C's %.12g. Python's formatting holds the GIL, and would idle the cores."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from msseg.arrays import Array
 from msseg.jit.compiling import inlined, kernel, shared
 
 DIGITS = 12
-LONGEST = DIGITS + 8  # with a sign, a point, an exponent and a separator
+MOST_DIGITS = 15  # that a double always holds
+LONGEST = MOST_DIGITS + 8  # with a sign, a point, and an exponent or leading zeros
 POWERS = np.array([float(f"1e{exponent}") for exponent in range(309)])
-ZERO, POINT, MINUS, PLUS, EXPONENT, NEWLINE = b"0.-+e\n"
+ZERO, POINT, MINUS, PLUS, EXPONENT = b"0.-+e"
 NAN = tuple(b"nan")
 INFINITY = tuple(b"inf")
 
 
-def format_rows(numbers: Array, separator: str) -> bytes:
-    """A line for each row. Unlike C, this rounds a near tie in the 13th digit to even."""
-    text = np.empty(numbers.size * LONGEST, np.uint8)
-    length = _format_rows(np.ascontiguousarray(numbers, np.float64), ord(separator), text)
-    return text[:length].tobytes()
+class Style(NamedTuple):
+    digits: int
+    endings: Array  # the letters that follow each column's number, one column after the other
+    ending_offsets: Array  # where each column's start among those, and where the last one's end
+    least_decimals: Array  # for each column: 1 to write a whole number as 3.0, or else 0
+
+
+def format_rows(
+    numbers: Array, endings: Sequence[str], is_real: Sequence[bool] = (), digits: int = DIGITS
+) -> tuple[bytes, Array]:
+    """Each number is followed by its column's ending, and has a point if that column `is_real`.
+
+    Returns the text, and the offsets of its rows with that of its end. Unlike C, this rounds a
+    near tie to even.
+    """
+    encoded = [ending.encode() for ending in endings]
+    style = Style(
+        digits=digits,
+        endings=np.frombuffer(b"".join(encoded), np.uint8),
+        ending_offsets=np.cumsum([0, *map(len, encoded)]),
+        least_decimals=np.array(is_real or [False] * len(endings), np.int64),
+    )
+    text = np.empty(numbers.size * LONGEST + len(numbers) * style.endings.size, np.uint8)
+    offsets = np.zeros(len(numbers) + 1, np.int64)
+    _format_rows(np.ascontiguousarray(numbers, np.float64), style, text, offsets)
+    return text[: offsets[-1]].tobytes(), offsets
 
 
 @kernel
-def _format_rows(numbers: Array, separator: int, text: Array) -> int:
+def _format_rows(numbers: Array, style: Style, text: Array, offsets: Array) -> None:
     """Here and below, `end` is the length of the text so far."""
-    end = int(np.intp(0))  # not a literal, for which numba would compile the callees again
     for row in range(numbers.shape[0]):
+        end = offsets[row]
         for column in range(numbers.shape[1]):
-            end = _write_number(numbers[row, column], text, end)
-            text[end] = separator
-            end += 1
-        text[end - 1] = NEWLINE
-    return end
+            least_decimals = style.least_decimals[column]
+            end = _write_number(numbers[row, column], style.digits, least_decimals, text, end)
+            for letter in range(style.ending_offsets[column], style.ending_offsets[column + 1]):
+                text[end] = style.endings[letter]
+                end += 1
+        offsets[row + 1] = end
 
 
 @shared
-def _write_number(number: float, text: Array, end: int) -> int:
+def _write_number(number: float, precision: int, least_decimals: int, text: Array, end: int) -> int:
     if number < 0:
         text[end] = MINUS
         end += 1
@@ -44,15 +70,19 @@ def _write_number(number: float, text: Array, end: int) -> int:
             text[end] = letter
             end += 1
         return end
-    digits, exponent = 0, 0
-    if number:
-        exponent = int(np.floor(np.log10(number)))
-        digits = _rounded(number, DIGITS - 1 - exponent)
-    if digits >= 10**DIGITS:  # rounded up to the next power of ten
+    if number < POWERS[precision] and number == np.floor(number):  # as most are, and quick
+        return _write_digits(int(number * POWERS[least_decimals]), least_decimals, text, end)
+    exponent = int(np.floor(np.log10(number)))
+    digits = _rounded(number, precision - 1 - exponent)
+    if digits >= POWERS[precision]:  # rounded up to the next power of ten
         digits //= 10
         exponent += 1
-    is_plain = -4 <= exponent < DIGITS
-    end = _write_digits(digits, DIGITS - 1 - exponent * is_plain, text, end)
+    is_plain = -4 <= exponent < precision
+    decimals = precision - 1 - exponent * is_plain
+    while decimals > least_decimals and digits % 10 == 0:
+        digits //= 10
+        decimals -= 1
+    end = _write_digits(digits, decimals, text, end)
     if is_plain:
         return end
     text[end] = EXPONENT
@@ -71,10 +101,7 @@ def _rounded(number: float, decimals: int) -> int:
 
 @inlined
 def _write_digits(digits: int, decimals: int, text: Array, end: int) -> int:
-    """With a point before the last `decimals` digits, and no zeros at the end after it."""
-    while decimals and digits % 10 == 0:
-        digits //= 10
-        decimals -= 1
+    """With a point before the last `decimals` digits."""
     count = decimals + 1
     while digits >= POWERS[count]:
         count += 1

@@ -29,8 +29,8 @@ def compile_grouping() -> None:
 
 
 def compile_tables() -> None:
-    table = region_table(np.ones(SIZE, np.int32), np.zeros(SIZE))
-    format_rows(np.column_stack(list(table.values())), ",")
+    region_table(np.ones(SIZE, np.int32), np.zeros(SIZE))
+    format_rows(np.zeros((1, 1)), [","])
 
 
 if __name__ == "__main__":

@@ -38,4 +38,6 @@ def write_columns(
 
 
 def _lines(separator: str, columns: Table) -> bytes:
-    return format_rows(np.column_stack(list(columns.values())), separator)
+    endings = [separator] * (len(columns) - 1) + ["\n"]
+    text, _ = format_rows(np.column_stack(list(columns.values())), endings)
+    return text

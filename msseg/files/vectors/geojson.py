@@ -14,7 +14,7 @@ import rasterio.warp
 import shapely
 from rasterio._err import CPLE_BaseError
 
-from msseg.arrays import Array
+from msseg.decimals import MOST_DIGITS, format_rows
 from msseg.files.vectors.layers import Table, encode_layer
 from msseg.files.vectors.rings import oriented, to_wkb
 from msseg.regions.outlines import Outlines
@@ -25,6 +25,10 @@ DECIMALS = 9
 IN_DEGREES = {"RFC7946": "YES", "COORDINATE_PRECISION": str(DECIMALS)}
 EPSG_CONFIDENCE = 90  # percent: the same CRS, perhaps under another name
 FEATURES_START = b'"features": ['
+FEATURE = (
+    b'{"type":"Feature","properties":{%s},"geometry":{"type":"Polygon","coordinates":[[[%s]]]}}'
+)
+BETWEEN_VERTICES = "],["
 VERTICES_AT_ONCE = 2**15  # GDAL and GEOS take about 100 bytes for each
 
 
@@ -84,39 +88,45 @@ class GeoJson:
 
 
 def _features(polygons: Outlines, table: Table, for_qupath: bool = False) -> bytes:
-    pattern = ",".join(f"{json.dumps(name)}:%s" for name in table)
-    all_properties = (pattern % row for row in zip(*map(_json_values, table.values()), strict=True))
+    all_properties = _json_properties(table)
     if for_qupath:
-        all_properties = (_as_detection(properties) for properties in all_properties)
-    geometry = '{"type":"Polygon","coordinates":[%s]}'
-    feature = '{"type":"Feature","properties":{%s},"geometry":' + geometry + "}"
+        all_properties = [_as_detection(properties) for properties in all_properties]
     rings = _json_rings(polygons)
     ring_counts = np.diff(polygons.polygon_offsets).tolist()
-    coordinates = (",".join(itertools.islice(rings, count)) for count in ring_counts)
-    rows = zip(all_properties, coordinates, strict=True)
-    return ",\n".join(feature % row for row in rows).encode()
+    coordinates = (b"]],[[".join(itertools.islice(rings, count)) for count in ring_counts)
+    return b",\n".join([FEATURE % row for row in zip(all_properties, coordinates, strict=True)])
 
 
-def _as_detection(properties: str) -> str:
+def _as_detection(properties: bytes) -> bytes:
     """QuPath reads only its own properties, and takes only numbers for measurements."""
-    numbers = re.sub(r',"\w+":null', "", properties) if "null" in properties else properties
-    return f'{properties},"objectType":"detection","measurements":{{{numbers}}}'
+    numbers = re.sub(rb',"\w+":null', b"", properties) if b":null" in properties else properties
+    return b'%s,"objectType":"detection","measurements":{%s}' % (properties, numbers)
 
 
-def _json_rings(polygons: Outlines) -> Iterator[str]:
-    """Each ring's list of vertices. GEOS prints them exactly, and releases the GIL."""
-    offsets = polygons.ring_offsets
+def _json_properties(table: Table) -> list[bytes]:
+    """Each row's names and values. A GIS takes a column's type from how its numbers look."""
+    first, *others = (f"{json.dumps(name)}:" for name in table)
+    numbers = np.column_stack(list(table.values()))
+    is_real = [column.dtype.kind == "f" for column in table.values()]
+    text, _ = format_rows(numbers, [*(f",{name}" for name in others), "\n"], is_real)
+    if not np.isfinite(numbers).all():  # JSON has no NaN and no infinity.
+        text = re.sub(rb":(nan|-?inf)", b":null", text)
+    return [first.encode() + line for line in text.splitlines()]
+
+
+def _json_rings(polygons: Outlines) -> Iterator[bytes]:
+    """Each ring's vertices, exactly, and without the brackets at its two ends."""
+    vertices, offsets, _ = polygons
+    # Pixels and most grids in metres have short numbers, which we print four times as fast as GEOS.
+    if np.abs(vertices).max() < 10 ** (MOST_DIGITS - 3) and (vertices.round(3) == vertices).all():
+        text, starts = format_rows(vertices, [",", BETWEEN_VERTICES], digits=MOST_DIGITS)
+        for start, stop in itertools.pairwise(starts[offsets].tolist()):
+            yield text[start : stop - len(BETWEEN_VERTICES)]
+        return
     cuts = np.flatnonzero(np.diff(offsets[:-1] // VERTICES_AT_ONCE)) + 1
     for first, stop in itertools.pairwise([0, *cuts, len(offsets) - 1]):
         lengths = np.diff(offsets[first : stop + 1])
-        vertices = polygons.vertices[offsets[first] : offsets[stop]]
-        lines = shapely.linestrings(vertices, indices=np.arange(len(lengths)).repeat(lengths))
-        for text in shapely.to_geojson(lines):
-            yield text[text.index("[") : text.rindex("]") + 1]
-
-
-def _json_values(column: Array) -> Array:
-    """JSON has no NaN and no infinity."""
-    values = column.astype(object)
-    values[~np.isfinite(column)] = "null"
-    return values
+        rings = np.arange(len(lengths)).repeat(lengths)
+        lines = shapely.linestrings(vertices[offsets[first] : offsets[stop]], indices=rings)
+        for line in shapely.to_geojson(lines):
+            yield line[line.index("[[") + 2 : line.rindex("]]")].encode()

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import Array
+from msseg.files.vectors.inserting import insert_rows
 from msseg.files.vectors.layers import LAYER, Table, encode_layer
 from msseg.files.vectors.rings import bounds, to_wkb
 from msseg.files.vectors.rtree import fill_index, widened
@@ -48,6 +49,7 @@ class GeoPackage:
             # SQLite would take a relative path that starts with "file:" for a URL.
             with contextlib.closing(sqlite3.connect(path.absolute())) as database:
                 database.execute("PRAGMA journal_mode = OFF")  # A failed draft is thrown away.
+                database.execute("PRAGMA synchronous = OFF")
                 database.execute("BEGIN")
                 with _without_triggers(database):
                     _fill(database, batches)
@@ -78,13 +80,12 @@ def _fill(database: sqlite3.Connection, batches: Iterable[Rows]) -> None:
     indexed = []
     for wkb, boxes, table in batches:
         ids = range(count + 1, count + 1 + len(wkb))
-        blobs = (
+        blobs = [
             GEOMETRY_START.pack(b"GP", 0, LITTLE_ENDIAN_WITH_BOX, crs_id, *box) + polygon
             for box, polygon in zip(boxes.tolist(), wkb, strict=True)
-        )
+        ]
         columns = [ids, blobs, *(column.tolist() for column in table.values())]
-        marks = ", ".join("?" * len(columns))
-        database.executemany(f"INSERT INTO {LAYER} VALUES ({marks})", zip(*columns, strict=True))
+        insert_rows(database, LAYER, columns)
         indexed.append(widened(boxes))
         count += len(ids)
         least = np.fmin(least, boxes[:, 0::2].min(axis=0))

@@ -7,6 +7,7 @@ import struct
 import numpy as np
 
 from msseg.arrays import Array
+from msseg.files.vectors.inserting import insert_rows
 
 NODE_START = struct.Struct(">HH")  # the tree's depth, in the root alone; the number of entries
 ENTRY = np.dtype([("id", ">i8"), ("box", ">f4", 4)])
@@ -55,8 +56,7 @@ def _add_nodes(database: sqlite3.Connection, name: str, boxes: Array, node_bytes
             database.execute(f"INSERT INTO {name}_node VALUES (?, ?)", row)
         parents = first_node + np.argsort(order) // capacity
         table = f"{name}_parent" if depth else f"{name}_rowid"
-        links = enumerate(map(int, parents), first_id)
-        database.executemany(f"INSERT INTO {table} VALUES (?, ?)", links)
+        insert_rows(database, table, [range(first_id, first_id + len(parents)), parents.tolist()])
         if is_root:
             return
         least = np.minimum.reduceat(boxes, starts)
