@@ -15,11 +15,6 @@ from msseg.jit.compiling import inlined, shared
 
 NONE = -1
 
-# Multiplying by large odd numbers mixes two labels. The product's lowest bits are mixed least.
-FIRST_MULTIPLIER = 0x9E3779B1
-SECOND_MULTIPLIER = 0x2545F491
-DROPPED_BITS = 20
-
 
 class Graph(NamedTuple):
     region_at: Array  # for each end; NONE once its edge is gone
@@ -43,8 +38,9 @@ class Graph(NamedTuple):
 
 @inlined
 def _hash(graph: Graph, first: int, second: int) -> int:
-    mixed: int = (min(first, second) * FIRST_MULTIPLIER + max(first, second)) * SECOND_MULTIPLIER
-    return (mixed >> DROPPED_BITS) & (graph.bucket.size - 1)
+    """Regions that lie near each other have like labels, so a merge stays in few cache lines."""
+    place: int = (3 * max(first, second) + min(first, second)) & (graph.bucket.size - 1)
+    return place
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""A binary heap of edges by cost, in which any edge's cost can change."""
+"""A heap of edges by cost, in which any edge's cost can change."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.jit.compiling import inlined, shared
 
+CHILDREN = 8  # of each slot. They lie side by side, so a large heap misses the cache less often.
 GONE = np.float32(np.inf)  # the cost of an edge that is removed, or not yet entered
 
 
@@ -33,16 +34,19 @@ def _place(heap: Heap, slot: int, edge: int, cost: np.float32) -> None:
 def set_cost(heap: Heap, edge: int, cost: np.float32) -> None:
     """Move the edge up past dearer parents, or down past cheaper children."""
     slot = int(np.intp(heap.slots[edge]))
-    while slot and cost < heap.costs[(slot - 1) >> 1]:
-        parent = (slot - 1) >> 1
+    while slot and cost < heap.costs[(slot - 1) // CHILDREN]:
+        parent = (slot - 1) // CHILDREN
         _place(heap, slot, heap.edges[parent], heap.costs[parent])
         slot = parent
-    while 2 * slot + 1 < heap.costs.size:
-        child = 2 * slot + 1
-        if child + 1 < heap.costs.size:
-            child += heap.costs[child + 1] < heap.costs[child]  # the cheaper, without a branch
-        if cost <= heap.costs[child]:
+    while CHILDREN * slot + 1 < heap.costs.size:
+        first = cheapest = CHILDREN * slot + 1
+        least = heap.costs[first]
+        for child in range(first + 1, min(first + CHILDREN, heap.costs.size)):
+            if heap.costs[np.uint64(child)] < least:
+                cheapest = child
+                least = heap.costs[np.uint64(child)]
+        if cost <= least:
             break
-        _place(heap, slot, heap.edges[child], heap.costs[child])
-        slot = child
+        _place(heap, slot, heap.edges[cheapest], least)
+        slot = cheapest
     _place(heap, slot, edge, cost)
