@@ -23,13 +23,22 @@ from msseg.solvers.following import PoolModes, follow_pools
 from msseg.solvers.modes import PixelModes
 from msseg.solvers.pools import Pools, cell_size, pool_pixels
 from msseg.solvers.static import Climbers, Rules, climb, prepare
-from msseg.solvers.step import Window, squared_distances
+from msseg.solvers.step import (
+    BIWEIGHT,
+    EPANECHNIKOV,
+    GAUSSIAN,
+    SOFT_FLAT,
+    Window,
+    squared_distances,
+)
 from msseg.workers import Workers
 
 GROUP_CELLS = 4  # along each axis
 MOST_WINDOW_PIXELS = 48**2  # In a larger window, pools climb over each other, not over the pixels.
 MEETINGS = 2, 4, 6, 9, 13, 20, 32  # the steps after which climbers may meet
-STRETCH = 1.3  # of each step. It saves a fifth of the steps, and adds little error.
+# Of the odd and the even steps. A long step crosses a slope quickly, and the short one after it
+# takes back what it overshot. The smoother the kernel, the longer a step may be.
+STRETCHES = {EPANECHNIKOV: (1, 2), SOFT_FLAT: (1.2, 2), BIWEIGHT: (1.2, 4), GAUSSIAN: (1.2, 5)}
 BATCH = 2048  # climbers that climb in one go, so that their data stay in the cache
 PIECE_CLIMBERS = 32_768
 
@@ -75,7 +84,8 @@ def seek_modes(
     variant, rules = prepare(planes, bandwidths, over_pools)
     haste = OVER_POOLS if over_pools else OVER_PIXELS
     squared_tol = np.float32(rules.squared_tol * haste.tol_factor**2)
-    rules = rules._replace(stretch=np.float32(STRETCH), squared_tol=squared_tol)
+    stretches = tuple(map(np.float32, STRETCHES[variant.profile]))
+    rules = rules._replace(stretches=stretches, squared_tol=squared_tol)
     data_features = None if over_pools else planes.padded
     data_pools = pools if over_pools else None
     modes = PoolModes.zeros(pools, planes.bands, with_offsets)

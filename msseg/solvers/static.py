@@ -14,12 +14,14 @@ from msseg.grid.boxes import in_three
 from msseg.jit.compiling import inlined
 from msseg.jit.variant import Variant
 from msseg.jit.vectors import (
+    choose,
     fma,
     lane_bits,
     lane_table,
     load,
     load_totals,
     lowest_bit,
+    splat,
     store,
     vector_per_dimension,
     without_lowest_bit,
@@ -56,7 +58,7 @@ class Rules(NamedTuple):
 
     window: Window
     reach: Reach
-    stretch: np.float32  # of each step
+    stretches: tuple[np.float32, ...]  # of the odd steps and of the even ones
     squared_tol: np.float32
     max_iter: int
 
@@ -80,7 +82,7 @@ def prepare(
     return variant, Rules(
         window=bandwidths.window,
         reach=reach,
-        stretch=np.float32(1),
+        stretches=(np.float32(1), np.float32(1)),
         squared_tol=np.float32(bandwidths.solving.tol**2),
         max_iter=int(bandwidths.solving.max_iter),
     )
@@ -104,6 +106,7 @@ def climb(
     centres = lane_table(variant, None, np.float32)
     state = lane_table(variant, STATE_ROWS, np.int64)
     slots = Slots(centres, lane_table(variant, 3, np.float32), state)
+    stretches = lane_table(variant, 1, np.float32)
     sums = climbers.sums
     window = rules.window
     reach = rules.reach
@@ -132,7 +135,8 @@ def climb(
             if pools is not None:
                 visits += windows.sum_pools(variant, window, reach, pools, slots, slot, sums)
             waiting = without_lowest_bit(waiting)
-        moving = _move(variant.plain, rules, centres, sums)
+        _choose_stretches(variant.plain, rules, state, stretches)
+        moving = _move(variant.plain, rules, centres, sums, stretches)
 
         done = busy & (on_last_step | ~moving)
         busy &= ~done
@@ -182,16 +186,29 @@ def _count_step(
 
 
 @inlined
-def _move(variant: Variant, rules: Rules, centres: Array, totals: Array) -> int:
-    """Move each centre to its window's mean. Returns the slots whose step was long."""
+def _choose_stretches(variant: Variant, rules: Rules, state: Array, stretches: Array) -> None:
+    """The first steps are long already, so none is stretched by more than its number."""
+    odd, even = rules.stretches
+    for slot in range(variant.lanes):
+        step = state[STEPS, slot]
+        stretch = min(odd if step & 1 else even, np.float32(np.int32(step)))
+        stretches[0, slot] = stretch if step < rules.max_iter else np.float32(1)
+
+
+@inlined
+def _move(variant: Variant, rules: Rules, centres: Array, totals: Array, stretches: Array) -> int:
+    """Move each centre to its window's mean, or past it. Returns the slots whose step was long."""
     shift = vector_per_dimension(variant)
     block = variant.lanes * variant.lanes
     share = 1 / (load_totals(variant, totals, variant.dimensions * block) + TINY_WEIGHT)
     for axis in range(variant.dimensions):
         shift[axis] = load_totals(variant, totals, axis * block) * share
-        at = axis * variant.lanes
-        store(variant, centres, at, fma(shift[axis], rules.stretch, load(variant, centres, at)))
     spatial, colour = squared_distances(variant, shift)
-    squared = spatial / rules.window.spatial + colour / rules.window.colour
-    moving: int = lane_bits(rules.squared_tol < squared)
+    is_moving = rules.squared_tol < spatial / rules.window.spatial + colour / rules.window.colour
+    # No later step would take back the overshoot of the last one.
+    stretch = choose(is_moving, load(variant, stretches, 0), splat(variant, 1))
+    for axis in range(variant.dimensions):
+        at = axis * variant.lanes
+        store(variant, centres, at, fma(shift[axis], stretch, load(variant, centres, at)))
+    moving: int = lane_bits(is_moving)
     return moving
