@@ -42,7 +42,7 @@ def find_clumps(cloud: Cloud, geometry: Geometry, workers: Workers) -> Clumps:
 
     def find_leaders(piece: slice) -> int:
         return _find_leaders(
-            variant=geometry.variant,
+            variant=geometry.variant.plain,
             window=geometry.window,
             columns=columns,
             table=cloud.table,
