@@ -1,11 +1,14 @@
 import imageio.v3 as iio
 import numpy as np
 import pytest
-from scenes import RGB
+from PIL import Image, ImageDraw
+from scenes import RGB, texture
 from skimage.measure import label
 
 import msseg
 from msseg.tree import flooding
+from msseg.tree.markers import markers_of_array
+from msseg.workers import Workers
 
 SIZE = RGB.shape[:2]
 
@@ -73,6 +76,35 @@ def test_soft_scribbles_make_two_classes(cli):
     cli("segment in.png --markers m.png --class-map c.png")
     classes = msseg.merge_tree(RGB).grow(drawn)
     assert (iio.imread("c.png") == np.array([(255, 0, 0), (0, 0, 255)])[classes - 1]).all()
+
+
+@pytest.mark.parametrize("width", [2, 3, 5, 12])
+@pytest.mark.parametrize(
+    ("mode", "ground", "paints"),
+    [
+        ("RGBA", (0, 0, 0, 0), [(237, 28, 36), "blue"]),
+        ("RGB", "white", ["red", "blue"]),
+        ("L", "white", ["grey", "black"]),
+    ],
+)
+def test_thin_and_smoothed_strokes_keep_their_classes(width, mode, ground, paints):
+    layer = Image.new(mode, (800, 600), ground)
+    pen = ImageDraw.Draw(layer)
+    pen.line([(40, 40), (760, 90)], paints[0], 4 * (12 if mode == "L" else width))
+    pen.line([(40, 560), (400, 400), (760, 500)], paints[1], 4 * width)
+    drawn = np.asarray(layer.resize((200, 150), Image.Resampling.LANCZOS))
+    markers = markers_of_array(drawn, (150, 200), Workers())
+    classes = markers.fetch((slice(0, 150), slice(0, 200)))
+    assert markers.numbers.tolist() == [1, 2]
+    assert [np.bincount(half[half > 0]).argmax() for half in np.split(classes, 2)] == [1, 2]
+
+
+def test_pixels_without_a_region_change_no_class():
+    image = np.uint16(texture(0, (40, 60), 4) * 40)
+    labels = msseg.segment_image(image, hr=3) * (np.arange(60) < 30)
+    changed = np.where(labels[..., None] > 0, image, image * np.uint16([9, 1, 1, 0]))
+    first, second = (msseg.classify_regions(labels, each, classes=4) for each in (image, changed))
+    np.testing.assert_array_equal(first, second)
 
 
 @pytest.mark.parametrize(

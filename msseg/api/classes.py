@@ -1,6 +1,7 @@
 """Classes for the regions of an array."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,6 +57,7 @@ def classify_regions(
     labels = stack.standard("the labels'", np.asarray(labels))
     if stack.scene.valid is not None:
         labels = labels * stack.scene.valid
+    stack = replace(stack, scene=replace(stack.scene, valid=labels != 0))  # for the value range
     workers = Workers.of(threads)
     features = stack.plan(settings).space
     frames = []

@@ -13,15 +13,12 @@ from msseg.arrays import ALL, Array
 from msseg.errors import InputError
 from msseg.grid.boxes import Blocks, Box, Size, grown, within
 from msseg.regions.label_map import LabelMap
+from msseg.tree.brushes import SAME_COLOUR, broad_brushes, with_thin_brushes
 from msseg.workers import Streams
 
 LARGEST_NUMBER = 2**31 - 1
-MOST_COLOURS = 64
-# In 8-bit levels:
-FLAT_STEP = 2  # Neighbours in one stroke differ by no more, through rounding.
-SAME_COLOUR = 24  # A colour this near to a brush's is that brush's.
-# A colour between two brushes' is their blend, unless it has this share of the rarer one's pixels.
-OWN_BRUSH_SHARE = 0.05
+FLAT_STEP = 2  # in 8-bit levels. Neighbours in one stroke differ by no more, through rounding.
+PAPER_SHARE = 0.75  # A grey image with this much white is a drawing, and not a map of numbers.
 
 
 class Layer(NamedTuple):
@@ -62,14 +59,18 @@ def find_markers(size: Size, read: Callable[[Box], Layer], workers: Streams) -> 
     """Tell numbers from colours, and find the classes."""
     cells = _cells(size)
     looks = np.array(list(workers.stream(lambda box: _look(read(box)), cells)))
-    is_coloured, most_alpha, is_clear = looks.max(axis=0)
-    if is_coloured or is_clear:
+    is_coloured, most_alpha, is_clear, _ = looks.max(axis=0)
+    is_on_paper = looks[:, -1].sum() > PAPER_SHARE * np.prod(size)
+    if is_coloured or is_clear or is_on_paper:
         # A brush may be translucent. Its edge is where it has lost half of its strength.
         markers = _as_colours(size, read, most_alpha / 2, bool(is_clear), workers)
     else:
         markers = _as_numbers(size, read, workers)
     if not len(markers.numbers):
         raise InputError("the markers are empty: draw on transparency, or number them from 1")
+    if len(markers.numbers) == 1:
+        advice = "mark the background too, in another colour or number"
+        logging.getLogger("msseg").warning("the markers have only one class: %s", advice)
     return markers
 
 
@@ -109,17 +110,18 @@ def _added(tallies: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
     return distinct, np.bincount(kinds, counts, len(distinct))
 
 
-def _look(layer: Layer) -> tuple[float, float, float]:
-    """Whether it has colour, its highest opacity, and whether any of it is clear."""
+def _look(layer: Layer) -> tuple[float, float, float, float]:
+    """Whether it has colour, its highest opacity, whether any is clear, and its white pixels."""
     pixels, alpha = layer
     if pixels.shape[-1] not in (1, 3):
         raise InputError(
             f"markers have one band of numbers or three of colour, not {pixels.shape[-1]}"
         )
     is_coloured = pixels.shape[-1] == 3 and bool((pixels != pixels[..., :1]).any())
+    white = int(np.count_nonzero(pixels[..., 0] == 255)) if pixels.dtype == np.uint8 else 0
     if alpha is None:
-        return is_coloured, 0, False
-    return is_coloured, float(alpha.max()), not alpha.all()
+        return is_coloured, 0, False, white
+    return is_coloured, float(alpha.max()), not alpha.all(), white
 
 
 def _neighbours(shape: tuple[int, ...]) -> Iterable[tuple[Box, Box]]:
@@ -190,8 +192,8 @@ def _as_colours(
 ) -> Markers:
     paint_in = functools.partial(_paint_in, read, least_alpha)
 
-    def tally_flat_paint(box: Box) -> tuple[Array, Array]:
-        """Where two strokes blend, neighbours differ."""
+    def tally_paint(box: Box) -> list[tuple[Array, Array]]:
+        """That inside strokes, and that at their edges, where neighbours differ."""
         around = _with_rim(box, size)
         colours, is_painted = paint_in(around)
         is_flat = is_painted.copy()
@@ -200,12 +202,17 @@ def _as_colours(
             steps = abs(colours[here][both] - colours[there][both])
             is_flat[here][both] = (steps <= FLAT_STEP).all(axis=-1)
         own = within(box, around)
-        return np.unique(_packed(colours[own][is_flat[own]]), return_counts=True)
+        parts = is_flat[own], is_painted[own] & ~is_flat[own]
+        return [np.unique(_packed(colours[own][part]), return_counts=True) for part in parts]
 
-    keys, counts = _added(workers.stream(tally_flat_paint, _cells(size)))
+    flat, edges = zip(*workers.stream(tally_paint, _cells(size)), strict=True)
+    keys, counts = _added(flat)
+    edge_keys, edge_counts = _added(edges)
     if not is_clear and counts.max(initial=0) < np.prod(size) / 4:
         raise InputError("the markers have no plain ground: draw them on a transparent layer")
-    brushes = _brushes(_unpacked(keys), counts)
+    brushes = broad_brushes(_unpacked(keys), counts)
+    if len(edge_keys):
+        brushes = with_thin_brushes(brushes, _unpacked(edge_keys), edge_counts)
     # Without transparency, the commonest colour is the ground.
     brushes = brushes if is_clear else brushes[1:]
     brushes = brushes[np.argsort(-_packed(brushes))]  # red before green before blue
@@ -220,26 +227,3 @@ def _as_colours(
         return classes
 
     return Markers(size, np.arange(1, len(brushes) + 1), fetch, brushes.astype(np.uint8))
-
-
-def _brushes(colours: Array, counts: Array) -> Array:
-    """The colours that were drawn with, commonest first."""
-    brushes: list[int] = []
-    is_open = np.ones(len(colours), bool)
-    while is_open.any():
-        if len(brushes) > MOST_COLOURS:
-            raise InputError(f"the markers have over {MOST_COLOURS} colours: use numbers instead")
-        new = int(np.argmax(counts * is_open))
-        is_open &= np.linalg.norm(colours - colours[new], axis=1) > SAME_COLOUR
-        is_rare = counts < OWN_BRUSH_SHARE * counts[new]
-        for other in brushes:
-            is_open &= ~(is_rare & _lies_between(colours, colours[new], colours[other]))
-        brushes.append(new)
-    return colours[brushes]
-
-
-def _lies_between(colours: Array, first: Array, second: Array) -> Array:
-    way = second - first
-    shares = ((colours - first) @ way / (way @ way)).clip(0, 1)
-    is_near: Array = np.linalg.norm(colours - first - shares[:, None] * way, axis=1) <= SAME_COLOUR
-    return is_near
