@@ -1,6 +1,7 @@
 """Find the separate objects in an array."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
@@ -32,10 +33,11 @@ def find_objects(
     min_size: int | str | None = None,
     max_size: int | str | None = None,
     exclude_border: bool = False,
+    space: str | None = None,
     nodata: float | None = None,
     threads: int | None = None,
 ) -> Array:
-    """Label separate things on a ground, such as nuclei, and split those that touch.
+    """Label separate things on a background, such as nuclei, and split those that touch.
 
     Parameters
     ----------
@@ -56,7 +58,9 @@ def find_objects(
     min_size, max_size : int or str, optional
         Smaller and larger objects are discarded. In pixels or voxels, or such as "50um2" or "1%".
     exclude_border : bool, default False
-        Discard the objects that touch a side of the image, or any face of a volume.
+        Discard the objects that touch a side of the image, a face of a volume or an invalid area.
+    space : "luv", "bands" or "raw", optional
+        Three bands count as the colours of a picture. "bands" or "raw" says that they are channels.
     nodata : float, optional
         The value that marks invalid pixels.
     threads : int, optional
@@ -65,7 +69,7 @@ def find_objects(
     Returns
     -------
     labels : int32 array with the image's axes, without its bands
-        The ground and invalid pixels are 0. The objects of each frame are connected, and are
+        The background and invalid pixels are 0. The objects of each frame are connected, and are
         numbered from 1 in raster order of their first pixels.
 
     Examples
@@ -75,7 +79,7 @@ def find_objects(
     >>> int(msseg.find_objects(image).max())
     2
     """
-    settings = Settings(axes=axes, spacing=spacing, nodata=nodata, threads=threads)
+    settings = Settings(axes=axes, spacing=spacing, space=space, nodata=nodata, threads=threads)
     wanted = ObjectSettings(
         diameter=diameter,
         dark=dark,
@@ -84,6 +88,7 @@ def find_objects(
         exclude_border=exclude_border,
     )
     stack = Stack.of(image if bands is None else _chosen(image, bands, settings), mask, settings)
+    stack = replace(stack, scene=replace(stack.scene, measured=space not in (None, "luv")))
     workers = Workers.of(threads)
     plan = plan_objects(stack.layout, stack.scene.part, settings, wanted, workers)
 

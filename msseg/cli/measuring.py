@@ -37,7 +37,7 @@ from msseg.cli.sections import Sectioned, section
     ),
     click.option("--max-size", type=options.size, metavar="SIZE", help="Discard larger objects."),
     click.option(
-        "--exclude-border", is_flag=True, help="Discard the objects that touch the image's edge."
+        "--exclude-border", is_flag=True, help="Discard the objects that the edge or a mask cuts."
     ),
 )
 @section("Reading the input", options.show, options.validity, options.stacks)

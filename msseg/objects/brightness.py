@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from msseg.arrays import Array, Mask
+from msseg.features.levels import default_space
 from msseg.objects.filters import filled
 from msseg.objects.resampling import Window, resampled
 from msseg.scene import Scene
@@ -61,7 +62,7 @@ class Mixture:
 
 
 def is_colour_picture(scene: Scene) -> bool:
-    return scene.pixels.shape[-1] == 3 and not scene.measured and not scene.dead_bands
+    return default_space(scene) == "luv"
 
 
 def choose_mixture(scenes: list[Scene]) -> Mixture:

@@ -3,6 +3,10 @@
 import functools
 from collections.abc import Callable
 
+import numpy as np
+from scipy import ndimage
+
+from msseg.arrays import Mask
 from msseg.engine.executors import Executor
 from msseg.engine.store import Store
 from msseg.grid.boxes import Box, grown, with_margins, within
@@ -36,6 +40,16 @@ def _find_in_block(
         return None
     around = grown(block, size, before=1, after=0)
     objects = detect(scene, Window(size, window), Window(size, around), plan, workers)
+    rim = None
     if scene.valid is not None:
         objects *= scene.valid[within(around, window)]
-    return save_parts(objects, around, block, store)
+        rim = _beside_gaps(scene.valid)[within(block, window)] if plan.exclude_border else None
+    return save_parts(objects, around, block, rim, store)
+
+
+def _beside_gaps(valid: Mask) -> Mask:
+    """Where an invalid area would cut an object. A few dead pixels are no such area."""
+    square = np.ones((1, 3, 3)[-valid.ndim :], bool)
+    cores = ndimage.binary_erosion(~valid, square, border_value=1)
+    beside: Mask = ndimage.binary_dilation(ndimage.binary_dilation(cores, square))
+    return beside

@@ -28,8 +28,11 @@ class Parts:
     last_faces: list[Array]
 
 
-def save_parts(objects: Array, around: Box, block: Box, store: Store) -> Parts:
-    """`objects` covers `around`, which is the block and a layer before it."""
+def save_parts(objects: Array, around: Box, block: Box, rim: Mask | None, store: Store) -> Parts:
+    """`objects` covers `around`, which is the block and a layer before it.
+
+    `rim` marks the block's pixels that count as a border, besides the scene's sides.
+    """
     size = store.blocks.size
     own = within(block, around)
     labels, count = measure.label(objects[own], connectivity=1, return_num=True)
@@ -52,14 +55,16 @@ def save_parts(objects: Array, around: Box, block: Box, store: Store) -> Parts:
     return Parts(
         firsts=np.ravel_multi_index([index + span.start for index, span in places], size),
         sizes=np.bincount(runs, np.diff(starts, append=flat.size))[1:],
-        is_at_border=_at_border(labels, count, block, size)[1:],
+        is_at_border=_at_border(labels, count, block, size, rim)[1:],
         first_faces=first_faces,
         last_faces=[labels[along(axis, -1, None)].flatten() for axis in range(len(size))],
     )
 
 
-def _at_border(labels: Array, count: int, block: Box, size: Size) -> Mask:
+def _at_border(labels: Array, count: int, block: Box, size: Size, rim: Mask | None) -> Mask:
     touches = np.zeros(count + 1, bool)
+    if rim is not None:
+        touches[labels[rim]] = True
     for axis, (span, length) in enumerate(zip(block, size, strict=True)):
         if length > 1 and span.start == 0:
             touches[labels[along(axis, 0, 1)]] = True

@@ -155,3 +155,36 @@ def test_objects_are_dark_or_bright_but_not_both(cli, refused):
     assert cli("objects a.png --dark --json").records[0]["dark"] is True
     assert cli("objects a.png --bright --json").records[0]["dark"] is False
     refused("objects a.png --dark --bright", "not both", status=2)
+
+
+@pytest.mark.parametrize("tiling", ["", "--tile 40"])
+def test_a_mask_is_a_border_but_a_dead_pixel_is_not(tiling, cli):
+    mask = np.ones(DISCS.shape, bool)
+    middle = np.argwhere(DISCS[75, 75] == DISCS).mean(axis=0).astype(int)
+    mask[:, middle[1] :] = False
+    whole = np.setdiff1d(DISCS, DISCS[~mask])
+    mask[*np.argwhere(whole[0] == DISCS).mean(axis=0).astype(int)] = False
+    iio.imwrite("a.png", NUCLEI)
+    iio.imwrite("m.png", mask)
+    cut, kept = (
+        cli(f"objects a.png --mask m.png --json {option} {tiling}").records[0]["objects"]
+        for option in ("", "--exclude-border")
+    )
+    assert cut > kept == len(whole)
+
+
+def test_three_channels_are_no_colour_picture(cli):
+    channels = np.uint16([NUCLEI // 20, 30_000 + 3000 * noise(DISCS.shape), NUCLEI // 20])
+    tifffile.imwrite("a.tif", channels, imagej=True, metadata={"axes": "CYX"})
+    image = msseg.read_image("a.tif")
+    cli("objects a.tif --labels l.npy")
+    np.testing.assert_array_equal(
+        msseg.find_objects(image.pixels, space=image.space), np.load("l.npy")
+    )
+    assert np.load("l.npy").max() == 9
+
+
+def test_a_shared_table_says_if_units_differ(cli):
+    for unit in "um", "nm":
+        tifffile.imwrite(f"{unit}.tif", NUCLEI, imagej=True, metadata={"unit": unit})
+    assert "um.tif has empty cells under area_nm2" in cli("objects um.tif nm.tif --table t.csv").err

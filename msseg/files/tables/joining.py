@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +18,11 @@ def join_tables(path: Path, form: Format, parts: Sequence[tuple[str, Path]]) -> 
     separator = separator_of(form).encode()
     headers = [_header(part, separator) for _, part in parts]
     names = list(dict.fromkeys(name for header in headers for name in header))
+    for (name, _), header in zip(parts, headers, strict=True):
+        if lacking := [column for column in names if column not in header]:
+            note = "the inputs differ in their units or bands, so %s has empty cells under %s"
+            logging.getLogger("msseg").warning(note, name, lacking[0].decode())
+            break
     with path.open("wb") as joined:
         joined.write(separator.join([*names, b"file"]) + b"\n")
         for (name, part), header in zip(parts, headers, strict=True):
