@@ -37,6 +37,10 @@ class Job:
     label_file: str | None = None
     band_files: tuple[str, ...] = ()  # all inputs, if they are the bands of one scene
 
+    @property
+    def companions(self) -> list[str]:
+        return [name for name in (self.mask, self.markers, self.label_file) if name]
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -56,11 +60,10 @@ def only_job(request: Request) -> Job:
 
 def plan_batch(request: Request) -> Batch:
     found, others = _find(request)
+    found = _without_companions(found)
     earlier = _earlier_outputs(found, request.skip_existing)
     jobs = [job for job in found if job not in earlier]
-    read = [
-        name for job in jobs for name in (job.input, job.mask, job.markers, job.label_file) if name
-    ]
+    read = [name for job in jobs for name in (job.input, *job.companions)]
     read += [name for job in jobs for name in job.band_files[1:]]
     if read.count("-") > 1:
         raise SettingError("standard input can be read only once")
@@ -113,6 +116,18 @@ def _find(request: Request) -> tuple[dict[Job, str | None], list[Path]]:
             found.setdefault(_job(request, str(path), subfolder), subfolder)
         passed_over += others
     return found, list(dict.fromkeys(passed_over))
+
+
+def _without_companions(found: dict[Job, str | None]) -> dict[Job, str | None]:
+    """A file in a folder is no input if it is another input's mask, markers or labels."""
+    companions = {identity(name) for job in found for name in job.companions}
+
+    def is_companion(job: Job) -> bool:
+        key = identity(job.input)
+        return key in companions and key not in map(identity, job.companions)
+
+    kept = {job: folder for job, folder in found.items() if not (folder and is_companion(job))}
+    return kept or found
 
 
 def _earlier_outputs(found: dict[Job, str | None], skip_existing: bool) -> set[Job]:

@@ -10,6 +10,7 @@ import numpy as np
 from msseg.arrays import ALL, Array
 from msseg.errors import InputError
 from msseg.extras import load_extra
+from msseg.files.nifti_grids import match_grid, move_to_plane
 from msseg.files.read.arrays import Stored, read_array
 from msseg.files.source import Metadata, Reading, Source
 from msseg.files.stacks import plane_of
@@ -44,7 +45,9 @@ def read_nifti(path: Path, is_packed: bool, reading: Reading) -> Source:
     if not 2 <= len(image.shape) <= len(AXES):
         raise InputError(f"an image has 2 to 5 axes, but the shape is {image.shape}")
     kept = [n for n, length in enumerate(image.shape) if length > 1 or n < 2]
-    axes = "".join(AXES[n] for n in kept)
+    partner = reading.partner and reading.partner.metadata.nifti_header
+    letters, flipped = match_grid(header, _parsed(partner)) if partner else ("xyz", "")
+    axes = "".join((letters + "tc")[n] for n in kept)
     zooms = [float(str(zoom)) for zoom in header.get_zooms()]  # as short as a float32 prints
     length, time = header.get_xyzt_units()
     metadata = Metadata(
@@ -58,17 +61,34 @@ def read_nifti(path: Path, is_packed: bool, reading: Reading) -> Source:
     if (image.dataobj.slope, image.dataobj.inter) != (1, 0):
         dtype = np.result_type(dtype, np.float32)
     shape = tuple(image.shape[n] for n in kept)
-    read = functools.partial(_read, path.resolve(), shape, dtype)
+    flips = tuple(axis in flipped for axis in axes)
+    read = functools.partial(_read, path.resolve(), shape, flips, dtype)
     return read_array(
         Stored(shape, dtype, read, not is_packed), axes, reading.amend(metadata), reading
     )
 
 
-def _read(path: Path, shape: tuple[int, ...], dtype: np.dtype, index: tuple[slice, ...]) -> Array:
+def _read(
+    path: Path,
+    shape: tuple[int, ...],
+    flips: tuple[bool, ...],
+    dtype: np.dtype,
+    index: tuple[slice, ...],
+) -> Array:
+    stored = []
+    for span, length, is_flipped in zip(index, shape, flips, strict=True):
+        start, stop, _ = span.indices(length)
+        stored.append(slice(length - stop, length - start) if is_flipped else span)
     stream, image = _open(path)
     with stream:
-        values = np.asarray(image.dataobj.reshape(shape)[index])
+        values = np.asarray(image.dataobj.reshape(shape)[tuple(stored)])
+    values = np.flip(values, tuple(np.flatnonzero(flips).tolist()))
     return values if dtype.names else values.astype(dtype, copy=False)
+
+
+def _parsed(header: bytes) -> Any:
+    nibabel = _nibabel()
+    return (nibabel.Nifti1Header if len(header) == 348 else nibabel.Nifti2Header)(header)
 
 
 def write_nifti(path: Path, source: Source, workers: Streams) -> None:
@@ -101,8 +121,10 @@ def _header(source: Source, shape: list[int]) -> Any:
     nibabel = _nibabel()
     metadata = source.metadata
     kept = metadata.nifti_header
-    is_first_version = len(kept) == 348 if kept else max(shape) < 2**15
-    header = (nibabel.Nifti1Header if is_first_version else nibabel.Nifti2Header)(kept)
+    kind = nibabel.Nifti1Header if max(shape) < 2**15 else nibabel.Nifti2Header
+    header = _parsed(kept) if kept else kind()
+    if kept:
+        move_to_plane(header, metadata.plane)
     old_zooms = header["pixdim"].copy()
     header.set_data_shape(shape)
     header["pixdim"] = old_zooms

@@ -45,7 +45,7 @@ def read_zarr(path: Path, reading: Reading) -> Source:
         path /= "0"  # where bioformats2raw puts the image
         node = _open(path)
     if hasattr(node, "shape"):
-        axes = axes_of(node.shape, reading.axes, "--axes")
+        axes = reading.array_axes(node.shape)
         metadata = Metadata()
     else:
         path, axes, metadata = _described(path, _attributes(node), reading.axes)
@@ -82,9 +82,12 @@ def _described(path: Path, ome: dict[str, Any], given: str | None) -> tuple[Path
     shape = _open(folder).shape
     axes = axes_of(shape, given or axes, "--axes")
     scale = np.ones(len(axes))
+    shift = np.zeros(len(axes))
     for each in finest, image:
         for transformation in each.get("coordinateTransformations", []):
             scale *= transformation.get("scale", 1)
+            shift = shift * transformation.get("scale", 1) + transformation.get("translation", 0)
+    origin = {a: float(at / step) for a, at, step in zip(axes, shift, scale, strict=True) if step}
     steps = {a: (step, each.get("unit")) for a, step, each in zip(axes, scale, named, strict=True)}
     lengths = dict(zip(axes, shape, strict=True))
     interval, time_unit = steps.get("t", (0, None))
@@ -93,6 +96,7 @@ def _described(path: Path, ome: dict[str, Any], given: str | None) -> tuple[Path
     is_picture = colours == ["FF0000", "00FF00", "0000FF"] and _open(folder).dtype == np.uint8
     metadata = Metadata(
         spacing=Spacing.in_units([steps[a] for a in "zyx" if a != "z" or lengths.get(a, 1) > 1]),
+        origin=tuple(origin.get(axis, 0.0) for axis in "zyx"),
         frame_seconds=float(interval) * SECONDS[time_unit] if time_unit in SECONDS else None,
         band_items=band_names([channel.get("label", "") for channel in channels]),
         measured=not is_picture,
@@ -143,7 +147,10 @@ def _description(source: Source, axes: str) -> dict[str, Any]:
         for axis in axes
     ]
     scale = {"type": "scale", "scale": [steps.get(axis, 1.0) for axis in axes]}
-    dataset = {"path": "0", "coordinateTransformations": [scale]}
+    origin = dict(zip("zyx", metadata.origin, strict=False))
+    offsets = [origin.get(axis, 0.0) * steps.get(axis, 1.0) for axis in axes]
+    shift = [{"type": "translation", "translation": offsets}] if any(offsets) else []
+    dataset = {"path": "0", "coordinateTransformations": [scale, *shift]}
     description: dict[str, Any] = {
         "multiscales": [{"version": "0.4", "axes": named, "datasets": [dataset]}]
     }

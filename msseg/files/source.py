@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from msseg.arrays import Array, Mask
+from msseg.axes import axes_of
 from msseg.errors import InputError
 from msseg.files.spacing import ground_spacing
 from msseg.grid.boxes import Box, Size, bounded, intersection, size_of, within
@@ -53,6 +54,8 @@ class Metadata:
     frame_seconds: float | None = None
     animation: Animation | None = None
     nifti_header: bytes | None = None
+    plane: int = 0  # which one of its volume a lone plane is
+    origin: tuple[float, ...] = ()  # an OME-Zarr's first pixel along Z, Y and X, in pixels
     holds_labels: bool = False
     nodata: float | None = None
     resolution: Resolution | None = None
@@ -103,7 +106,7 @@ class Picture:
     @classmethod
     def of_bands(cls, parts: Sequence["Picture"], mask: Mask | None = None) -> "Picture":
         """In a type that holds them all. A part's own gaps become NaN, or else gaps in the mask."""
-        pixels = np.dstack([part.pixels for part in parts])
+        pixels = np.concatenate([part.pixels for part in parts], axis=-1)
         stop = 0
         for part in parts:
             start = stop
@@ -301,6 +304,17 @@ class Reading:
     unpack: Callable[[Source, int], Source] = lambda source, _: source
     values_only: bool = False  # as for a mask: the stored values, whatever colours show them
     sidecar: Metadata | None = None  # what GDAL finds with the files beside the image
+    partner: Source | None = None  # the image whose mask, labels or other band this is
+
+    def array_axes(self, shape: tuple[int, ...]) -> str:
+        """Of an array that does not name them. One with its partner's shape has the same axes."""
+        if self.partner and not self.axes:
+            standard = self.partner.metadata.leading + "yx"
+            stored = (self.partner.metadata.array_axes or standard).replace("c", "")
+            lengths = dict(zip(standard, self.partner.size, strict=True))
+            if shape == tuple(lengths.get(axis) for axis in stored):
+                return stored
+        return axes_of(shape, self.axes, "--axes")
 
     def amend(self, metadata: Metadata) -> Metadata:
         """A sidecar overrides the file, and the user overrides both."""

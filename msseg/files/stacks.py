@@ -34,6 +34,8 @@ def _first_axis_at(source: Source, index: int) -> Source:
     if mask and len(mask.size) == len(source.size):
         mask = _first_axis_at(mask, index)
     metadata = replace(source.metadata, leading=source.metadata.leading[1:])
+    if source.metadata.leading == "z":
+        metadata = replace(metadata, plane=index)
     window = functools.partial(_window_at, source, index)
     return Source(source.size[1:], window, metadata, mask)
 

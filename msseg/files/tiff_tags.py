@@ -119,7 +119,8 @@ def _with_imagej(
             metadata, resolution=(across, down, INCH if unit == "inch" else CENTIMETRE)
         )
     elif length_unit(unit) or (is_volume and "spacing" in fields):
-        deep = abs(fields.get("spacing", 1)), fields.get("zunit", unit)  # ImageJ leaves out a 1.
+        unsaid = int("slices" in fields)  # ImageJ leaves out a step of 1. Frames have none.
+        deep = abs(fields.get("spacing", unsaid)), fields.get("zunit", unit)
         sizes = [*[deep] * is_volume, (1 / down, fields.get("yunit", unit)), (1 / across, unit)]
         if unit == "cm" and across > 100:  # as ImageJ itself shows so fine a scale
             sizes = [(1e4 * step, "um") if own == "cm" else (step, own) for step, own in sizes]

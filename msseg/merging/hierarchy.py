@@ -27,7 +27,7 @@ class Hierarchy:
     cuts: Sequence[Cut] = ()  # all that will be asked for
 
     def regions(self, cut: Cut | None) -> LabelMap:
-        if cut is None:
+        if cut is None or not self.leaves.regions.count:  # A series may have a blank frame.
             return self.leaves.regions
         if cut.superpixels:
             return find_superpixels(self.leaves, cut.superpixels, self.store)

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from msseg.arrays import ALL, Array
-from msseg.axes import axes_of, leading_axes, to_standard
+from msseg.axes import leading_axes, to_standard
 from msseg.errors import InputError
 from msseg.files.magic import decoding
 from msseg.files.source import Metadata, Picture, Reading, Source
@@ -81,5 +81,5 @@ def read_npy(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
         order = "C" if array.flags.c_contiguous else "F"
         mapped = Mapped(path.resolve(), array.offset, array.shape, array.dtype, order)
         stored = Stored(array.shape, array.dtype, mapped)
-    axes = axes_of(array.shape, reading.axes, "--axes")
+    axes = reading.array_axes(array.shape)
     return read_array(stored, axes, reading.amend(Metadata(array_axes=reading.axes)), reading)

@@ -24,10 +24,11 @@ from msseg.workers import Workers
 
 def open_bands(names: Sequence[str], reading: Reading) -> Source:
     """The scene with the bands of `reading`. Files that have none of those are not read."""
-    files = {}
+    files: dict[str, Source] = {}
     for name in names:
         with _naming(name):
-            files[name] = open_image(name, replace(reading, values_only=True, admit=_admit_file))
+            own = replace(reading, values_only=True, admit=_admit_file, partner=files.get(names[0]))
+            files[name] = open_image(name, own)
     finest = _finest(files)
     base = files[finest]
     bands = [(name, band) for name in files for band in range(files[name].bands)]
@@ -43,7 +44,8 @@ def open_bands(names: Sequence[str], reading: Reading) -> Source:
             parts.append(_on_grid(replace(file, window=window), base, finest))
     dtype = np.result_type(*(files[name].dtype for name, _ in bands))
     has_windows = not any(isinstance(files[name].window, Held) for name, _ in bands)
-    by_windows = reading.admit((*base.size, len(bands)), dtype, has_windows)
+    shape = *base.layout.size, len(bands)
+    by_windows = reading.admit(shape, dtype, has_windows, base.layout.frames or 1)
     threads = 1 if by_windows else reading.threads
     metadata = Metadata(
         spacing=base.metadata.spacing,
@@ -56,7 +58,22 @@ def open_bands(names: Sequence[str], reading: Reading) -> Source:
         measured=not base.metadata.geotags or dtype.itemsize > 1,
         is_tiff=True,
     )
-    return Source(base.size, functools.partial(_window, parts, threads), metadata)
+    if base.metadata.leading:
+        metadata = _as_channels(metadata, base.metadata)
+    source = Source(base.size, functools.partial(_window, parts, threads), metadata)
+    return source.loaded() if metadata.leading and not by_windows else source
+
+
+def _as_channels(metadata: Metadata, stack: Metadata) -> Metadata:
+    return replace(
+        metadata,
+        leading=stack.leading,
+        frame_seconds=stack.frame_seconds,
+        nifti_header=stack.nifti_header,
+        origin=stack.origin,
+        dialect=stack.dialect,
+        has_channels=True,
+    )
 
 
 def _window(parts: list[Source], threads: int, *box: slice) -> Picture:
@@ -92,8 +109,10 @@ def _finest(files: dict[str, Source]) -> str:
     """The first of the files with the smallest pixels."""
     first = next(iter(files))
     for name, file in files.items():
-        if len(file.size) > 2:
-            raise InputError(f"the band {name} is a stack: choose a plane with --page")
+        if file.metadata.leading != files[first].metadata.leading:
+            raise InputError(f"the bands {first} and {name} are stacks of different kinds")
+        if file.metadata.leading and file.metadata.geotags:
+            raise InputError(f"the band {name} is a stack of maps: choose one with --page")
         if bool(file.metadata.geotags) != bool(files[first].metadata.geotags):
             raise InputError(f"only one of the bands {first} and {name} is georeferenced")
     if all(file.metadata.geotags == files[first].metadata.geotags for file in files.values()):

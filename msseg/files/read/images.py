@@ -62,7 +62,8 @@ def open_beside(source: Source, name: str, reading: Reading) -> Source:
     stack, the same page is taken from it.
     """
     page = reading.page
-    reading = replace(reading, page=None, takes_stacks=len(source.size) > 2 or bool(page))
+    takes_stacks = len(source.size) > 2 or bool(page)
+    reading = replace(reading, page=None, takes_stacks=takes_stacks, partner=source)
     try:
         beside = open_image(name, reading)
     except UnknownAxesError as unknown:

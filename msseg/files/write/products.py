@@ -152,6 +152,8 @@ def _placement(source: Source) -> Metadata:
         frame_seconds=metadata.frame_seconds,
         animation=metadata.animation,
         nifti_header=metadata.nifti_header,
+        plane=metadata.plane,
+        origin=metadata.origin,
         resolution=metadata.resolution,
         geotags=metadata.geotags,
         dialect=metadata.dialect,
