@@ -1,7 +1,8 @@
-"""Compile the kernels that do not depend on the image, by running them on a tiny one.
+"""Compile the kernels that a command needs last, by running them on a tiny image.
 
 On a first run, the command starts this as a second process, since numba compiles on one core. The
-code is in the cache by the time that the command needs it.
+code is in the cache by the time that the command needs it. Where a kernel depends on the image, we
+guess that it is a colour photograph.
 """
 
 import sys
@@ -9,13 +10,19 @@ import sys
 import numpy as np
 
 from msseg.api.tables import region_table
+from msseg.arrays import LINE, padded_length
 from msseg.decimals import format_rows
 from msseg.engine.pipeline import regions_of
 from msseg.engine.plan import Plan
+from msseg.features.planes import SPARE_ROWS, Planes, to_image
 from msseg.features.space import Space
+from msseg.grid.boxes import whole
 from msseg.grid.layout import Layout
 from msseg.settings import DEFAULT_HR, Settings
+from msseg.solvers.bandwidths import Bandwidths
+from msseg.solvers.following import PoolModes, follow_pools
 from msseg.solvers.modes import PixelModes, empty_paths
+from msseg.solvers.pools import Pools
 from msseg.workers import Workers
 
 SIZE = 4, 4
@@ -33,7 +40,34 @@ def compile_tables() -> None:
     format_rows(np.zeros((1, 1)), [","])
 
 
+def compile_following() -> None:
+    bandwidths = Bandwidths(hs=8, hr=DEFAULT_HR, aspect=(1.0, 1.0), solving=Settings())
+    padded = np.zeros((1, SIZE[0] + SPARE_ROWS, 3, padded_length(SIZE[1])), np.float32)
+    planes = Planes(padded, SIZE)
+    pools = Pools(  # one empty cell
+        table=np.zeros((6, LINE), np.float32),
+        firsts=np.zeros((1, 1, 2), np.int64),
+        counts=(1, 1, 1),
+        cell=(1, *SIZE),
+        cells_per_pixel=(1.0, 1 / SIZE[0], 1 / SIZE[1]),
+    )
+    modes = PoolModes.zeros(pools, planes.bands, with_offsets=False)
+    follow_pools(planes, whole(SIZE), pools, modes, bandwidths, Workers())
+
+
+def compile_pixels() -> None:
+    colours = np.zeros((SIZE[0], 3, SIZE[1]), np.float32)
+    space = Space("luv", np.zeros(3), np.full(3, 255.0))
+    to_image(colours, np.zeros((*SIZE, 3), np.uint8), space, Workers())
+
+
+STAGES = {
+    "grouping": compile_grouping,
+    "following": compile_following,
+    "pixels": compile_pixels,
+    "tables": compile_tables,
+}
+
 if __name__ == "__main__":
-    if "grouping" in sys.argv:
-        compile_grouping()
-    compile_tables()
+    for stage in sys.argv[1:]:
+        STAGES[stage]()

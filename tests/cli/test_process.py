@@ -11,7 +11,9 @@ import tifffile
 
 from msseg import decimals
 from msseg.api import ahead
+from msseg.features import conversion
 from msseg.regions import graph, joining, statistics
+from msseg.solvers import following
 
 MSSEG = [sys.executable, "-m", "msseg"]
 
@@ -97,7 +99,9 @@ def test_a_plain_run_imports_no_heavy_library(line, cli):
 def test_the_second_process_compiles_what_a_command_needs(cli):
     cli("segment in.png --table t.csv")
     kernels = joining._rejoin, graph._list_borders, statistics._add_rows, decimals._format_rows
+    cli("filter in.png -o out.png --search pooled")
+    kernels += following._follow, conversion.to_pixels
     known = [list(kernel.signatures) for kernel in kernels]
-    ahead.compile_grouping()
-    ahead.compile_tables()
+    for compile_stage in ahead.STAGES.values():
+        compile_stage()
     assert [kernel.signatures for kernel in kernels] == known
