@@ -2,7 +2,6 @@
 
 import functools
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -65,13 +64,6 @@ def commands(photos: list[Array], edison: str | None) -> Rows:
     Path("cached_call.py").write_text(CACHED_CALL)
     iio.imwrite("photo.jpg", photos[0], quality=95)
     one_photo = *SEGMENT, "photo.jpg", "--labels", "labels.png"
-    with tempfile.TemporaryDirectory() as cache:
-        yield (
-            "the first run, compiling",
-            duration(process(*one_photo, repeats=1, NUMBA_CACHE_DIR=cache).seconds),
-            "",
-            "",
-        )
     ours, floor = (
         process(*one_photo, repeats=10),
         process(sys.executable, "cached_call.py", repeats=10),
@@ -96,20 +88,17 @@ def commands(photos: list[Array], edison: str | None) -> Rows:
 
 
 def orfeo(photos: list[Array], _: object) -> Rows:
-    for megapixels, side in (4, 2048), (16, 4096):
-        tifffile.imwrite("large.tif", mosaic(photos, side, side))
-        for option, name in ("--labels", "labels.tif"), ("--polygons", "polygons.gpkg"):
-            ours = process(*SEGMENT, "large.tif", option, name).seconds
-            case = f"{megapixels} megapixels to {option[2:]}"
-            if (megapixels, option) == (4, "--labels"):
-                theirs = peers.orfeo_segmentation("large.tif").seconds if peers.HAS_ORFEO else None
-                yield row(f"{case}; `Segmentation`", ours, theirs)
-            theirs = (
-                peers.orfeo_large_scale("large.tif", option == "--polygons").seconds
-                if peers.HAS_ORFEO
-                else None
-            )
-            yield row(f"{case}; `LargeScaleMeanShift`", ours, theirs)
+    tifffile.imwrite("large.tif", mosaic(photos, 2048, 2048))
+    for option, name in ("--labels", "labels.tif"), ("--polygons", "polygons.gpkg"):
+        ours = process(*SEGMENT, "large.tif", option, name).seconds
+        case = f"4 megapixels to {option[2:]}"
+        if option == "--labels":
+            theirs = peers.orfeo_segmentation("large.tif").seconds if peers.HAS_ORFEO else None
+            yield row(f"{case}; `Segmentation`", ours, theirs)
+        theirs = None
+        if peers.HAS_ORFEO:
+            theirs = peers.orfeo_large_scale("large.tif", option == "--polygons").seconds
+        yield row(f"{case}; `LargeScaleMeanShift`", ours, theirs)
 
 
 def points(*_: object) -> Rows:

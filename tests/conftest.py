@@ -12,7 +12,9 @@ from msseg.cli import run
 
 # Many tests start the command, which would otherwise parse all of its sources each time.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-gc.set_threshold(200_000)  # as in the command
+# As in the command. The threads of BLAS would spin, and take the other tests' cores.
+gc.set_threshold(200_000)
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @dataclass

@@ -152,9 +152,9 @@ def test_a_cluster_gives_the_same_even_if_a_worker_dies(cli, tmp_path):
         line = "segment scene.tif --regions 9 --polygons {0}/p.gpkg --boundaries {0}/b.tif"
         cli(line.format("here"))
         cli(line.format("there") + f" --tile 200 --scheduler {cluster.scheduler_address}")
-        series = np.uint8([texture(seed, (30, 40, 50), 1)[..., 0] for seed in range(2)])
+        series = np.uint8([texture(seed, (14, 20, 25), 1)[..., 0] for seed in range(2)])
         tifffile.imwrite("series.tif", series, imagej=True, metadata={"axes": "TZYX"})
-        for number, tiling in enumerate(["", "--tile 25"]):
+        for number, tiling in enumerate(["", "--tile 13"]):
             line = f"segment series.tif --hs 2 --labels {{0}}/{number}.tif -o {{0}}/{number}.nii"
             cli(line.format("here"))
             cli(line.format("there") + f" {tiling} --scheduler {cluster.scheduler_address}")

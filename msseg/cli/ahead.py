@@ -16,7 +16,7 @@ STAGES = {
     "compare": ("grouping", "tables"),
     "objects": ("tables",),
 }
-NEED_TABLES = "painted", "table", "polygons"
+NEED_TABLES = "output", "table", "polygons"
 
 
 @contextlib.contextmanager
