@@ -86,6 +86,11 @@ class Cloud:
         """Room for as many points."""
         return replace(self, table=np.zeros_like(self.table), cells=np.empty_like(self.cells))
 
+    def trimmed(self) -> "Cloud":
+        """A copy without the room of the points that have merged."""
+        table = self.table[:, : padded_length(self.size)].copy()
+        return replace(self, table=table, cells=self.cells[: self.size].copy())
+
     @property
     def positions(self) -> Array:
         return self.table[:-1, : self.size]

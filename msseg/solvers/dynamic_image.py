@@ -16,7 +16,7 @@ from msseg.solvers.cloud import Cloud
 from msseg.solvers.dynamic import Converged, run_rounds
 from msseg.solvers.following import PoolModes, follow_pools
 from msseg.solvers.modes import PixelModes, empty_paths
-from msseg.solvers.pools import pool_pixels
+from msseg.solvers.pools import Pools, pool_pixels
 from msseg.solvers.shifts import Geometry
 from msseg.workers import Workers, strips
 
@@ -54,31 +54,38 @@ def seek_from_pixels(
 def seek_from_pools(
     make_planes: Callable[[], Planes], bandwidths: Bandwidths, with_offsets: bool, workers: Workers
 ) -> PixelModes:
-    """The planes are made twice, so that the rounds can have their memory."""
-    pools = pool_pixels(make_planes(), bandwidths, True, workers)
-    spatial = len(bandwidths.aspect)
-    bands = len(pools.table) - 1 - spatial
-    is_pool = pools.table[-1] > 0
-    if not is_pool.any():
+    """The planes and pools are made twice, so that the rounds can have their memory."""
+    cloud = _as_cloud(pool_pixels(make_planes(), bandwidths, True, workers), bandwidths)
+    if not cloud.size:
         return seek_from_pixels(make_planes(), bandwidths, with_offsets, workers)
-    cloud = Cloud.empty(spatial + bands, int(np.count_nonzero(is_pool)), np.float32)
-    for row, scale in enumerate([*bandwidths.aspect, *[1] * bands, 1]):
-        np.multiply(pools.table[row][is_pool], scale, out=cloud.table[row, : cloud.size])
     found = _run(cloud, bandwidths, True, workers)
+    found = replace(found, cloud=found.cloud.trimmed())
     del cloud
 
-    modes = PoolModes.zeros(pools, bands, with_offsets)
+    planes = make_planes()
+    pools = pool_pixels(planes, bandwidths, True, workers)
+    is_pool = pools.table[-1] > 0
+    modes = PoolModes.zeros(pools, planes.bands, with_offsets)
     for band, colours in enumerate(modes.colours):
-        colours[is_pool] = found.cloud.table[spatial + band].take(found.owners)
+        colours[is_pool] = found.cloud.table[len(planes.size) + band].take(found.owners)
     if with_offsets:
         modes.steps[:] = found.rounds
         for axis, step in enumerate(bandwidths.aspect):
             ends = found.cloud.table[axis].take(found.owners)
             modes.offsets[axis][is_pool] = ends - pools.table[axis][is_pool] * step
-    planes = make_planes()
     return _with_counts(
         follow_pools(planes, whole(planes.size), pools, modes, bandwidths, workers), found
     )
+
+
+def _as_cloud(pools: Pools, bandwidths: Bandwidths) -> Cloud:
+    is_pool = pools.table[-1] > 0
+    cloud = Cloud.empty(len(pools.table) - 1, int(np.count_nonzero(is_pool)), np.float32)
+    for row, values in enumerate(pools.table):
+        cloud.table[row, : cloud.size] = values[is_pool]
+    for axis, step in enumerate(bandwidths.aspect):
+        cloud.table[axis] *= step
+    return cloud
 
 
 def _run(cloud: Cloud, bandwidths: Bandwidths, are_pools: bool, workers: Workers) -> Converged:
