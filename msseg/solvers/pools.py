@@ -39,7 +39,6 @@ START_RADII = 0.8, 0.8  # Pools that are only starting points can be coarser.
 RADIUS_PER_DEVIATION = 2  # for a cell of one pixel; it falls with the fourth root of the pixels
 SMALL_CELL = 4  # in pixels: narrower cells save too little, unless the window is tiny too
 CELLS_PER_HS = 4
-MOST_CELLS_PER_HS = 6  # In very wide windows, finer cells keep the error from growing.
 # A pool's position is rounded, so that a float32 holds it exactly wherever a crop starts.
 POSITIONS_PER_PIXEL = np.float32(4)
 LONGEST_SIDE = int(2**24 / POSITIONS_PER_PIXEL)
@@ -67,8 +66,7 @@ class Radii(NamedTuple):
 
 def cell_size(bandwidths: Bandwidths) -> Size:
     hs = bandwidths.hs / bandwidths.solving.narrowing
-    usual = max(hs / CELLS_PER_HS, min(hs / 2, SMALL_CELL))
-    side = min(usual, SMALL_CELL + hs / MOST_CELLS_PER_HS)
+    side = max(hs / CELLS_PER_HS, min(hs / 2, SMALL_CELL))
     return tuple(max(round(side / step), 1) for step in bandwidths.aspect)
 
 
