@@ -87,7 +87,10 @@ def test_a_terminal_shows_progress(cli):
     assert Path("out.png").exists()
 
 
-@pytest.mark.parametrize("line", ["filter in.png -o o.png", "segment in.png --table t.csv"])
+@pytest.mark.parametrize(
+    "line",
+    ["filter in.png -o o.png", "segment in.png -o o.png --table t.csv"],
+)
 def test_a_plain_run_imports_no_heavy_library(line, cli):
     cli(line)  # Compiling would import more.
     command = [sys.executable, "-X", "importtime", "-m", "msseg", *line.split(), "-f"]
