@@ -92,19 +92,21 @@ class Workers:
         waiting = collections.deque(enumerate(pieces))
         results: dict[int, Result] = {}
 
-        def work(taken: tuple[int, Piece] | None = None) -> None:
+        def work(taken: tuple[int, Piece] | None) -> None:
             try:
-                while taken := taken or _take(waiting):
-                    results[taken[0]] = job(taken[1])
-                    taken = None
+                while taken:
+                    number, piece = taken
+                    results[number] = job(piece)
                     if progress:
                         self.report(len(results) / len(pieces))
+                    taken = _take(waiting)
             finally:
                 waiting.clear()  # After an error or Ctrl-C, the other threads stop too.
 
         first = _take(waiting)
         helpers = [
-            _pool(self.count - 1).submit(work) for _ in range(min(self.count, len(pieces)) - 1)
+            _pool(self.count - 1).submit(lambda: work(_take(waiting)))
+            for _ in range(min(self.count, len(pieces)) - 1)
         ]
         work(first)
         for helper in helpers:

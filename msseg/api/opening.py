@@ -17,8 +17,9 @@ from msseg.files.read.bands import open_bands
 from msseg.files.read.images import open_image
 from msseg.files.read.masks import chosen_boxes, open_mask, skipping_outside
 from msseg.files.read.unpacking import unpacked
+from msseg.files.reading import Reading
 from msseg.files.safety.staging import Stage, writing
-from msseg.files.source import Reading, Source
+from msseg.files.source import Source
 from msseg.files.views import with_view
 from msseg.grid.layout import Layout
 from msseg.scene import require_size

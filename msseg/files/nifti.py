@@ -12,7 +12,8 @@ from msseg.errors import InputError
 from msseg.extras import load_extra
 from msseg.files.nifti_grids import match_grid, move_to_plane
 from msseg.files.read.arrays import Stored, read_array
-from msseg.files.source import Metadata, Reading, Source
+from msseg.files.reading import Reading
+from msseg.files.source import Metadata, Source
 from msseg.files.stacks import plane_of
 from msseg.grid.boxes import in_three
 from msseg.units import METRES, Spacing, length_unit
@@ -121,10 +122,11 @@ def _header(source: Source, shape: list[int]) -> Any:
     nibabel = _nibabel()
     metadata = source.metadata
     kept = metadata.nifti_header
-    kind = nibabel.Nifti1Header if max(shape) < 2**15 else nibabel.Nifti2Header
-    header = _parsed(kept) if kept else kind()
     if kept:
+        header = _parsed(kept)
         move_to_plane(header, metadata.plane)
+    else:
+        header = nibabel.Nifti1Header() if max(shape) < 2**15 else nibabel.Nifti2Header()
     old_zooms = header["pixdim"].copy()
     header.set_data_shape(shape)
     header["pixdim"] = old_zooms

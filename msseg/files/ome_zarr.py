@@ -11,7 +11,8 @@ from msseg.axes import axes_of, from_standard
 from msseg.errors import InputError
 from msseg.extras import load_extra
 from msseg.files.read.arrays import Stored, read_array
-from msseg.files.source import Metadata, Reading, Source, band_names
+from msseg.files.reading import Reading
+from msseg.files.source import Metadata, Source, band_names
 from msseg.grid.boxes import Blocks, Box
 from msseg.units import Spacing
 from msseg.workers import Streams

@@ -1,7 +1,6 @@
 """Functions that only kernels call need no machine code of their own.
 
 numba would optimise and assemble each of them, and then do so again for the copy in every caller.
-That was a quarter of the time of a first run.
 """
 
 from typing import Any

@@ -16,7 +16,8 @@ from msseg.files.formats import TIFF
 from msseg.files.read import warping
 from msseg.files.read.bands import open_bands
 from msseg.files.read.kept_tiles import KeptTiles
-from msseg.files.source import Picture, Reading
+from msseg.files.reading import Reading
+from msseg.files.source import Picture
 from msseg.files.views import with_view
 from msseg.files.write.images import write_image
 from msseg.grid.boxes import Blocks

@@ -8,7 +8,7 @@ from geotiffs import assert_tiles_change_nothing, read_image
 from PIL import Image
 from scenes import GREY, RGB, TRUTH, photograph, same_partition, texture
 
-from msseg.files.source import Reading
+from msseg.files.reading import Reading
 from msseg.files.write import tiff as tiff_writing
 
 RAMP = np.arange(256, dtype=np.uint8)

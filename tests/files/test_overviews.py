@@ -6,7 +6,7 @@ import rasterio
 from geotiffs import read_image, save
 
 import msseg
-from msseg.files.source import Reading
+from msseg.files.reading import Reading
 from msseg.files.write import tiff
 from msseg.workers import Workers
 

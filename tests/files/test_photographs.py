@@ -17,7 +17,7 @@ from scenes import GREY, HOLE, RGB, TRUTH, photograph, same_partition
 
 from msseg.features.profiles import to_srgb
 from msseg.features.space import Space
-from msseg.files.source import Reading
+from msseg.files.reading import Reading
 
 ADOBE = imagecodecs.cms_profile("adobergb")
 PRO_PHOTO = imagecodecs.cms_profile(

@@ -10,7 +10,7 @@ from geotiffs import read_image
 from PIL import Image
 from scenes import GREY, HOLE, RGB, TRUTH, same_partition, texture
 
-from msseg.files.source import Reading
+from msseg.files.reading import Reading
 
 DEEP = RGB.astype(np.uint16) * 200 + 7
 ALPHA = np.where(HOLE, 0, 255).astype(np.uint8)

@@ -11,7 +11,8 @@ from msseg.arrays import ALL, Array
 from msseg.axes import leading_axes, to_standard
 from msseg.errors import InputError
 from msseg.files.magic import decoding
-from msseg.files.source import Metadata, Picture, Reading, Source
+from msseg.files.reading import Reading
+from msseg.files.source import Metadata, Picture, Source
 from msseg.files.stacks import plane_of
 from msseg.scene import as_pixels
 

@@ -14,7 +14,8 @@ import numpy as np
 from msseg.errors import InputError
 from msseg.files.formats import extension
 from msseg.files.read.images import open_image
-from msseg.files.source import BandItem, Held, Metadata, Picture, Reading, Source, band_names
+from msseg.files.reading import Reading
+from msseg.files.source import BandItem, Held, Metadata, Picture, Source, band_names
 from msseg.files.tiff_tags import COLOUR_ROLE
 from msseg.scene import require_size
 from msseg.settings import MAX_PIXELS, MAX_TILED_PIXELS

@@ -11,7 +11,8 @@ from msseg.arrays import Array
 from msseg.errors import InputError
 from msseg.files.magic import vector_format
 from msseg.files.read.images import open_beside
-from msseg.files.source import Reading, Source
+from msseg.files.reading import Reading
+from msseg.files.source import Source
 from msseg.files.stacks import frames_of
 from msseg.grid.boxes import Box
 from msseg.scene import require_size

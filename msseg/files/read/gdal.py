@@ -16,7 +16,8 @@ from msseg.extras import load_extra
 from msseg.files.magic import decoding, is_unicode
 from msseg.files.read.kept_tiles import KeptTiles
 from msseg.files.read.samples import Encoding, interpret
-from msseg.files.source import BandItem, Metadata, Picture, Reading, Source
+from msseg.files.reading import Reading
+from msseg.files.source import BandItem, Metadata, Picture, Source
 from msseg.files.tiff_tags import COLOUR_ROLE, COLOURS, read_tags
 from msseg.files.vrt import local_parts
 from msseg.grid.boxes import Blocks

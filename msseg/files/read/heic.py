@@ -8,7 +8,8 @@ import numpy as np
 from msseg.extras import load_extra
 from msseg.features.profiles import profile_with
 from msseg.files.read.colour import rgb_profile
-from msseg.files.source import Metadata, Picture, Reading, Source
+from msseg.files.reading import Reading
+from msseg.files.source import Metadata, Picture, Source
 
 # The red, green and blue (x, y) of the wide gamuts that a file may name by number: ITU-T H.273.
 PRIMARIES = {

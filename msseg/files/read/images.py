@@ -23,7 +23,8 @@ from msseg.files.magic import (
 )
 from msseg.files.read.arrays import read_npy
 from msseg.files.read.sidecars import mask_beside, metadata_beside
-from msseg.files.source import Held, Picture, Reading, Source
+from msseg.files.reading import Reading
+from msseg.files.source import Held, Picture, Source
 from msseg.files.stacks import plane_of
 from msseg.wording import dimensions
 

@@ -10,7 +10,8 @@ from msseg.arrays import Mask
 from msseg.errors import InputError
 from msseg.files.magic import decoding, vector_format
 from msseg.files.read.images import read_mask, require_same_size
-from msseg.files.source import Picture, Reading, Source
+from msseg.files.reading import Reading
+from msseg.files.source import Picture, Source
 from msseg.grid.boxes import Blocks, Box, bounded, intersection, size_of, whole, within
 from msseg.workers import spans
 

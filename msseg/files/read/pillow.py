@@ -13,7 +13,8 @@ from msseg.features.space import rounded
 from msseg.files.read.animations import read_animation
 from msseg.files.read.colour import rgb_profile, to_grey_or_rgb
 from msseg.files.read.wholeness import require_whole_jpeg, require_whole_png
-from msseg.files.source import INCH, Metadata, Picture, Reading, Source
+from msseg.files.reading import Reading
+from msseg.files.source import INCH, Metadata, Picture, Source
 
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF")
 ANIMATED = ("GIF", "PNG", "WEBP")

@@ -18,7 +18,8 @@ from msseg.files.read.samples import Encoding, interpret
 from msseg.files.read.tiff_stacks import as_one_series, read_stack
 from msseg.files.read.tiff_windows import have_own_tags, part_size, read_window
 from msseg.files.read.wholeness import CUT_SHORT
-from msseg.files.source import Picture, Reading, Source
+from msseg.files.reading import Reading
+from msseg.files.source import Picture, Source
 from msseg.files.tiff_tags import read_metadata
 from msseg.workers import Workers
 

@@ -14,7 +14,8 @@ from msseg.errors import InputError
 from msseg.files.read.arrays import Mapped, Stored, read_array
 from msseg.files.read.samples import Encoding, interpret
 from msseg.files.read.tiff_windows import have_own_tags, read_window
-from msseg.files.source import Reading, Source
+from msseg.files.reading import Reading
+from msseg.files.source import Source
 from msseg.files.tiff_tags import read_metadata
 from msseg.workers import Workers
 

@@ -28,6 +28,7 @@ FEATURES_START = b'"features": ['
 FEATURE = (
     b'{"type":"Feature","properties":{%s},"geometry":{"type":"Polygon","coordinates":[[[%s]]]}}'
 )
+FEW_DECIMALS = 3  # millimetres, or thousandths of a pixel
 BETWEEN_VERTICES = "],["
 VERTICES_AT_ONCE = 2**15  # GDAL and GEOS take about 100 bytes for each
 
@@ -118,7 +119,8 @@ def _json_rings(polygons: Outlines) -> Iterator[bytes]:
     """Each ring's vertices, exactly, and without the brackets at its two ends."""
     vertices, offsets, _ = polygons
     # Pixels and most grids in metres have short numbers, which we print four times as fast as GEOS.
-    if np.abs(vertices).max() < 10 ** (MOST_DIGITS - 3) and (vertices.round(3) == vertices).all():
+    is_small = np.abs(vertices).max() < 10 ** (MOST_DIGITS - FEW_DECIMALS)
+    if is_small and (vertices.round(FEW_DECIMALS) == vertices).all():
         text, starts = format_rows(vertices, [",", BETWEEN_VERTICES], digits=MOST_DIGITS)
         for start, stop in itertools.pairwise(starts[offsets].tolist()):
             yield text[start : stop - len(BETWEEN_VERTICES)]

@@ -78,9 +78,8 @@ def output_format(kind: str, form: Format | None, source: Source) -> Format:
     if form in (NIFTI, ZARR):
         load_extra("nibabel" if form == NIFTI else "zarr", "stacks", form.name)
     if is_stack and kind in (*NUMBERED, "boundaries") and form not in HOLD_STACKS:
-        raise OutputError(
-            f"{form.name} cannot hold a stack of {kind.replace('_map', 'es')}: use .tif"
-        )
+        what = "classes" if kind == "class_map" else kind
+        raise OutputError(f"{form.name} cannot hold a stack of {what}: use .tif")
     is_coloured = kind == "overlay" or (kind != "boundaries" and source.bands > 1)
     if form == PGM and is_coloured:
         raise OutputError("PGM holds only grey: use .ppm or .png")

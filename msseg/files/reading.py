@@ -1,0 +1,61 @@
+"""What a reader is told besides the file: the user's choices, and the limits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from msseg.axes import axes_of
+from msseg.errors import InputError
+from msseg.files.source import Metadata, Source
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a file."""
+
+    page: int | None = None
+    bands: tuple[int, ...] | None = None
+    nodata: float | None = None
+    axes: str | None = None
+    takes_stacks: bool = False  # If not, a file of several images needs `page`.
+    threads: int = 1
+    # Told a frame's shape and type in the header, whether the file can be read by windows, and any
+    # number of frames. It answers whether it should be, or raises to refuse the file.
+    admit: Callable[..., bool] = lambda *_: False
+    # Given an image whose windows are slow, and its bytes a pixel, it may return a quicker copy.
+    unpack: Callable[[Source, int], Source] = lambda source, _: source
+    values_only: bool = False  # as for a mask: the stored values, whatever colours show them
+    sidecar: Metadata | None = None  # what GDAL finds with the files beside the image
+    partner: Source | None = None  # the image whose mask, labels or other band this is
+
+    def array_axes(self, shape: tuple[int, ...]) -> str:
+        """Of an array that does not name them. One with its partner's shape has the same axes."""
+        if self.partner and not self.axes:
+            standard = self.partner.metadata.leading + "yx"
+            stored = (self.partner.metadata.array_axes or standard).replace("c", "")
+            lengths = dict(zip(standard, self.partner.size, strict=True))
+            if shape == tuple(lengths.get(axis) for axis in stored):
+                return stored
+        return axes_of(shape, self.axes, "--axes")
+
+    def amend(self, metadata: Metadata) -> Metadata:
+        """A sidecar overrides the file, and the user overrides both."""
+        if beside := self.sidecar:
+            metadata = replace(
+                metadata,
+                geotags=beside.geotags or metadata.geotags,
+                band_items=beside.band_items or metadata.band_items,
+                measured=beside.measured or metadata.measured,
+                nodata=metadata.nodata if beside.nodata is None else beside.nodata,
+            )
+        return metadata if self.nodata is None else replace(metadata, nodata=self.nodata)
+
+    def orientation(self, stored: int) -> int:
+        """A world file places the pixels as they are stored."""
+        return 1 if self.sidecar and self.sidecar.geotags else stored
+
+    def page_index(self, count: int) -> int:
+        if self.page is None and count > 1:
+            raise InputError(f"the file holds {count} images: choose one with --page 1 to {count}")
+        if (self.page or 1) > count:
+            raise InputError(f"there is no page {self.page}: the file holds {count}")
+        return (self.page or 1) - 1
