@@ -124,7 +124,7 @@ def _header(source: Source, shape: list[int]) -> Any:
     kept = metadata.nifti_header
     if kept:
         header = _parsed(kept)
-        move_to_plane(header, metadata.plane)
+        move_to_plane(header, round(metadata.origin[0]))
     else:
         header = nibabel.Nifti1Header() if max(shape) < 2**15 else nibabel.Nifti2Header()
     old_zooms = header["pixdim"].copy()

@@ -10,9 +10,10 @@ from msseg.arrays import ALL, Array
 from msseg.axes import axes_of, from_standard
 from msseg.errors import InputError
 from msseg.extras import load_extra
+from msseg.files.band_facts import with_facts
 from msseg.files.read.arrays import Stored, read_array
 from msseg.files.reading import Reading
-from msseg.files.source import Metadata, Source, band_names
+from msseg.files.source import Metadata, Source
 from msseg.grid.boxes import Blocks, Box
 from msseg.units import Spacing
 from msseg.workers import Streams
@@ -99,7 +100,7 @@ def _described(path: Path, ome: dict[str, Any], given: str | None) -> tuple[Path
         spacing=Spacing.in_units([steps[a] for a in "zyx" if a != "z" or lengths.get(a, 1) > 1]),
         origin=tuple(origin.get(axis, 0.0) for axis in "zyx"),
         frame_seconds=float(interval) * SECONDS[time_unit] if time_unit in SECONDS else None,
-        band_items=band_names([channel.get("label", "") for channel in channels]),
+        bands=with_facts((), name=[channel.get("label") for channel in channels]),
         measured=not is_picture,
         has_channels=lengths.get("c", 1) > 1 and not is_picture,
     )

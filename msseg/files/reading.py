@@ -43,7 +43,7 @@ class Reading:
             metadata = replace(
                 metadata,
                 geotags=beside.geotags or metadata.geotags,
-                band_items=beside.band_items or metadata.band_items,
+                bands=beside.bands or metadata.bands,
                 measured=beside.measured or metadata.measured,
                 nodata=metadata.nodata if beside.nodata is None else beside.nodata,
             )

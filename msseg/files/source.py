@@ -3,13 +3,13 @@
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from html import escape, unescape
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from msseg.arrays import Array, Mask
 from msseg.errors import InputError
+from msseg.files.band_facts import Band, printable
 from msseg.files.spacing import ground_spacing
 from msseg.grid.boxes import Box, Size, bounded, intersection, size_of, within
 from msseg.grid.layout import Layout
@@ -24,22 +24,6 @@ INCH, CENTIMETRE = 2, 3  # TIFF's resolution units
 IMAGEJ, OME = "ImageJ", "OME"  # the ways in which a microscope's TIFF describes itself
 
 
-class BandItem(NamedTuple):
-    """A band's name, colour, scale or offset, as GDAL keeps them."""
-
-    band: int  # from 0
-    role: str
-    text: str  # escaped for XML twice, as GDAL does
-
-
-def band_names(names: Sequence[str]) -> tuple[BandItem, ...]:
-    return tuple(
-        BandItem(n, "description", escape(escape(name, quote=False), quote=False))
-        for n, name in enumerate(names)
-        if name
-    )
-
-
 class Animation(NamedTuple):
     milliseconds: tuple[float, ...]  # for each frame
     plays: int  # 0 for no end
@@ -48,20 +32,21 @@ class Animation(NamedTuple):
 @dataclass(frozen=True)
 class Metadata:
     leading: str = ""  # the axes before the rows: "z", "t" or "tz"
+    # The leading axes, with their lengths, of the stack that this plane is a page of
+    stack: tuple[tuple[str, int], ...] = ()
     array_axes: str | None = None  # the order of a .npy file's axes, if the user named it
     spacing: Spacing | None = None  # A map's is in its geotags, unless the user gave another.
     frame_seconds: float | None = None
     animation: Animation | None = None
-    nifti_header: bytes | None = None
-    plane: int = 0  # which one of its volume a lone plane is
-    origin: tuple[float, ...] = ()  # an OME-Zarr's first pixel along Z, Y and X, in pixels
+    # How far the first pixel lies from the zero of the stage or scanner, in pixels along Z, Y and X
+    origin: tuple[float, ...] = (0.0, 0.0, 0.0)
+    nifti_header: bytes | None = None  # for the directions of the axes in the scanner
     holds_labels: bool = False
     nodata: float | None = None
     resolution: Resolution | None = None
     geotags: tuple[Tag, ...] = ()
     profile: bytes | None = None  # the ICC profile of RGB pixels that are not sRGB
-    band_items: tuple[BandItem, ...] = ()
-    colour_tables: tuple[Array, ...] = ()  # in which ImageJ shows each channel
+    bands: tuple[Band, ...] = ()  # It may end early: see `each_band`.
     dialect: str | None = None  # IMAGEJ or OME
     has_channels: bool = False  # The bands are a microscope's channels, stored as pages.
     band_numbers: tuple[int, ...] | None = None  # in the file, if only some were chosen
@@ -70,10 +55,27 @@ class Metadata:
     is_tiff: bool = False
     view: View = USUAL_VIEW
 
-    def names(self, bands: int, role: str = "description") -> list[str]:
+    def each_band(self, count: int) -> list[Band]:
+        return [*self.bands, *[Band()] * count][:count]
+
+    def names(self, count: int) -> list[str]:
         """Empty for a band that has none."""
-        named = {item.band: item.text for item in self.band_items if item.role == role}
-        return [unescape(unescape(named.get(band, ""))) for band in range(bands)]
+        return [printable(band.name) for band in self.each_band(count)]
+
+    def placement(self) -> "Metadata":
+        """What holds for any image on the same grid."""
+        return Metadata(
+            leading=self.leading,
+            array_axes=self.array_axes,
+            spacing=self.spacing,
+            frame_seconds=self.frame_seconds,
+            animation=self.animation,
+            origin=self.origin,
+            nifti_header=self.nifti_header,
+            resolution=self.resolution,
+            geotags=self.geotags,
+            dialect=self.dialect,
+        )
 
     @property
     def dpi(self) -> tuple[float, float] | None:
@@ -269,18 +271,12 @@ class Source:
                 picture = Picture(picture.samples, None, picture.mask)
             return replace(picture, pixels=picture.pixels[..., [n - 1 for n in numbers]])
 
-        old, tables = self.metadata, self.metadata.colour_tables
-        items = tuple(
-            item._replace(band=band)
-            for band, number in enumerate(numbers)
-            for item in old.band_items
-            if item.band == number - 1
-        )
+        old = self.metadata
+        described = old.each_band(available)
         metadata = replace(
             old,
             band_numbers=numbers,
-            band_items=items,
-            colour_tables=tuple(tables[n - 1] for n in numbers if n <= len(tables)),
+            bands=tuple(described[number - 1] for number in numbers),
             profile=old.profile if numbers == (1, 2, 3) else None,
         )
         return replace(self, window=window, metadata=metadata)

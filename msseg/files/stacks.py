@@ -35,7 +35,8 @@ def _first_axis_at(source: Source, index: int) -> Source:
         mask = _first_axis_at(mask, index)
     metadata = replace(source.metadata, leading=source.metadata.leading[1:])
     if source.metadata.leading == "z":
-        metadata = replace(metadata, plane=index)
+        plane, row, column = metadata.origin
+        metadata = replace(metadata, origin=(plane + index, row, column))
     window = functools.partial(_window_at, source, index)
     return Source(source.size[1:], window, metadata, mask)
 

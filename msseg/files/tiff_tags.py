@@ -9,15 +9,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from msseg.files.band_facts import from_gdal_items, with_facts
 from msseg.files.source import (
     CENTIMETRE,
     IMAGEJ,
     INCH,
     OME,
-    BandItem,
     Metadata,
     Tag,
-    band_names,
     checked_resolution,
     resolution_of,
 )
@@ -26,7 +25,6 @@ from msseg.units import Spacing, length_unit
 # Pixel scale, tie points, transform, the three GeoKey tags, and RPCs.
 GEOTAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 GDAL_METADATA, GDAL_NODATA = 42112, 42113
-COLOUR_ROLE, COLOURS = "colorinterp", ("Red", "Green", "Blue")  # how GDAL marks a band's colour
 FINEST_PRINT = 2000  # pixels per centimetre. Only a microscope's resolution is finer.
 SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600}
 
@@ -35,19 +33,12 @@ def read_tags(page: Any) -> Metadata:
     """What the page's own tags hold."""
     geotags = tuple(_copy(page.tags[code]) for code in GEOTAGS if code in page.tags)
     nodata = page.tags.valueof(GDAL_NODATA)
-    items = re.findall(
-        r'sample="(\d+)" role="(\w+)">(.*?)</Item>', page.tags.valueof(GDAL_METADATA, "")
-    )
     across, down = page.resolution if "XResolution" in page.tags else (0, 0)
     return Metadata(
         nodata=float(nodata.replace(",", ".")) if nodata else None,
         resolution=checked_resolution(across, down, int(page.resolutionunit)),
         geotags=geotags,
-        band_items=tuple(
-            BandItem(int(band), role, text)
-            for band, role, text in items
-            if role != COLOUR_ROLE or text in COLOURS
-        ),
+        bands=from_gdal_items(page.tags.valueof(GDAL_METADATA, "")),
         measured=bool(geotags) and page.bitspersample > 8,
         is_tiff=True,
     )
@@ -99,7 +90,7 @@ def _with_ome(metadata: Metadata, tiff: Any, series: Any, is_volume: bool) -> Me
     return replace(
         _with_sizes(metadata, [*[deep] * is_volume, down if down[0] else across, across]),
         frame_seconds=float(pixels.get("TimeIncrement", 0)) * seconds or None,
-        band_items=band_names(names) if "S" not in series.axes else (),
+        bands=with_facts(metadata.bands, name=names if "S" not in series.axes else ()),
         dialect=OME,
     )
 
@@ -130,8 +121,11 @@ def _with_imagej(
     return replace(
         metadata,
         frame_seconds=fields.get("finterval", 0) * seconds or None,
-        band_items=band_names(_channel_labels(fields, series)),
-        colour_tables=tuple(np.reshape(tables, (-1, 3, 256)).astype(np.uint8)),
+        bands=with_facts(
+            metadata.bands,
+            name=_channel_labels(fields, series),
+            colours=map(bytes, np.reshape(tables, (-1, 3 * 256)).astype(np.uint8)),
+        ),
         dialect=IMAGEJ,
     )
 

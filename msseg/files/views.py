@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from msseg.errors import InputError
 from msseg.files.source import Source
-from msseg.files.tiff_tags import COLOUR_ROLE
 from msseg.render import View
 
 # Land is dark beside clouds, snow and sand, which set the white level.
@@ -44,8 +43,8 @@ def _colour_bands(source: Source) -> tuple[int, ...] | None:
     metadata = source.metadata
     if metadata.band_numbers and source.bands == 3:
         return None  # Whoever chose three bands chose their order too.
-    for role in "description", COLOUR_ROLE:
-        names = metadata.names(source.bands, role)
+    primaries = [band.primary for band in metadata.each_band(source.bands)]
+    for names in metadata.names(source.bands), primaries:
         live = [band for band in range(source.bands) if band not in metadata.dead_bands]
         for patterns in COLOUR_NAMES:
             found = [[band for band in live if re.search(p, names[band])] for p in patterns]

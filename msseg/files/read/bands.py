@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from msseg.errors import InputError
+from msseg.files.band_facts import Band
 from msseg.files.formats import extension
 from msseg.files.read.images import open_image
 from msseg.files.reading import Reading
-from msseg.files.source import BandItem, Held, Metadata, Picture, Source, band_names
-from msseg.files.tiff_tags import COLOUR_ROLE
+from msseg.files.source import Held, Metadata, Picture, Source
 from msseg.scene import require_size
 from msseg.settings import MAX_PIXELS, MAX_TILED_PIXELS
 from msseg.wording import dimensions
@@ -49,11 +49,12 @@ def open_bands(names: Sequence[str], reading: Reading) -> Source:
     by_windows = reading.admit(shape, dtype, has_windows, base.layout.frames or 1)
     threads = 1 if by_windows else reading.threads
     metadata = Metadata(
+        stack=base.metadata.stack,
         spacing=base.metadata.spacing,
         resolution=base.metadata.resolution,
         geotags=base.metadata.geotags,
         nodata=np.nan if dtype.kind == "f" else None,
-        band_items=_band_items(files, bands),
+        bands=tuple(_named_band(name, files[name], band) for name, band in bands),
         band_numbers=reading.bands,
         # Three bands of a map may be a picture's colours, as they would be in one file.
         measured=not base.metadata.geotags or dtype.itemsize > 1,
@@ -145,15 +146,8 @@ def _on_grid(part: Source, base: Source, base_name: str) -> Source:
     return warped(part, grid, "bilinear", base_name)
 
 
-def _band_items(files: dict[str, Source], bands: list[tuple[str, int]]) -> tuple[BandItem, ...]:
-    """Each band is named after its file, and keeps its scale and offset."""
-    names = []
-    kept = []
-    for place, (name, band) in enumerate(bands):
-        stem = Path(name).name.removesuffix(extension(name))
-        stem = "".join(letter if letter.isprintable() else "\ufffd" for letter in stem)
-        names.append(stem if files[name].bands == 1 else f"{stem} {band + 1}")
-        for item in files[name].metadata.band_items:
-            if item.band == band and item.role not in ("description", COLOUR_ROLE):
-                kept.append(item._replace(band=place))
-    return *band_names(names), *kept
+def _named_band(name: str, file: Source, band: int) -> Band:
+    """It is named after its file, and keeps its calibration and the colours that show it."""
+    stem = Path(name).name.removesuffix(extension(name))
+    own = file.metadata.each_band(file.bands)[band]
+    return replace(own, name=stem if file.bands == 1 else f"{stem} {band + 1}", primary="")

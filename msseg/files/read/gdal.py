@@ -13,12 +13,13 @@ import numpy as np
 
 from msseg.errors import InputError
 from msseg.extras import load_extra
+from msseg.files.band_facts import PRIMARIES, with_facts
 from msseg.files.magic import decoding, is_unicode
 from msseg.files.read.kept_tiles import KeptTiles
 from msseg.files.read.samples import Encoding, interpret
 from msseg.files.reading import Reading
-from msseg.files.source import BandItem, Metadata, Picture, Source
-from msseg.files.tiff_tags import COLOUR_ROLE, COLOURS, read_tags
+from msseg.files.source import Metadata, Picture, Source
+from msseg.files.tiff_tags import read_tags
 from msseg.files.vrt import local_parts
 from msseg.grid.boxes import Blocks
 from msseg.scene import equals_nodata
@@ -119,7 +120,6 @@ def _describe(dataset: Any, values_only: bool) -> tuple[Encoding, Metadata]:
             metadata = read_tags(page)
     names = [meaning.name for meaning in dataset.colorinterp]
     if names[:3] != ["red", "green", "blue"]:  # which would be shown anyway
-        colours = (BandItem(band, COLOUR_ROLE, name.title()) for band, name in enumerate(names))
-        items = (item for item in colours if item.text in COLOURS)
-        metadata = replace(metadata, band_items=(*metadata.band_items, *items))
+        primaries = [name if name in PRIMARIES else None for name in names]
+        metadata = replace(metadata, bands=with_facts(metadata.bands, primary=primaries))
     return replace(encoding, alpha=names.index("alpha") if "alpha" in names else None), metadata

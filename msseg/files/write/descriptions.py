@@ -65,8 +65,9 @@ def describe(
             return options | {"description": description, "metadata": None}
         if any(names):
             fields["Labels"] = names * source.layout.planes
-        if "C" in axes and len(metadata.colour_tables) == source.bands:
-            fields["LUTs"] = list(metadata.colour_tables)
+        bands = metadata.each_band(source.bands)
+        if "C" in axes and all(band.colours for band in bands):
+            fields["LUTs"] = [band.colour_table for band in bands]
     return options | {"metadata": fields if dialect or fields else None}
 
 

@@ -10,7 +10,7 @@ from msseg.arrays import Array
 from msseg.errors import OutputError
 from msseg.features.space import Space, rounded
 from msseg.files.formats import PNG, Format
-from msseg.files.source import Metadata, Picture, Source, opaque
+from msseg.files.source import Picture, Source, opaque
 from msseg.grid.boxes import Box, bounded, grown
 from msseg.regions.label_map import LabelMap
 from msseg.regions.statistics import Statistics
@@ -113,7 +113,7 @@ def preview(
         alpha = np.full(display.shape[:-1], 255, np.uint8)
         return Picture(display, alpha if scene.valid is None else alpha * scene.valid)
 
-    return Source(source.size, window, _placement(source))
+    return Source(source.size, window, source.metadata.placement())
 
 
 def label_image(source: Source, regions: LabelMap, form: Format) -> Source:
@@ -127,7 +127,9 @@ def label_image(source: Source, regions: LabelMap, form: Format) -> Source:
     def window(*box: slice) -> Picture:
         return Picture(regions.window(*box)[..., None].astype(dtype))
 
-    metadata = replace(_placement(source), nodata=None if form == PNG else 0, holds_labels=True)
+    metadata = replace(
+        source.metadata.placement(), nodata=None if form == PNG else 0, holds_labels=True
+    )
     return Source(source.size, window, metadata)
 
 
@@ -139,22 +141,4 @@ def boundary_image(source: Source, levels_of: Callable[[slice], Array], form: Fo
         levels = levels_of(rows)[:, columns, None] * opaque(dtype)
         return Picture((np.ceil(levels) if form.types else levels).astype(dtype))
 
-    return Source(source.size, window, _placement(source))
-
-
-def _placement(source: Source) -> Metadata:
-    """What holds for any image on the source's grid."""
-    metadata = source.metadata
-    return Metadata(
-        leading=metadata.leading,
-        array_axes=metadata.array_axes,
-        spacing=metadata.spacing,
-        frame_seconds=metadata.frame_seconds,
-        animation=metadata.animation,
-        nifti_header=metadata.nifti_header,
-        plane=metadata.plane,
-        origin=metadata.origin,
-        resolution=metadata.resolution,
-        geotags=metadata.geotags,
-        dialect=metadata.dialect,
-    )
+    return Source(source.size, window, source.metadata.placement())

@@ -15,6 +15,7 @@ import tifffile
 
 from msseg.arrays import Array
 from msseg.features.space import limits
+from msseg.files.band_facts import to_gdal_items
 from msseg.files.source import IMAGEJ, OME, Metadata, Picture, Source, Tag
 from msseg.files.stacks import plane_of
 from msseg.files.tiff_tags import GDAL_METADATA, GDAL_NODATA
@@ -81,7 +82,7 @@ def write_tiff(path: Path, source: Source, workers: Streams) -> None:
     is_map = bool(metadata.geotags) and not (leading or is_paged or dialect)
     has_overviews = is_map and needs_overviews(source.size)
     compressor = _Compressor(source, dtype, part, is_tiled, has_predictor, has_overviews)
-    tags = [(*tag, True) for tag in _geotiff_tags(metadata, dtype)]
+    tags = [(*tag, True) for tag in _geotiff_tags(metadata, dtype, is_paged)]
     overviews = None
     with contextlib.ExitStack() as stack:
         if has_overviews:
@@ -166,16 +167,12 @@ class _Compressor:
         return bytes(imagecodecs.deflate_encode(data, level=1))
 
 
-def _geotiff_tags(metadata: Metadata, dtype: np.dtype) -> list[Tag]:
+def _geotiff_tags(metadata: Metadata, dtype: np.dtype, is_paged: bool) -> list[Tag]:
     tags = list(metadata.geotags)
     nodata = metadata.nodata
     lowest, highest = limits(dtype)
     if nodata is not None and (dtype.kind == "f" or lowest <= nodata <= highest):
         tags.append((GDAL_NODATA, 2, 0, f"{nodata:.17g}"))
-    items = "".join(
-        f'<Item name="{role.upper()}" sample="{band}" role="{role}">{text}</Item>'
-        for band, role, text in metadata.band_items
-    )
-    if items and not metadata.has_channels:
-        tags.append((GDAL_METADATA, 2, 0, f"<GDALMetadata>{items}</GDALMetadata>".encode()))
+    if items := to_gdal_items(metadata.bands, is_paged):
+        tags.append((GDAL_METADATA, 2, 0, items.encode()))
     return tags
