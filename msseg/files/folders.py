@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msseg.errors import SettingError
 from msseg.files import formats
-from msseg.files.sidecar_names import is_sidecar
+from msseg.files.sidecar_names import envi_headers, is_sidecar
 
 
 def list_folder(folder: str, recursive: bool) -> tuple[list[Path], list[Path]]:
@@ -14,7 +14,8 @@ def list_folder(folder: str, recursive: bool) -> tuple[list[Path], list[Path]]:
     images: list[Path] = []
     others: list[Path] = []
     for path in _walk(folder, recursive):
-        if formats.extension(path).lower() in formats.READABLE:
+        suffix = formats.extension(path).lower()
+        if suffix in formats.READABLE or (suffix in formats.RAW and envi_headers(path)):
             images.append(path)
         elif not is_sidecar(path.name):
             others.append(path)

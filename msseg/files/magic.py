@@ -13,7 +13,7 @@ from typing import BinaryIO
 import numpy as np
 
 from msseg.errors import InputError, MssegError
-from msseg.files.formats import GEOJSON, GEOPACKAGE, SHAPEFILE, Format
+from msseg.files.formats import GEOJSON, GEOPACKAGE, SHAPEFILE, TABLES, Format
 
 # How Pillow, tifffile, imagecodecs, rasterio and numpy report bad data.
 DAMAGE = (OSError, ValueError, RuntimeError, SyntaxError, EOFError)
@@ -21,31 +21,79 @@ TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 GZIP_MAGIC = b"\x1f\x8b"
 SHAPEFILE_MAGIC = b"\0\0\x27\x0a"
 NPY_MAGIC = b"\x93NUMPY"
+# The everyday formats, each with enough of its header to be found amid other data.
 IMAGE_MAGIC = re.compile(
-    rb"\x89PNG|\xff\xd8|GIF8|RIFF|BM....\0|P[1-6fF]\s+[\d#]|....ftyp", re.DOTALL
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM.{13}\0\0\0|P[1-6fF]\s+[\d#]", re.DOTALL
 )
+AVIF_MAGIC = re.compile(rb"....ftyp.{0,44}avi[fs]", re.DOTALL)
 HEIC_MAGIC = re.compile(rb"....ftyp(he[iv]|(mif1|msf1)(?!.{0,40}avi[fs]))", re.DOTALL)
-CONTAINERS = {b"CDF\1": "netCDF", b"CDF\2": "netCDF", b"CDF\5": "netCDF"}
-CONTAINERS |= {b"\x89HDF": "HDF5 or netCDF-4", b"\x0e\x03\x13\x01": "HDF4"}
-GDAL_DRIVERS = {
-    b"\0\0\0\x0cjP  ": "JP2OpenJPEG",
-    b"\xffO\xffQ": "JP2OpenJPEG",
-    b"<VRTDataset": "VRT",
+JPEG_2000_MAGIC = (b"\0\0\0\x0cjP  ", b"\xffO\xffQ")
+GEOJSON_MAGIC = re.compile(rb'\s*(\[\s*)?\{\s*["}]|\[\s*\]\s*$')
+
+_CONTAINER = (
+    "holds many arrays, and is not read: save one as a TIFF, with gdal_translate or Fiji, "
+    "or pass its array to msseg in Python"
+)
+_NOT_READ = "which is not read: save it as TIFF or PNG"
+# Sound files that are of no use to us, and what to say of each. The first that matches counts.
+OTHER_KINDS = {
+    rb"CDF[\x01\x02\x05]": f"netCDF {_CONTAINER}",
+    rb"\x89HDF": f"HDF5 or netCDF-4 {_CONTAINER}",
+    rb"\x0e\x03\x13\x01": f"HDF4 {_CONTAINER}",
+    rb"ENVI\s": "this is the header of an ENVI scene: name the file of data beside it",
+    rb"....ftypcrx|FUJIFILMCCD|IIRO|IIU\0": f"this is a camera's raw file, {_NOT_READ}",
+    rb"....ftypM4A|RIFF....WAVE|ID3|fLaC": "this is a sound recording, and not an image",
+    rb"....(ftyp|moov|mdat|wide)|RIFF....AVI |\x1aE\xdf\xa3|OggS|FLV\x01|\0\0\x01[\xb3\xba]": (
+        "this is a video, which is not read: save its frames as images, with ffmpeg for example"
+    ),
+    rb"ZISRAWFILE|\xda\xce\xbe\x0a|p\0\0\0....\*": (
+        "this is a microscope's own format (CZI, ND2 or LIF): save it as OME-TIFF, with Fiji"
+    ),
+    rb".{128}DICM": "this is DICOM, which is not read: save it as NIfTI or TIFF",
+    rb"%PDF": f"this is a PDF document, {_NOT_READ}",
+    rb".*<svg": f"this is an SVG drawing, {_NOT_READ}",
+    rb"8BPS": f"this is a Photoshop document, {_NOT_READ}",
+    rb"\xff\x0a|\0\0\0\x0cJXL ": f"this is JPEG XL, {_NOT_READ}",
+    rb"v/1\x01": f"this is OpenEXR, {_NOT_READ}",
+    rb"PK\x03\x04|\x1f\x8b": "this is an archive: unpack it",
 }
+
+
+def has_own_reader(file: BinaryIO) -> bool:
+    """Whether a file is an image or an array that is read without GDAL."""
+    start = file.read(256)
+    file.seek(0)
+    is_picture = any(magic.match(start) for magic in (IMAGE_MAGIC, AVIF_MAGIC, HEIC_MAGIC))
+    return is_picture or start.startswith((*TIFF_MAGIC, NPY_MAGIC)) or is_nifti(file)
+
+
+def other_kind(start: bytes) -> str | None:
+    """What to tell the user of a file that no reader takes."""
+    found = (words for magic, words in OTHER_KINDS.items() if re.match(magic, start, re.DOTALL))
+    return next(found, None)
 
 
 def holds_points(file: BinaryIO) -> bool:
     """Whether a file is a table or a flat array, rather than an image."""
     start = file.read(256)
-    refuse_containers(start)
-    is_image = bool(start.startswith(TIFF_MAGIC) or IMAGE_MAGIC.match(start) or gdal_driver(start))
     if start.startswith(NPY_MAGIC):
         file.seek(8)
-        is_image = len(np.lib.format.read_array_header_1_0(file)[0]) > 2
+        shape = np.lib.format.read_array_header_1_0(file)[0]
+        file.seek(0)
+        return len(shape) <= 2
     file.seek(0)
+    if has_own_reader(file) or start.startswith(JPEG_2000_MAGIC) or is_vrt(start):
+        return False
+    path = Path(str(getattr(file, "name", "")))
+    if path.suffix.lower() not in TABLES and os.path.isfile(path):
+        from msseg.files.read.gdal import driver_of
+
+        if driver_of(path) not in (None, "XYZ"):  # GDAL's name for a table of points on a grid
+            return False
     if start.startswith((b"PK\3\4", b"\xd0\xcf")):
         raise InputError("this is a workbook or an archive: save the table as CSV")
-    return not (is_image or is_nifti(file))
+    is_text = start.isascii() and b"\0" not in start  # A column may be named ID3, say.
+    return is_text or start.startswith(GZIP_MAGIC) or not other_kind(start)
 
 
 def is_nifti(file: BinaryIO) -> bool:
@@ -57,19 +105,8 @@ def is_nifti(file: BinaryIO) -> bool:
     return start[344:348] == b"n+1\0" or start[4:8] == b"n+2\0"
 
 
-def refuse_containers(start: bytes) -> None:
-    if name := CONTAINERS.get(start[:4]):
-        raise InputError(
-            f"{name} holds many arrays, and is not read: save one as a TIFF, with gdal_translate "
-            "or Fiji, or pass its array to msseg in Python"
-        )
-
-
-def gdal_driver(start: bytes) -> str | None:
-    """The driver for a file that only GDAL reads."""
-    if start.startswith(b"<?xml"):
-        start = start.partition(b"?>")[2].lstrip()
-    return next((name for magic, name in GDAL_DRIVERS.items() if start.startswith(magic)), None)
+def is_vrt(start: bytes) -> bool:
+    return start.lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith(b"<") and b"<VRTDataset" in start
 
 
 def vector_format(name: str) -> Format | None:
@@ -85,7 +122,7 @@ def vector_format(name: str) -> Format | None:
         return GEOPACKAGE
     if start.startswith(SHAPEFILE_MAGIC):
         return SHAPEFILE
-    return GEOJSON if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{") else None
+    return GEOJSON if GEOJSON_MAGIC.match(start.removeprefix(codecs.BOM_UTF8)) else None
 
 
 @contextlib.contextmanager

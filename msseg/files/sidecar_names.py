@@ -64,6 +64,11 @@ def world_files(image: Path) -> list[Path]:
     return existing(str(image.parent / image.stem), _world_suffixes(image.suffix))
 
 
+def envi_headers(data: Path) -> list[Path]:
+    """GDAL looks for the header of a.dat under the names a.hdr and a.dat.hdr."""
+    return existing(str(data.parent / data.stem), [".hdr", f"{data.suffix}.hdr"])
+
+
 def _is_shared(world: Path, written: list[Path]) -> bool:
     """Whether the world file also places an image that stays, as a.wld does a.png and a.jpg."""
     suffixes = [s for s in formats.READABLE if world.suffix.lower() in _world_suffixes(s)]

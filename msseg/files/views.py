@@ -15,6 +15,9 @@ COLOUR_NAMES = (
     [rf"(^|_)B0{number}(_\d+m)?$" for number in (4, 3, 2)],
     [rf"^L[CO]0?[89].*_B{number}$" for number in (4, 3, 2)],
 )
+# Without their zeros, Sentinel-2's names are also Landsat's. Only Sentinel-2 has a band 8A.
+SENTINEL_MARK = r"(^|_)B8A(_\d+m)?$"
+SHORT_SENTINEL_NAMES = [rf"(^|_)B{number}(_\d+m)?$" for number in (4, 3, 2)]
 
 
 def with_view(source: Source, show: tuple[int, ...] | None = None) -> Source:
@@ -46,7 +49,8 @@ def _colour_bands(source: Source) -> tuple[int, ...] | None:
     primaries = [band.primary for band in metadata.each_band(source.bands)]
     for names in metadata.names(source.bands), primaries:
         live = [band for band in range(source.bands) if band not in metadata.dead_bands]
-        for patterns in COLOUR_NAMES:
+        is_sentinel = any(re.search(SENTINEL_MARK, name) for name in names)
+        for patterns in (*COLOUR_NAMES, SHORT_SENTINEL_NAMES) if is_sentinel else COLOUR_NAMES:
             found = [[band for band in live if re.search(p, names[band])] for p in patterns]
             if all(len(bands) == 1 for bands in found):
                 return tuple(bands[0] for bands in found)

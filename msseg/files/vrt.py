@@ -4,11 +4,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from msseg.errors import InputError
-from msseg.files.magic import gdal_driver
+from msseg.files.magic import is_vrt
 
 
 def local_parts(path: Path) -> set[Path]:
-    """Refuses all others: GDAL would fetch URLs, and fill in missing files with zeros."""
+    """At any depth. Refuses all others: GDAL would fetch URLs, and fill in missing files."""
     parts = set()
     waiting = [path.resolve()]
     while waiting:
@@ -17,16 +17,14 @@ def local_parts(path: Path) -> set[Path]:
                 raise InputError(f"the VRT names {name}, which is not a local file")
             if part not in parts:
                 parts.add(part)
-                with part.open("rb") as file:
-                    start = file.read(256)
-                if gdal_driver(start) == "VRT":
-                    waiting.append(part)
-                elif start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"{")):
-                    raise InputError(f"the VRT names {name}, which describes data held elsewhere")
+                waiting.append(part)
     return parts
 
 
 def _named_by(path: Path) -> list[tuple[str, Path]]:
+    with path.open("rb") as file:
+        if not is_vrt(file.read(1024)):  # GDAL looks as far as this.
+            return []
     found = []
     for element in ElementTree.parse(path).iter():
         fields = {key.lower(): value for key, value in element.attrib.items()}

@@ -163,3 +163,9 @@ def test_geojson_holds_null_for_a_band_without_values(cli):
     save("scene.tif", np.dstack([np.float32(RGB), np.full(RGB.shape[:2], np.nan, np.float32)]))
     features = json.loads(cli("segment scene.tif --polygons -").out)["features"]
     assert {feature["properties"]["mean_4"] for feature in features} == {None}
+
+
+def test_qupath_is_told_each_outline_s_frame(cli):
+    np.save("a.npy", np.ones((3, 20, 20), np.uint8))
+    features = json.loads(cli("segment a.npy --axes tyx --polygons -").out)["features"]
+    assert [feature["geometry"]["plane"]["t"] for feature in features] == [0, 1, 2]

@@ -9,7 +9,9 @@ from typing import Any
 
 from PIL import Image
 
+from msseg.errors import InputError
 from msseg.files.magic import decoding
+from msseg.files.reading import Reading
 from msseg.files.source import Animation, Picture, Source
 
 KEPT_FRAMES = 8  # Threads ask slightly out of order, and going back means decoding from the start.
@@ -49,3 +51,22 @@ def read_animation(
     animation = Animation(tuple(durations()), plays=int(loop or 0))
     metadata = replace(first.metadata, leading="t", animation=animation)
     return Source((len(numbers), image.height, image.width), window, metadata)
+
+
+def with_axes(series: Source, reading: Reading) -> Source:
+    """The frames are times, unless the user says that they are planes or channels."""
+    axes = (reading.axes or "tyx").removesuffix("c")
+    if axes == "tyx":
+        return series
+    metadata = replace(series.metadata, animation=None)
+    if axes == "zyx":
+        reading.admit((*series.size, series.bands), series.dtype, False)
+        return Source.of(series.part(), replace(metadata, leading="z"))
+    if axes == "cyx" and series.bands == 1 and series.corner().alpha is None:
+        reading.admit((*series.size[1:], series.size[0]), series.dtype, False)
+        channels = Picture(series.pixels()[..., 0].transpose(1, 2, 0))
+        return Source.of(channels, replace(metadata, leading="", measured=True, has_channels=True))
+    raise InputError(
+        f"--axes {reading.axes} does not fit an animation: "
+        "give tyx or zyx, or cyx if it is grey and opaque"
+    )

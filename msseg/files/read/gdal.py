@@ -3,9 +3,11 @@
 import contextlib
 import io
 import math
+import os
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,33 +16,107 @@ import numpy as np
 from msseg.errors import InputError
 from msseg.extras import load_extra
 from msseg.files.band_facts import PRIMARIES, with_facts
-from msseg.files.magic import decoding, is_unicode
+from msseg.files.magic import JPEG_2000_MAGIC, decoding, has_own_reader, is_unicode, is_vrt
 from msseg.files.read.kept_tiles import KeptTiles
 from msseg.files.read.samples import Encoding, interpret
+from msseg.files.read.wholeness import CUT_SHORT
 from msseg.files.reading import Reading
+from msseg.files.sidecar_names import envi_headers, existing
 from msseg.files.source import Metadata, Picture, Source
 from msseg.files.tiff_tags import read_tags
 from msseg.files.vrt import local_parts
 from msseg.grid.boxes import Blocks
 from msseg.scene import equals_nodata
 
-# GDAL asks for each sidecar by name, instead of listing a folder that may be vast.
-OPTIONS = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE", "GDAL_CACHEMAX": 32 * 2**20}
+OPTIONS = {
+    # GDAL asks for each sidecar by name, instead of listing a folder that may be vast.
+    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",
+    "GDAL_CACHEMAX": 32 * 2**20,
+    "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",  # whatever URL a header names
+}
 NO_SIDECARS = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
+SELF_CONTAINED = ("GTiff", "JP2OpenJPEG")  # whose pixels need no other file
+# These drivers read services, or indexes of files that may lie anywhere.
+FETCHING = {"DAAS", "EEDA", "EEDAI", "HTTP", "NGW", "OGCAPI", "PLMOSAIC", "WCS", "WMS", "WMTS"}
+FETCHING |= {"GeoRaster", "PostGISRaster", "GTI", "KMLSUPEROVERLAY", "MRF", "STACIT", "STACTA"}
+CONTAINERS = {"HDF4", "HDF4Image", "HDF5", "HDF5Image", "netCDF", "Zarr"}
 
 
 @contextlib.contextmanager
-def _opened(path: Path, driver: str, **options: str) -> Iterator[Any]:
+def _opened(path: Path, driver: str | None = None, **options: str) -> Iterator[Any]:
+    """With no `driver`, any that reads one local raster will do."""
     rasterio = load_extra("rasterio", "geo", "reading JPEG 2000, VRT, LERC or a vast strip")
     if not is_unicode(path):
         raise InputError("GDAL cannot open a path that is not valid UTF-8: rename it")
     warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
-    with (
-        decoding(),
-        rasterio.Env(**OPTIONS | options),
-        rasterio.open(path, driver=driver, sharing=False) as dataset,
-    ):
-        yield dataset
+    with decoding(), rasterio.Env(**OPTIONS | options) as gdal:
+        drivers = [driver] if driver else list(gdal.drivers().keys() - FETCHING - CONTAINERS)
+        with rasterio.DatasetReader(str(path.absolute()), drivers, sharing=False) as dataset:
+            yield dataset
+
+
+def driver_of(path: Path) -> str | None:
+    """None unless GDAL is installed and reads the file, or the file says that it is GDAL's."""
+    with path.open("rb") as file:
+        start = file.read(1024)
+    if start.startswith(JPEG_2000_MAGIC):
+        return "JP2OpenJPEG"
+    if b"<VRTDataset" in start:  # It must not be opened before its parts are checked.
+        return "VRT" if is_vrt(start) else None
+    if find_spec("rasterio"):
+        with contextlib.suppress(InputError), _opened(path) as dataset:
+            return str(dataset.driver)
+    return None
+
+
+def files_of(path: Path) -> list[Path]:
+    """Every file that GDAL reads for an input. A bad one is reported when its turn comes."""
+    if not (os.path.isfile(path) and find_spec("rasterio")):
+        return []
+    files: set[Path] = set()
+    with contextlib.suppress(InputError), decoding():
+        with path.open("rb") as file:
+            if has_own_reader(file) or not driver_of(path):
+                return []
+        files |= local_parts(path)
+        for part in [path, *_checked_parts(path)]:
+            with contextlib.suppress(InputError), _opened(part) as dataset:
+                files.update(map(Path, dataset.files))
+    return sorted(files)
+
+
+def _checked_parts(path: Path) -> set[Path]:
+    """The parts of a VRT. GDAL opens them, and any mask or overviews, with all its drivers."""
+    parts = local_parts(path)
+    for part in {path, *parts}:
+        for beside in existing(str(part), [".msk", ".ovr"]):
+            parts |= {beside, *local_parts(beside)}
+    for part in parts:
+        with part.open("rb") as file:
+            start = file.read(256).lstrip(b"\xef\xbb\xbf \t\r\n")
+        if start.startswith((b"<", b"{")) and not driver_of(part):
+            raise InputError(f"it needs {part}, which describes data held elsewhere")
+    return parts
+
+
+def _require_usable(dataset: Any) -> None:
+    if len(dataset.subdatasets) > 1 or not dataset.count:
+        raise InputError(
+            f"this {dataset.driver} file holds {len(dataset.subdatasets)} arrays: "
+            "save one as a TIFF, with gdal_translate"
+        )
+    if any(dtype.startswith("complex") for dtype in dataset.dtypes):
+        raise InputError("it holds complex values: save their magnitude as real numbers")
+
+
+def _require_whole_envi(path: Path) -> None:
+    """GDAL takes the missing end of an ENVI file for zeros."""
+    with _opened(path, "ENVI") as dataset:
+        header = dataset.tags(ns="ENVI")
+        size = math.prod(dataset.shape) * sum(np.dtype(t).itemsize for t in dataset.dtypes)
+        size += int(header.get("header_offset", 0))
+    if header.get("file_compression", "0") == "0" and path.stat().st_size < size:
+        raise InputError(CUT_SHORT)
 
 
 def windows_of(path: Path, driver: str, metadata: Metadata, gaps: tuple[Any, ...] = ()) -> Source:
@@ -48,8 +124,9 @@ def windows_of(path: Path, driver: str, metadata: Metadata, gaps: tuple[Any, ...
 
     `gaps` has each band's nodata, if the bands differ in it.
     """
-    path = path.resolve()
-    with _opened(path, driver, **NO_SIDECARS) as dataset:
+    path = path.absolute()  # A link's header lies beside the link.
+    options = NO_SIDECARS if driver in SELF_CONTAINED else {}
+    with _opened(path, driver, **options) as dataset:
         height, width = dataset.shape
         tiles = Blocks((height, width), dataset.block_shapes[0])
         tile_bytes = math.prod(tiles.block) * sum(np.dtype(t).itemsize for t in dataset.dtypes)
@@ -57,7 +134,7 @@ def windows_of(path: Path, driver: str, metadata: Metadata, gaps: tuple[Any, ...
 
     def window(rows: slice, columns: slice) -> Picture:
         area = rows.indices(height)[:2], columns.indices(width)[:2]
-        with _opened(path, driver, **NO_SIDECARS) as dataset:
+        with _opened(path, driver, **options) as dataset:
             mask = dataset.read_masks(1, window=area) > 0 if has_mask else None
             if len(set(dataset.dtypes)) == 1 and not gaps:
                 return Picture(dataset.read(window=area).transpose(1, 2, 0), None, mask)
@@ -76,9 +153,11 @@ def windows_of(path: Path, driver: str, metadata: Metadata, gaps: tuple[Any, ...
 
 def read_gdal(path: Path, driver: str, reading: Reading) -> Source:
     reading.page_index(1)
-    if driver == "VRT":
-        local_parts(path)
-    with _opened(path.absolute(), driver) as dataset:
+    for part in {path, *_checked_parts(path)}:
+        if envi_headers(part) and driver_of(part) == "ENVI":
+            _require_whole_envi(part)
+    with _opened(path, driver) as dataset:
+        _require_usable(dataset)
         shape = (*dataset.shape, dataset.count)
         dtype = np.result_type(*dataset.dtypes)
         by_windows = reading.admit(shape, dtype, True)
@@ -93,7 +172,7 @@ def read_gdal(path: Path, driver: str, reading: Reading) -> Source:
 
 
 def describe(path: Path, driver: str) -> Metadata:
-    with _opened(path.absolute(), driver) as dataset:
+    with _opened(path, driver) as dataset:
         return _describe(dataset, values_only=True)[1]
 
 
@@ -108,6 +187,8 @@ def _describe(dataset: Any, values_only: bool) -> tuple[Encoding, Metadata]:
         profile |= {"crs": dataset.crs, "transform": dataset.transform}
     elif dataset.gcps[0]:
         profile |= {"gcps": dataset.gcps[0], "crs": dataset.gcps[1]}
+    elif dataset.rpcs:
+        profile |= {"rpcs": dataset.rpcs}
     with rasterio.MemoryFile() as memory:
         with memory.open(driver="GTiff", width=1, height=1, **profile) as tiny:
             tiny.scales, tiny.offsets = dataset.scales, dataset.offsets

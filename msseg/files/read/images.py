@@ -1,8 +1,13 @@
 """Open an image file by its content, whatever its name."""
 
+import contextlib
 import io
+import itertools
+import math
+import re
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,19 +19,26 @@ from msseg.files.formats import is_store
 from msseg.files.magic import (
     GZIP_MAGIC,
     HEIC_MAGIC,
+    IMAGE_MAGIC,
+    JPEG_2000_MAGIC,
     NPY_MAGIC,
     TIFF_MAGIC,
     decoding,
-    gdal_driver,
+    has_own_reader,
     is_nifti,
-    refuse_containers,
+    is_vrt,
+    other_kind,
 )
 from msseg.files.read.arrays import read_npy
 from msseg.files.read.sidecars import mask_beside, metadata_beside
 from msseg.files.reading import Reading
 from msseg.files.source import Held, Picture, Source
 from msseg.files.stacks import plane_of
+from msseg.scene import require_size
+from msseg.settings import MAX_PIXELS
 from msseg.wording import dimensions
+
+MOST_FALSE_HEADERS = 100  # in a pipe; trying one costs a copy of the data
 
 
 def open_file(name: str) -> BinaryIO:
@@ -47,8 +59,11 @@ def open_image(name: str, reading: Reading, opened: BinaryIO | None = None) -> S
             source = read_zarr(Path(name), reading)
     else:
         with decoding(), opened or open_file(name) as file:
-            path = None if isinstance(file, io.BytesIO) else Path(name)
+            piped = file.getvalue() if isinstance(file, io.BytesIO) else None
+            path = Path(name) if piped is None else None
             source = _decode(file, path, reading)
+        if piped:
+            _require_one_image(piped, source, reading)
     if reading.axes and leading_axes(reading.axes) and len(source.size) == 2 and not reading.page:
         raise InputError(f"the file holds no stack with the axes {reading.axes}")
     if path and (beside := mask_beside(path)):
@@ -113,7 +128,8 @@ def _decode(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
     file.seek(0)
     if not start:
         raise InputError("the file is empty")
-    refuse_containers(start)
+    if not has_own_reader(file):
+        return _decode_with_gdal(start, path, reading)
     if path:
         reading = replace(reading, sidecar=metadata_beside(path, start))
     if HEIC_MAGIC.match(start):
@@ -132,12 +148,6 @@ def _decode(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
         from msseg.files.nifti import read_nifti
 
         return read_nifti(path, start.startswith(GZIP_MAGIC), reading)
-    if driver := gdal_driver(start):
-        if path is None:
-            raise InputError("JPEG 2000 and VRT cannot be read from a pipe: name the file")
-        from msseg.files.read.gdal import read_gdal
-
-        return read_gdal(path, driver, reading)
 
     from PIL import UnidentifiedImageError
 
@@ -146,4 +156,46 @@ def _decode(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
     try:
         return read_pillow(file, reading)
     except UnidentifiedImageError:
-        raise InputError("not an image in a known format, or its header is damaged") from None
+        raise InputError("the file's header is damaged or cut short") from None
+
+
+def _decode_with_gdal(start: bytes, path: Path | None, reading: Reading) -> Source:
+    from msseg.files.read.gdal import driver_of, read_gdal
+
+    if path and (driver := driver_of(path)):
+        return read_gdal(path, driver, reading)
+    if start.startswith(JPEG_2000_MAGIC) or is_vrt(start):
+        raise InputError("JPEG 2000 and VRT cannot be read from a pipe: name the file")
+    message = "not an image in a known format"
+    if not path:
+        message += ", or in one that cannot be read from a pipe"
+    elif not find_spec("rasterio"):
+        message += ': for the formats of GDAL, run pip install ".[geo]" in a clone of msseg'
+    raise InputError(other_kind(start) or message)
+
+
+def _require_one_image(data: bytes, first: Source, reading: Reading) -> None:
+    """A pipe may hold several files, one after another, and a decoder stops after the first.
+
+    A second file begins where the data before and after are each a whole image. That is not so
+    for a thumbnail, or for pixels that look like a header by chance.
+    """
+
+    def admit(shape: tuple[int, ...], *_: object) -> bool:
+        require_size(shape, MAX_PIXELS)
+        return False
+
+    def pixels_in(part: bytes) -> int:
+        with contextlib.suppress(InputError), decoding():
+            return math.prod(_decode(io.BytesIO(part), None, replace(reading, admit=admit)).size)
+        return 0
+
+    header = IMAGE_MAGIC
+    if not header.match(data):
+        header = re.compile(re.escape(data[: 4 if data.startswith(TIFF_MAGIC) else 8]))
+    for found in itertools.islice(header.finditer(data, 1), MOST_FALSE_HEADERS):
+        before, after = data[: found.start()], data[found.start() :]
+        # A phone appends smaller previews and depth maps to a JPEG, and lists them under MPF.
+        least = math.prod(first.size) if b"MPF\0" in before else 1
+        if pixels_in(after) >= least and pixels_in(before):
+            raise InputError("the pipe holds several images: save them as files, and name those")

@@ -10,7 +10,7 @@ from PIL import AvifImagePlugin, ExifTags, Image, PngImagePlugin
 
 from msseg.arrays import Array
 from msseg.features.space import rounded
-from msseg.files.read.animations import read_animation
+from msseg.files.read.animations import read_animation, with_axes
 from msseg.files.read.colour import rgb_profile, to_grey_or_rgb
 from msseg.files.read.wholeness import require_whole_jpeg, require_whole_png
 from msseg.files.reading import Reading
@@ -58,7 +58,8 @@ def read_pillow(file: BinaryIO, reading: Reading, formats: tuple[str, ...] = FOR
     if not is_series:
         return source
     file.seek(0)
-    return read_animation(file.read(), source, functools.partial(_decode_frame, picture, profile))
+    series = read_animation(file.read(), source, functools.partial(_decode_frame, picture, profile))
+    return with_axes(series, reading)
 
 
 def _decode_frame(

@@ -26,8 +26,9 @@ IN_DEGREES = {"RFC7946": "YES", "COORDINATE_PRECISION": str(DECIMALS)}
 EPSG_CONFIDENCE = 90  # percent: the same CRS, perhaps under another name
 FEATURES_START = b'"features": ['
 FEATURE = (
-    b'{"type":"Feature","properties":{%s},"geometry":{"type":"Polygon","coordinates":[[[%s]]]}}'
+    b'{"type":"Feature","properties":{%s},"geometry":{"type":"Polygon","coordinates":[[[%s]]]%s}}'
 )
+QUPATH_PLANE = b',"plane":{"c":-1,"z":0,"t":%d}'  # -1 for all channels
 FEW_DECIMALS = 3  # millimetres, or thousandths of a pixel
 BETWEEN_VERTICES = "],["
 VERTICES_AT_ONCE = 2**15  # GDAL and GEOS take about 100 bytes for each
@@ -95,7 +96,11 @@ def _features(polygons: Outlines, table: Table, for_qupath: bool = False) -> byt
     rings = _json_rings(polygons)
     ring_counts = np.diff(polygons.polygon_offsets).tolist()
     coordinates = (b"]],[[".join(itertools.islice(rings, count)) for count in ring_counts)
-    return b",\n".join([FEATURE % row for row in zip(all_properties, coordinates, strict=True)])
+    planes = [b""] * len(ring_counts)
+    if for_qupath and "frame" in table:
+        planes = [QUPATH_PLANE % frame for frame in table["frame"].tolist()]
+    rows = zip(all_properties, coordinates, planes, strict=True)
+    return b",\n".join([FEATURE % row for row in rows])
 
 
 def _as_detection(properties: bytes) -> bytes:
