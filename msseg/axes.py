@@ -1,19 +1,19 @@
 """The letters that name an array's axes. Inside msseg, their order is always that of ORDER."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msseg.errors import InputError, SettingError
 
 ORDER = "tzyxc"  # time, depth, rows, columns, and channels or bands
+SPARE = "_"  # stands for an axis of length 1 that means nothing
 FEW_BANDS = 16  # A longer last axis may as well be the columns of a stack.
 
 
 class UnknownAxesError(InputError):
     """The input does not say what its axes are."""
 
-    def __init__(self, message: str, shape: tuple[int, ...] = ()) -> None:
-        super().__init__(message)
-        self.shape = shape
+    shape: tuple[int, ...] = ()
 
 
 def parse_axes(given: object) -> str:
@@ -33,13 +33,31 @@ def axes_of(shape: tuple[int, ...], given: str | None, option: str) -> str:
         return given
     if len(shape) < 2 or len(shape) > len(ORDER):
         raise InputError(f"an image has rows, columns and up to three more axes, not {shape}")
-    if len(shape) > 3 or (len(shape) == 3 and shape[2] > max(FEW_BANDS, shape[0])):
+    if len(shape) > 3 or (len(shape) == 3 and shape[2] > FEW_BANDS):
         examples = {3: "zyx, tyx, cyx or yxc", 4: "zcyx or tyxc", 5: "tzcyx"}[len(shape)]
-        raise UnknownAxesError(
-            f"the shape {shape} does not show its axes: give {option}, such as {examples}",
-            shape,
+        raise InputError(
+            f"the shape {shape} does not show its axes: give {option}, such as {examples}"
         )
     return "yxc"[: len(shape)]
+
+
+def axes_beside(shape: tuple[int, ...], image: Mapping[str, int]) -> str | None:
+    """The axes of a bare array that belongs to an image, as a mask does. None if it does not fit.
+
+    `image` has the length of each of the image's axes, in their order. The array has the same,
+    without C. It may lack T, Z or both, and may have spare axes.
+    """
+    for lacking in "c", "ct", "ctz", "cz":
+        wanted = [axis for axis in image if axis not in lacking]
+        axes = ""
+        for length in shape:
+            if wanted and image[wanted[0]] == length:
+                axes += wanted.pop(0)
+            elif length == 1:
+                axes += SPARE
+        if len(axes) == len(shape) and not wanted:
+            return axes
+    return None
 
 
 def leading_axes(axes: str) -> str:
@@ -49,6 +67,8 @@ def leading_axes(axes: str) -> str:
 
 def to_standard(array: Any, axes: str) -> Any:
     """A view in the standard order, which has bands even if `axes` has none."""
+    array = array[tuple(0 if axis == SPARE else slice(None) for axis in axes)]
+    axes = axes.replace(SPARE, "")
     view = array.transpose([axes.index(axis) for axis in ORDER if axis in axes])
     return view if "c" in axes else view[..., None]
 

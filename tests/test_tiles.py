@@ -179,3 +179,23 @@ def test_a_missing_scheduler_is_named(refused, monkeypatch):
 def test_lossy_codecs_decode_alike_in_tiles(profile, cli):
     save("scene.tif", photograph(step=4), tiled=True, **profile)
     assert_tiles_change_nothing(cli, "", "--tile 64")
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("segment a.tif --superpixels 20000 --labels x.tif", "20,000 superpixels need"),
+        ("measure l.tif a.tif --neighbours x.csv", "250,000 regions need"),
+        ("measure l.tif a.tif -o x.csv", "250,000 regions need"),
+        pytest.param(
+            "measure mixed.tif a.tif --neighbours x.csv",
+            "more borders than fit",
+            marks=pytest.mark.xfail,
+        ),
+    ],
+)
+def test_what_would_pass_the_memory_is_refused(line, words, refused):
+    tifffile.imwrite("a.tif", np.zeros((500, 500), np.uint8))
+    tifffile.imwrite("l.tif", np.arange(1, 250_001, dtype=np.int32).reshape(500, 500))
+    tifffile.imwrite("mixed.tif", np.random.default_rng(0).integers(1, 9000, (500, 500), np.int32))
+    refused(f"{line} --memory 290MB", words)

@@ -134,7 +134,7 @@ def test_an_ambiguous_array_is_refused(shape):
         msseg.segment_image(np.zeros(shape))
 
 
-@pytest.mark.parametrize("shape", [(3, 120, 16), (40, 30, 40)])
+@pytest.mark.parametrize("shape", [(3, 120, 16), (40, 30, 16)])
 def test_bands_last_need_no_axes(shape):
     assert msseg.segment_image(np.zeros(shape), hs=1).shape == shape[:2]
 

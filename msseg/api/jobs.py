@@ -13,7 +13,7 @@ from msseg.files import formats
 from msseg.files.folders import list_folder
 from msseg.files.formats import Format
 from msseg.files.safety.identity import identity, is_taken
-from msseg.files.safety.protection import protect_inputs
+from msseg.files.safety.protection import parts_of, protect_inputs
 from msseg.settings import Cut
 
 INPUT_FIELD = re.compile(r"\{(stem|ext|dir)\}")
@@ -46,13 +46,17 @@ class Job:
 class Batch:
     jobs: list[Job]
     not_images: list[Path]  # the files in the input folders that were passed over
+    parts: int  # how many files were passed over as parts of an OME-TIFF that is an input
     earlier_outputs: int  # how many images in those folders are outputs of these jobs
 
 
 def only_job(request: Request) -> Job:
     name, *others = request.inputs
     if others and not request.as_bands:
-        raise SettingError("this takes one file, or the bands of one scene with --as-bands")
+        raise SettingError(
+            "this takes one file, or the bands of one scene with --as-bands; "
+            "join tiles that lie side by side with gdalbuildvrt"
+        )
     if _is_folder(name):
         raise SettingError(f"{name} is a folder, and this takes one file")
     return plan_batch(request).jobs[0]
@@ -62,7 +66,8 @@ def plan_batch(request: Request) -> Batch:
     found, others = _find(request)
     found = _without_companions(found)
     earlier = _earlier_outputs(found, request.skip_existing)
-    jobs = [job for job in found if job not in earlier]
+    parts = _further_parts([job for job in found if job not in earlier])
+    jobs = [job for job in found if job not in earlier and job not in parts]
     read = [name for job in jobs for name in (job.input, *job.companions)]
     read += [name for job in jobs for name in job.band_files[1:]]
     if read.count("-") > 1:
@@ -83,7 +88,8 @@ def plan_batch(request: Request) -> Batch:
     elif not request.overwrite and (taken := next(filter(is_taken, written), None)):
         raise SettingError(f"{taken} exists: add --overwrite to replace it")
     used = set(map(identity, read + written)) if others else set()
-    return Batch(jobs, [path for path in others if identity(path) not in used], len(earlier))
+    not_images = [path for path in others if identity(path) not in used]
+    return Batch(jobs, not_images, len(parts), len(earlier))
 
 
 def _is_folder(name: str) -> bool:
@@ -128,6 +134,19 @@ def _without_companions(found: dict[Job, str | None]) -> dict[Job, str | None]:
 
     kept = {job: folder for job, folder in found.items() if not (folder and is_companion(job))}
     return kept or found
+
+
+def _further_parts(jobs: list[Job]) -> set[Job]:
+    """Each file of an OME-TIFF that spans several gives the whole image, so the first will do."""
+    covered: dict[Hashable, Hashable] = {}  # for each part, the input that it is read through
+    further = set()
+    for job in jobs if len(jobs) > 1 else ():
+        key = identity(job.input)
+        if covered.get(key, key) != key:
+            further.add(job)
+        elif ".ome." in Path(job.input).name.lower():
+            covered |= dict.fromkeys(map(identity, parts_of(job.input)), key)
+    return further
 
 
 def _earlier_outputs(found: dict[Job, str | None], skip_existing: bool) -> set[Job]:
@@ -198,7 +217,8 @@ def _require_distinct(jobs: list[Job]) -> None:
             if other is not job:
                 raise SettingError(
                     f"{other.input} and {job.input} would both be written to {output.name}: "
-                    "tell them apart with {stem}, {ext} or {dir}, or add --as-bands for one scene"
+                    "tell them apart with {stem}, {ext} or {dir}. If they are the bands of one "
+                    "scene, add --as-bands; if they lie side by side, join them with gdalbuildvrt"
                 )
             if rival is not output:
                 advice = ": put {scale} in its name"

@@ -111,7 +111,7 @@ def opened(
             mask = open_mask(
                 source,
                 job.mask,
-                Reading(page=request.page, threads=threads, admit=admit_mask, unpack=unpack),
+                replace(reading, bands=None, nodata=None, admit=admit_mask),
             )
         source = _chosen_part(source, reading.bands, mask, skips_outside, in_tiles)
         if spacing := settings.given_spacing:

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from msseg.arrays import Array
-from msseg.axes import axes_of, from_standard, leading_axes, to_standard
+from msseg.axes import axes_beside, axes_of, from_standard, leading_axes, to_standard
 from msseg.engine.plan import Plan, make_plan
 from msseg.errors import InputError
 from msseg.grid.layout import Layout
@@ -29,6 +29,7 @@ class Stack:
     def of(cls, image: ArrayLike, mask: ArrayLike | None, settings: Settings) -> Self:
         if isinstance(image, str | os.PathLike) or hasattr(image, "pixels"):
             raise InputError("the image must be an array, such as msseg.read_image(path).pixels")
+        image = in_colours(image)
         pixels = np.asanyarray(image) if np.ma.isMaskedArray(image) else np.asarray(image)
         axes = axes_of(pixels.shape, settings.given_axes, "axes")
         standard = to_standard(pixels, axes)
@@ -66,13 +67,20 @@ class Stack:
         return result
 
 
+def in_colours(image: Any) -> Any:
+    """A Pillow image in grey or RGB, since numpy would take a palette's numbers for values."""
+    if getattr(image, "mode", None) in ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV"):
+        return image.convert("RGBA" if image.has_transparency_data else "RGB")
+    return image
+
+
 def _on_grid(name: str, array: Array, shape: tuple[int, ...], axes: str) -> Array:
-    """It may lack T, or both T and Z, and then holds for all frames or planes."""
+    """It may lack T, Z or both, and then holds for all frames or planes."""
     lengths = dict(zip(axes, shape, strict=True))
-    for missing in "c", "ct", "ctz":
-        own = "".join(axis for axis in axes if axis not in missing)
-        if array.shape == tuple(lengths[axis] for axis in own):
-            size = [lengths[axis] for axis in "tzyx" if axis in axes]
-            return np.broadcast_to(to_standard(array, own)[..., 0], size)
-    wanted = tuple(lengths[axis] for axis in axes if axis != "c")
-    raise InputError(f"{name} shape is {array.shape}, not {wanted}")
+    own = axes_beside(array.shape, lengths)
+    if own is None:
+        wanted = tuple(lengths[axis] for axis in axes if axis != "c")
+        raise InputError(f"{name} shape is {array.shape}, not {wanted}")
+    standard = [axis for axis in "tzyx" if axis in axes]
+    aligned = to_standard(array, own).reshape([lengths[a] if a in own else 1 for a in standard])
+    return np.broadcast_to(aligned, [lengths[axis] for axis in standard])

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from msseg.api.answers import write_cuts
-from msseg.api.tile_size import TileCost, require_room_for_regions, search_cost
+from msseg.api.tile_size import TileCost, room_after_regions, search_cost
 from msseg.api.workplace import Run, workplace
 from msseg.engine.blocks import Work
 from msseg.engine.executors import Executor
@@ -24,6 +24,7 @@ from msseg.engine.plan import Plan, make_plan
 from msseg.errors import InputError
 from msseg.files.read.companions import open_labels
 from msseg.files.read.markers import read_markers
+from msseg.files.reading import Reading
 from msseg.files.write.outputs import Segmentation, write_filtered, write_segmented
 from msseg.merging.superpixels import superpixel_settings
 from msseg.regions.label_map import LabelMap
@@ -56,7 +57,7 @@ def segment_task(run: Run) -> Facts:
             settings = superpixel_settings(settings, source.layout, cut.superpixels)
     markers = None
     if run.job.markers:
-        markers = read_markers(run.job.markers, source, run.in_tiles, run.request.page, run.workers)
+        markers = read_markers(run.job.markers, source, _reading(run), run.in_tiles, run.workers)
     with workplace(run, search_cost(source, settings, is_segmenting=True)) as place:
         plan = make_plan(source.layout, place.read, settings, place.samplers)
         frames = for_each_frame(_under(plan, segment_scene), place.sites, place.executor)
@@ -105,7 +106,7 @@ def measure_task(run: Run) -> Facts:
     assert name
     with workplace(run, TileCost.of_windows(size, (0,) * len(size), 0)) as place:
         try:
-            frames = open_labels(name, source, run.in_tiles, run.request.page)
+            frames = open_labels(name, source, _reading(run), run.in_tiles)
             labels, names = zip(*(renumber(size, f, place.executor) for f in frames), strict=True)
         except InputError as error:
             raise InputError(f"the labels {name}: {error}") from error
@@ -119,6 +120,11 @@ def measure_task(run: Run) -> Facts:
     return {"labels": name, "regions": result.count}
 
 
+def _reading(run: Run) -> Reading:
+    """What the user said of the image that holds for its companions too."""
+    return Reading(page=run.request.page, axes=run.request.settings.given_axes)
+
+
 def _under(
     plan: Plan, pipeline: Callable[[Work, Executor], Result]
 ) -> Callable[[Site, Executor], Result]:
@@ -127,8 +133,11 @@ def _under(
 
 def _segmentation(run: Run, plan: Plan, labels: list[LabelMap], executor: Executor) -> Segmentation:
     result = Segmentation.of(run.source, plan.space, labels, executor)
-    require_room_for_regions(result.count, run.source, run.request, run.targets, run.budget)
-    return replace(result, smooth=run.request.smooth, memory=run.budget.limit)
+    source = run.source
+    held = math.prod(source.layout.size) * (source.bands * source.dtype.itemsize + 4)  # and labels
+    room = run.budget.limit - (0 if run.in_tiles else held)
+    room = room_after_regions(result.count, source, run.request, run.targets, room)
+    return replace(result, smooth=run.request.smooth, memory=room)
 
 
 def _counts(cuts: Iterable[Segmentation]) -> Facts:

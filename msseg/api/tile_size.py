@@ -15,6 +15,8 @@ from msseg.files.formats import STREAMED
 from msseg.files.source import Source
 from msseg.files.write.outputs import MEASURED, Target
 from msseg.grid.boxes import CELL_PIXELS, Size
+from msseg.merging.superpixels import CUBES_PER_SIDE
+from msseg.regions.borders import BYTES_PER_BORDER
 from msseg.settings import Settings
 from msseg.solvers.pooled import GROUP_CELLS
 from msseg.solvers.pools import cell_size
@@ -134,19 +136,33 @@ def require_streaming(source: Source, targets: list[Target], budget: Budget) -> 
             raise OutputError(f"{target.name} would not fit in memory: name a .tif instead")
 
 
-def require_room_for_regions(
-    count: int, source: Source, request: Request, targets: list[Target], budget: Budget
-) -> None:
-    measured = any(target.kind in MEASURED and not target.cut for target in targets)
+def room_after_regions(
+    count: int, source: Source, request: Request, targets: list[Target], room: int
+) -> int:
+    """Of the `room` in bytes, what the sums of so many regions leave for borders and outlines."""
+    axes = len(source.layout.size)
+    measured = any(target.kind in (*MEASURED, "class_map") for target in targets)
     merged = any(target.cut or target.kind == "boundaries" for target in targets)
     statistics_bytes = 128 + 42 * source.bands  # its shape, its moments and its colour
     graph_bytes = 200 + 12 * source.bands  # its borders in the graph and the heap, and its sums
     # These measure every region first, and then merge or cluster them.
     by_sums = request.classes or any(cut.scale or cut.superpixels for cut in request.cuts)
-    needs = measured * statistics_bytes, bool(merged or request.markers) * graph_bytes
+    is_measured_first = any(target.kind in MEASURED and not target.cut for target in targets)
+    needs = is_measured_first * statistics_bytes, bool(merged or request.markers) * graph_bytes
     need = count * (statistics_bytes + graph_bytes if by_sums else max(needs))
-    if not budget.fits(need):
+    what = f"{count:,} regions"
+    for cut in request.cuts:
+        if cut.superpixels:
+            parts = min(cut.superpixels * CUBES_PER_SIDE**axes, math.prod(source.layout.size))
+            need += parts * (statistics_bytes + axes * graph_bytes)
+            what = f"{cut.superpixels:,} superpixels"
+    if any(target.kind == "neighbours" and not target.cut for target in targets):
+        need += count * (axes + 1) * BYTES_PER_BORDER
+    if measured or by_sums:  # The sums of a cell or two are made apart, and then added.
+        need += min(count, 2 * CELL_PIXELS) * statistics_bytes
+    if need > room:
+        advice = ", --min-size or --hr" * (request.task == "segment" and "regions" in what)
         raise InputError(
-            f"{count:,} regions need {need / 1e9:.2g} GB more for these outputs: "
-            "raise --memory, --min-size or --hr"
+            f"{what} need {need / 1e9:.2g} GB more for these outputs: raise --memory{advice}"
         )
+    return room - measured * count * statistics_bytes

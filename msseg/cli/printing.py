@@ -60,6 +60,8 @@ def _note_passed_over(batch: Batch, console: Console) -> None:
             shown.append("and others")
         files = counted(len(batch.not_images), "file")
         console.note(f"passed over {files} without an image's extension ({', '.join(shown)})")
+    if batch.parts:
+        console.note(f"read {counted(batch.parts, 'file')} as part of another OME-TIFF")
     if batch.earlier_outputs:
         console.note(
             f"passed over {counted(batch.earlier_outputs, 'file')} that this command writes"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from msseg.axes import axes_of
+from msseg.axes import axes_beside, axes_of
 from msseg.errors import InputError
 from msseg.files.source import Metadata, Source
 
@@ -24,18 +24,26 @@ class Reading:
     # Given an image whose windows are slow, and its bytes a pixel, it may return a quicker copy.
     unpack: Callable[[Source, int], Source] = lambda source, _: source
     values_only: bool = False  # as for a mask: the stored values, whatever colours show them
+    may_be_drawing: bool = False  # as markers may, whose palette then gives the brushes' colours
     sidecar: Metadata | None = None  # what GDAL finds with the files beside the image
     partner: Source | None = None  # the image whose mask, labels or other band this is
 
     def array_axes(self, shape: tuple[int, ...]) -> str:
-        """Of an array that does not name them. One with its partner's shape has the same axes."""
-        if self.partner and not self.axes:
-            standard = self.partner.metadata.leading + "yx"
-            stored = (self.partner.metadata.array_axes or standard).replace("c", "")
-            lengths = dict(zip(standard, self.partner.size, strict=True))
-            if shape == tuple(lengths.get(axis) for axis in stored):
-                return stored
-        return axes_of(shape, self.axes, "--axes")
+        """Of an array that does not name them."""
+        return self.axes_like_partner(shape) or axes_of(shape, self.axes, "--axes")
+
+    def axes_like_partner(self, shape: tuple[int, ...]) -> str | None:
+        """An array that fits its partner has that image's axes, and may have bands after them."""
+        if self.partner is None or self.axes:
+            return None
+        metadata = self.partner.metadata
+        lengths = dict(metadata.stack)
+        lengths.update(zip(metadata.leading + "yx", self.partner.size, strict=True))
+        stored = {axis: lengths[axis] for axis in metadata.array_axes or lengths if axis in lengths}
+        if axes := axes_beside(shape, stored):
+            return axes
+        without_bands = axes_beside(shape[:-1], stored)
+        return without_bands and without_bands + "c"
 
     def amend(self, metadata: Metadata) -> Metadata:
         """A sidecar overrides the file, and the user overrides both."""

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import Array
+from msseg.errors import InputError
 from msseg.grid.boxes import Blocks, Box, grown, within
 from msseg.regions.graph import distinct_borders
 from msseg.regions.label_map import LabelMap
 from msseg.workers import Streams
 
+BYTES_PER_BORDER = 130  # measured while they are sorted
 PENDING_BORDERS = 2**22  # listed before repeats are added up
 
 
@@ -18,11 +20,14 @@ class Borders(NamedTuple):
     sides: Array  # int64 (borders, axes): the shared sides that face along each axis
 
 
-def find_borders(regions: LabelMap, workers: Streams) -> Borders:
+def find_borders(regions: LabelMap, workers: Streams, memory: int | None = None) -> Borders:
+    """Refuses to take over `memory` bytes."""
     parts: list[Borders] = []
     for part in workers.stream(lambda box: _in_cell(regions, box), Blocks.cells(regions.size)):
         parts.append(part)
         pending = sum(len(each.pairs) for each in parts[1:])
+        if memory is not None and BYTES_PER_BORDER * (len(parts[0].pairs) + pending) > memory:
+            raise InputError("the regions have more borders than fit: raise --memory")
         if pending > max(PENDING_BORDERS, len(parts[0].pairs)):
             parts = [_added(parts)]
     return _added(parts)

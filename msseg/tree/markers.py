@@ -80,23 +80,32 @@ def marked_classes(regions: LabelMap, marks_of: Callable[[Box], Array], workers:
     def tally(box: Box) -> tuple[Array, Array]:
         labels = regions.window(*box)
         marks = np.broadcast_to(marks_of(box), labels.shape)
-        is_marked = (marks > 0) & (labels > 0)
+        is_marked = marks > 0
         keys = labels[is_marked].astype(np.int64) << 32 | marks[is_marked]
         return np.unique(keys, return_counts=True)
 
     keys, counts = _added(workers.stream(tally, Blocks.cells(regions.size)))
-    if not len(keys):
+    drawn = keys & LARGEST_NUMBER
+    is_valid = keys > LARGEST_NUMBER  # Invalid pixels have the label 0.
+    if not is_valid.any():
         raise InputError("no marker lies on a valid pixel")
-    keys = keys[np.argsort(-counts, kind="stable")]
+    keys = keys[is_valid][np.argsort(-counts[is_valid], kind="stable")]
     labels, largest = np.unique(keys >> 32, return_index=True)
     seeds = np.zeros(regions.count + 1, np.int32)
     seeds[labels] = keys[largest] & LARGEST_NUMBER
-    if len(lost := np.setdiff1d(keys & LARGEST_NUMBER, seeds)):
-        logging.getLogger("msseg").warning(
-            "class %d is outweighed in every region that it marks: draw more of it, or lower hr",
-            lost[0],
-        )
+    _name_lost(np.setdiff1d(drawn, drawn[is_valid]), "marked only on invalid pixels")
+    _name_lost(
+        np.setdiff1d(drawn[is_valid], seeds),
+        "outweighed in every region that it marks: draw more of it, or lower hr",
+    )
     return seeds
+
+
+def _name_lost(classes: Array, reason: str) -> None:
+    names = ", ".join(map(str, classes))
+    if len(classes):
+        subject = f"class {names}" if len(classes) == 1 else f"each of the classes {names}"
+        logging.getLogger("msseg").warning("%s is %s", subject, reason)
 
 
 def _cells(size: Size) -> Blocks:
@@ -157,6 +166,7 @@ def _as_numbers(size: Size, read: Callable[[Box], Layer], workers: Streams) -> M
     numbers, peaks = (np.unique(np.concatenate(parts)) for parts in found)
     # A soft brush leaves a slope of many numbers, each of which has a higher one beside it.
     if len(numbers) > 2 * len(peaks) + 1:
+        _name_lost(np.setdiff1d(numbers, peaks), "taken for the edge of a soft brush")
         numbers = peaks
 
     def fetch(box: Box) -> Array:

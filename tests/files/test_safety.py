@@ -3,10 +3,15 @@
 import errno
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 import rasterio.shutil
+import tifffile
+import zarr
 from geotiffs import save
 from scenes import RGB
 
@@ -164,3 +169,77 @@ def test_what_appears_during_a_run_stays(overwrite, appear, cli):
     with pytest.raises(OutputError, match=r"b\.csv"):
         run()
     assert sorted(map(str, Path().iterdir())) == ["b.csv", "in.png"]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("other", ["labels/drawn", "A/1/0", "1"])
+def test_a_store_with_more_than_our_image_stays(other, version, cli, refused):
+    if version == 2:
+        cli("filter in.png -o a.zarr")
+    zarr.open_group("a.zarr", zarr_format=version).create_array(other, shape=(4, 4), dtype="u1")
+    refused("filter in.png -o a.zarr -f", f"would delete its {other.split('/')[0]}", 2)
+    cli("filter in.png -o a.zarr --skip-existing")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_plain_array_is_replaced_unless_it_holds_notes(version, cli, refused):
+    zarr.create_array("a.zarr", data=RGB, zarr_format=version)
+    make("a.zarr/notes.txt")
+    refused("filter in.png -o a.zarr -f", "notes.txt", 2)
+    Path("a.zarr/notes.txt").unlink()
+    cli("filter in.png -o a.zarr -f")
+
+
+def test_a_geopackage_is_drafted_with_the_edits_of_an_open_program(cli):
+    with closing(sqlite3.connect("a.gpkg", isolation_level=None)) as gis:
+        gis.executescript("PRAGMA journal_mode=WAL; CREATE TABLE roads AS SELECT 7")
+        with Stage(True) as stage, closing(sqlite3.connect(stage.draft("a.gpkg"))) as draft:
+            assert draft.execute("SELECT * FROM roads").fetchall() == [(7,)]
+
+
+def test_a_geopackage_that_is_edited_during_a_run_stays(cli):
+    def edit(statement):
+        with closing(sqlite3.connect("a.gpkg", isolation_level=None)) as gis:
+            gis.execute(statement)
+
+    def run():
+        with Stage(True) as stage:
+            stage.draft("a.gpkg")
+            edit("INSERT INTO roads VALUES (8)")
+
+    edit("CREATE TABLE roads AS SELECT 7")
+    os.utime("a.gpkg", (0, 0))
+    with pytest.raises(OutputError, match="changed while we worked"):
+        run()
+
+
+@pytest.fixture
+def ome_set(cli):
+    """One image whose two channels lie in a file each."""
+    link = '<TiffData FirstC="{0}" IFD="0"><UUID FileName="c{0}.ome.tif">{0}</UUID></TiffData>'
+    Path("set").mkdir()
+    for channel in 0, 1:
+        description = (
+            f'<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="{channel}">'
+            '<Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYCZT" Type="uint16" '
+            'SizeC="2" SizeT="1" SizeZ="1" SizeX="20" SizeY="20">'
+            f"{link.format(0)}{link.format(1)}</Pixels></Image></OME>"
+        )
+        pixels = np.full((20, 20), channel + 1, np.uint16)
+        tifffile.imwrite(f"set/c{channel}.ome.tif", pixels, description=description, metadata=None)
+
+
+def test_the_other_files_of_an_ome_tiff_are_inputs(ome_set, refused):
+    refused("filter set/c0.ome.tif -o set/c1.ome.tif -f", "is an input", 2)
+
+
+@pytest.mark.parametrize("inputs", ["set", "set/c1.ome.tif set/c0.ome.tif"])
+def test_an_ome_set_is_read_once(inputs, ome_set, cli):
+    assert "1 file as part of another" in cli(f"segment {inputs} --table t.csv").err
+    table = np.genfromtxt("t.csv", delimiter=",", names=True)
+    assert (table["mean_1"], table["mean_2"]) == (1, 2)
+
+
+def test_the_missing_file_of_an_ome_set_is_named(ome_set, refused):
+    Path("set/c0.ome.tif").unlink()
+    refused("segment set/c1.ome.tif --table t.csv", "c0.ome.tif, which is missing")

@@ -1,4 +1,8 @@
-"""Open an image that lies on the grid of another: its markers or its labels."""
+"""Open an image that belongs to another: its mask, its markers or its labels.
+
+One rule fits them all. A companion's axes go by their names, and one that has no names takes those
+of the image's axes that its shape matches. It holds all along any axis that it lacks.
+"""
 
 import functools
 from collections.abc import Callable
@@ -10,19 +14,87 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.errors import InputError
 from msseg.files.magic import vector_format
-from msseg.files.read.images import open_beside
+from msseg.files.read.images import open_image
 from msseg.files.reading import Reading
-from msseg.files.source import Source
+from msseg.files.source import Picture, Source
 from msseg.files.stacks import frames_of
-from msseg.grid.boxes import Box
+from msseg.grid.boxes import Box, bounded, size_of
 from msseg.scene import require_size
 from msseg.settings import MAX_PIXELS, MAX_TILED_PIXELS
 from msseg.wording import dimensions
 
 
-def open_companion(
-    name: str, source: Source, by_windows: bool, values_only: bool, page: int | None
-) -> Source:
+def open_companion(name: str, image: Source, reading: Reading) -> Source:
+    """As it is stored. The `page` and the `axes` of `reading` are the image's, for `fitted`."""
+    return open_image(
+        name, replace(reading, page=None, axes=None, takes_stacks=True, partner=image)
+    )
+
+
+def fitted(companion: Source, image: Source, reading: Reading) -> Source:
+    """With the image's axes, of which it may lack the first."""
+    if companion.size[-2:] != image.size[-2:]:
+        sizes = dimensions(companion.size[-2:]), dimensions(image.size[-2:])
+        raise InputError(f"it is {sizes[0]} pixels, but the image is {sizes[1]}")
+    axes = companion.metadata.leading
+    stack = dict(image.metadata.stack) or dict(
+        zip(image.metadata.leading, image.size, strict=False)
+    )
+    # ImageJ calls any pages slices, so the user's word for them holds for the companion too.
+    if len(axes) == len(stack) == 1 and (reading.axes or reading.page):
+        axes = "".join(stack)
+    lengths = {axis: n for axis, n in zip(axes, companion.size, strict=False) if n > 1}
+    if not lengths.items() <= stack.items():
+        raise InputError(
+            f"it has {_in_words(lengths)}, but the image has {_in_words(stack)}"
+            + ": if those are misnamed, give --axes" * ([*lengths.values()] == [*stack.values()])
+        )
+
+    # Where the image is one plane of its stack, so is the companion.
+    fixed = dict.fromkeys(axes, 0)
+    if image.metadata.stack:
+        place = np.unravel_index((reading.page or 1) - 1, list(stack.values()))
+        fixed |= {axis: int(n) for axis, n in zip(stack, place, strict=True) if axis in lengths}
+    leading = image.metadata.leading
+    while leading and leading[0] not in lengths:
+        leading = leading[1:]
+    size = image.size[-2 - len(leading) :]
+    if size != companion.size:
+        followed = "".join(axis for axis in leading if axis in lengths)
+        window = functools.partial(_fitted_window, companion, fixed, followed, leading, size)
+        companion = replace(companion, size=size, window=window)
+    return replace(companion, metadata=replace(companion.metadata, leading=leading))
+
+
+def _in_words(lengths: dict[str, int]) -> str:
+    nouns = {"t": "frames", "z": "planes"}
+    return " of ".join(f"{n} {nouns[axis]}" for axis, n in lengths.items()) or "one plane"
+
+
+def _fitted_window(
+    companion: Source,
+    fixed: dict[str, int],
+    followed: str,
+    leading: str,
+    size: tuple[int, ...],
+    *box: slice,
+) -> Picture:
+    """Each of its own leading axes is either `followed`, or is read at a `fixed` index."""
+    box = bounded(box, size)
+    spans = dict(zip(leading, box, strict=False))
+    own = [spans[axis] if axis in followed else slice(n, n + 1) for axis, n in fixed.items()]
+    picture = companion.window(*own, *box[-2:])
+    shape = [n if axis in followed else 1 for axis, n in zip(leading, size_of(box), strict=False)]
+
+    def spread(array: Array) -> Array:
+        plane = array.shape[len(own) :]
+        return np.broadcast_to(array.reshape(*shape, *plane), size_of(box)[:-2] + plane)
+
+    return picture.map(spread)
+
+
+def open_on_grid(name: str, image: Source, reading: Reading, by_windows: bool) -> Source:
+    """Labels or markers, which must lie on the image's own pixels."""
     _require_exact_format(name)
 
     def admit(shape: tuple[int, ...], _: np.dtype, has_windows: bool, frames: int = 1) -> bool:
@@ -30,15 +102,13 @@ def open_companion(
         require_size(shape, MAX_TILED_PIXELS if in_parts else MAX_PIXELS)
         return in_parts
 
-    companion = open_beside(source, name, Reading(page=page, values_only=values_only, admit=admit))
-    if companion.size != source.size[-len(companion.size) :]:
-        sizes = dimensions(companion.size), dimensions(source.size)
-        raise InputError(f"it is {sizes[0]} pixels, but the image is {sizes[1]}")
+    stored = open_companion(name, image, replace(reading, values_only=True, admit=admit))
+    companion = fitted(stored, image, reading)
     tags = companion.metadata.geotags
-    if source.metadata.geotags and tags not in ((), source.metadata.geotags):
+    if image.metadata.geotags and tags not in ((), image.metadata.geotags):
         from msseg.files.grids import same_grid
 
-        if not same_grid(source.metadata, companion.metadata, source.size):
+        if not same_grid(image.metadata, companion.metadata, image.size):
             raise InputError("it lies on another grid than the image: warp it with gdalwarp")
     return companion
 
@@ -51,22 +121,19 @@ def _require_exact_format(name: str) -> None:
 
 
 def open_labels(
-    name: str, source: Source, by_windows: bool, page: int | None
+    name: str, source: Source, reading: Reading, by_windows: bool
 ) -> list[Callable[[Box], Array]]:
     """For each frame of `source`, a function that gives a box of its labels.
 
     They are 0 where either file has an invalid pixel.
     """
-    labels = open_companion(name, source, by_windows, values_only=True, page=page)
+    labels = open_on_grid(name, source, reading, by_windows)
     if labels.bands != 1 and not (labels.bands == 3 and labels.dtype == np.uint8):
         raise InputError(
             f"labels are one band of numbers or 8-bit colours, not {labels.bands} bands"
         )
     frames = frames_of(source)
-    leading = source.metadata.leading
-    own = [labels] * len(frames)
-    if source.layout.frames and len(labels.size) == len(source.size):
-        own = frames_of(replace(labels, metadata=replace(labels.metadata, leading=leading)))
+    own = frames_of(labels) if labels.layout.frames else [labels] * len(frames)
     return [functools.partial(_labels, *pair) for pair in zip(own, frames, strict=True)]
 
 

@@ -1,7 +1,10 @@
 """Read the scribbles of --markers."""
 
+from dataclasses import replace
+
 from msseg.errors import InputError
-from msseg.files.read.companions import open_companion
+from msseg.files.read.companions import open_on_grid
+from msseg.files.reading import Reading
 from msseg.files.source import Source
 from msseg.grid.boxes import Box
 from msseg.tree.markers import Layer, Markers, find_markers
@@ -9,11 +12,11 @@ from msseg.workers import Streams
 
 
 def read_markers(
-    name: str, source: Source, in_tiles: bool, page: int | None, workers: Streams
+    name: str, source: Source, reading: Reading, in_tiles: bool, workers: Streams
 ) -> Markers:
     """Like a mask, they may lack the image's first axes."""
     try:
-        drawn = open_companion(name, source, in_tiles, values_only=False, page=page)
+        drawn = open_on_grid(name, source, replace(reading, may_be_drawing=True), in_tiles)
 
         def read(box: Box) -> Layer:
             picture = drawn.part(*box)

@@ -1,9 +1,10 @@
 """Find the images in a TIFF file, and read one."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
@@ -15,7 +16,7 @@ from msseg.features.space import limits
 from msseg.files.magic import decoding
 from msseg.files.read import gdal
 from msseg.files.read.samples import Encoding, interpret
-from msseg.files.read.tiff_stacks import as_one_series, read_stack
+from msseg.files.read.tiff_stacks import as_one_series, named_axes, read_stack
 from msseg.files.read.tiff_windows import have_own_tags, part_size, read_window
 from msseg.files.read.wholeness import CUT_SHORT
 from msseg.files.reading import Reading
@@ -57,7 +58,11 @@ def read_tiff(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
             raise InputError("the file holds no image: it may be cut short")
         wants_stack = len(planes) > 1 and reading.takes_stacks and not reading.page
         is_renamed = reading.axes not in (None, "yx", _axes(images[0]).lower().replace("s", "c"))
-        if (wants_stack or is_renamed) and (stack := as_one_series(tiff, images)) is not None:
+        # A large ImageJ stack has tags for its first page alone, so no other can be read as a page.
+        is_one_array = images[0].is_truncated and len(planes) > 1 and named_axes(images[0])
+        if (wants_stack or is_renamed or is_one_array) and (
+            stack := as_one_series(tiff, images)
+        ) is not None:
             _require_whole(tiff, stack)
             return read_stack(tiff, stack, path, reading)
         series, plane = planes[reading.page_index(len(planes))]
@@ -69,7 +74,10 @@ def read_tiff(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
         _require_whole(tiff, series)
         lengths = dict(zip(_axes(series), series.shape, strict=True))
         shape = lengths.get("Y", 1), lengths.get("X", 1), lengths.get("C", 1) * lengths.get("S", 1)
-        metadata = read_metadata(tiff, series)
+        stack = tuple((axis.lower(), length) for axis, length in lengths.items() if axis in "TZ")
+        if len(images) > 1 or not named_axes(series):
+            stack = (("z", len(planes)),) if reading.page else ()
+        metadata = replace(read_metadata(tiff, series), stack=stack)
         pages = _find_pages(tiff, series, plane, metadata.nodata)
         encoding = Encoding.of(page, shows_values=reading.values_only or bool(metadata.dialect))
         metadata = reading.amend(metadata)
@@ -109,6 +117,24 @@ class _Windows:
     def __call__(self, rows: slice, columns: slice) -> Picture:
         with decoding(), tifffile.TiffFile(self.path) as tiff:
             return self.pages.read(tiff, rows, columns, Workers())
+
+
+def named_parts(tiff: Any) -> list[Path]:
+    """The files that an OME-TIFF says that its planes lie in. It may be among them."""
+    if not tiff.is_ome:
+        return []
+    links = ElementTree.fromstring(tiff.ome_metadata).iterfind(".//{*}TiffData/{*}UUID[@FileName]")
+    names = dict.fromkeys(link.attrib["FileName"] for link in links)
+    return [Path(tiff.filehandle.dirname, name) for name in names]
+
+
+def files_of(path: Path) -> list[Path]:
+    """All files that are opened to read a TIFF, which microscopes may spread over several."""
+    with tifffile.TiffFile(path) as tiff:
+        if not (tiff.is_ome or tiff.is_micromanager):
+            return [path]
+        pages = (page for series in tiff.series if series.is_multifile for page in series if page)
+        return [path, *map(Path, dict.fromkeys(page.parent.filehandle.path for page in pages))]
 
 
 def _images(tiff: Any) -> list[Any]:
@@ -221,5 +247,9 @@ def _require_whole(tiff: Any, series: Any) -> None:
     page = series.keyframe
     ends = np.add(page.dataoffsets, page.databytecounts)
     lacks_pages = not series.is_truncated and any(each is None for each in series)
+    if lacks_pages:
+        for part in named_parts(tiff):
+            if not part.exists():
+                raise InputError(f"part of the image lies in {part.name}, which is missing")
     if lacks_pages or len(ends) < math.prod(page.chunked) or ends.max() > tiff.filehandle.size:
         raise InputError(CUT_SHORT)

@@ -9,7 +9,7 @@ import numpy as np
 import tifffile
 
 from msseg.arrays import ALL, Array
-from msseg.axes import UnknownAxesError, axes_of
+from msseg.axes import ORDER, axes_of
 from msseg.errors import InputError
 from msseg.files.read.arrays import Mapped, Stored, read_array
 from msseg.files.read.samples import Encoding, interpret
@@ -34,7 +34,7 @@ def as_one_series(tiff: Any, images: list[Any]) -> Any:
 
 
 def read_stack(tiff: Any, series: Any, path: Path | None, reading: Reading) -> Source:
-    axes = _axes(series, reading.axes)
+    axes = _axes(series, reading)
     metadata = reading.amend(read_metadata(tiff, series, axes))
     encoding = Encoding.of(series.keyframe, reading.values_only or bool(metadata.dialect))
     source = read_array(_stored(tiff, series, path, reading.threads), axes, metadata, reading)
@@ -43,21 +43,26 @@ def read_stack(tiff: Any, series: Any, path: Path | None, reading: Reading) -> S
     return interpret(source, encoding) if has_own_samples else source
 
 
-def _axes(series: Any, given: str | None) -> str:
-    if given:
+def named_axes(series: Any) -> str | None:
+    """None unless the file says what each axis is."""
+    axes = str(series.axes).lower().replace("s", "c")
+    return axes if set(axes) <= set(ORDER) and len(set(axes)) == len(axes) else None
+
+
+def _axes(series: Any, reading: Reading) -> str:
+    if given := reading.axes:
         lacks_colours = series.axes.endswith("S") and "c" not in given and len(given) < series.ndim
         return axes_of(series.shape, given + "c" * lacks_colours, "--axes")
-    axes = str(series.axes).lower().replace("s", "c")
-    if not set(axes) <= set("tzcyx") or len(set(axes)) < len(axes):
-        count = math.prod(
-            n for axis, n in zip(axes, series.shape, strict=True) if axis not in "cyx"
-        )
-        raise UnknownAxesError(
-            f"the file holds {count} images in the shape {series.shape}, and does not say what "
-            f"they are: name the axes, as in --axes zyx or tyx, or choose --page 1 to {count}",
-            series.shape,
-        )
-    return axes
+    if axes := named_axes(series) or reading.axes_like_partner(series.shape):
+        return axes
+    if reading.partner:
+        raise InputError(f"its pages have the shape {series.shape}, which does not fit the image")
+    lengths = zip(series.axes, series.shape, strict=True)
+    count = math.prod(length for axis, length in lengths if axis not in "CSYX")
+    raise InputError(
+        f"the file holds {count} images in the shape {series.shape}, and does not say what "
+        f"they are: name the axes, as in --axes zyx or tyx, or choose --page 1 to {count}"
+    )
 
 
 def _stored(tiff: Any, series: Any, path: Path | None, threads: int) -> Stored:

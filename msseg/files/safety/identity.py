@@ -3,10 +3,10 @@
 import contextlib
 import os
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from pathlib import Path
 
-from msseg.errors import InputError, SettingError
+from msseg.errors import SettingError
 from msseg.files.formats import extension, is_store
 
 SHAPEFILE_PARTS = ".shx", ".dbf", ".prj", ".cpg"
@@ -48,32 +48,9 @@ def is_replaceable(output: str, path: Path) -> bool:
     return os.path.isfile(path) or (extension(output).lower() == ".zarr" and is_store(path))
 
 
-def with_parts(inputs: Iterable[str]) -> list[str]:
-    """The inputs, and the files that any VRTs and shapefiles among them are made of."""
-    names = list(inputs)
-    names += [str(part) for name in names for part in shapefile_parts(name)]
-    for name in [name for name in names if _may_be_vrt(name)]:
-        from msseg.files.magic import decoding
-        from msseg.files.vrt import local_parts
-
-        # A bad VRT is reported when its turn comes.
-        with contextlib.suppress(InputError), decoding():
-            names += [str(part) for part in local_parts(Path(name))]
-    return names
-
-
 def shapefile_parts(name: str) -> list[Path]:
     """The files beside a shapefile that belong to it."""
     if extension(name).lower() != ".shp":
         return []
     endings = (cased for ending in SHAPEFILE_PARTS for cased in (ending, ending.upper()))
     return [path for path in map(Path(name).with_suffix, endings) if os.path.isfile(path)]
-
-
-def _may_be_vrt(name: str) -> bool:
-    """Readers go by a file's content, so a VRT can have any name. A pipe must stay unread."""
-    with contextlib.suppress(OSError):
-        if os.path.isfile(name):
-            with Path(name).open("rb") as file:
-                return b"<VRTDataset" in file.read(256)
-    return False

@@ -1,10 +1,15 @@
 """Refuse, before any work, to write outputs that would harm an input."""
 
+import contextlib
+import os
 from collections.abc import Collection, Iterable
+from pathlib import Path
 
-from msseg.errors import SettingError
-from msseg.files.formats import extension, is_store
-from msseg.files.safety.identity import identity, is_taken, resolved, with_parts
+from msseg.errors import MssegError, SettingError
+from msseg.extras import load_extra
+from msseg.files.formats import STORE_MARKS, extension, is_store
+from msseg.files.magic import TIFF_MAGIC, decoding
+from msseg.files.safety.identity import identity, is_taken, resolved, shapefile_parts
 from msseg.files.sidecar_names import sidecars_of, stale_sidecars
 
 
@@ -15,17 +20,53 @@ def protect_inputs(inputs: Iterable[str], outputs: Collection[str], overwrite: b
     taken = [name for name in outputs if is_taken(name)]
     # Looking into every input of a large batch is slow, and only files that exist can be lost.
     if stale or taken:
-        read = with_parts(read)
+        read += [str(part) for name in read for part in parts_of(name)]
         read += [str(sidecar) for name in read for sidecar in sidecars_of(name)]
     protected = set(map(identity, read))
     for name in outputs:
         if identity(name) in protected:
             raise SettingError(f"{name} is an input, and inputs are never overwritten")
     _protect_stores(read, outputs)
+    for name in taken if overwrite else ():
+        require_only_an_image(name)
     for sidecar in stale:
         if identity(sidecar) in protected:
             raise SettingError(
                 f"{sidecar} is an input, but would be removed as the sidecar of an output: "
+                "give the output another name"
+            )
+
+
+def parts_of(name: str) -> list[Path]:
+    """The files that are opened to read a file, such as those of a VRT or of an OME-TIFF."""
+    if not os.path.isfile(name):  # A pipe must stay unread.
+        return []
+    path = Path(name)
+    with contextlib.suppress(MssegError), decoding():  # A bad file is reported in its turn.
+        with path.open("rb") as file:
+            is_tiff = file.read(4) in TIFF_MAGIC
+        if is_tiff:
+            from msseg.files.read.tiff import files_of
+        else:
+            from msseg.files.read.gdal import files_of
+        return shapefile_parts(name) or files_of(path)
+    return []
+
+
+def require_only_an_image(output: str) -> None:
+    """A Zarr store is replaced as a whole, so it must hold one image and nothing else."""
+    if not is_store(output):
+        return
+    with decoding():
+        node = load_extra("zarr", "stacks", "OME-Zarr").open(resolved(output), mode="r")
+        images = node.attrs.get("ome", node.attrs).get("multiscales", [])[:1]
+        own = {level["path"].split("/")[0] for image in images for level in image["datasets"]}
+    is_array = hasattr(node, "shape")
+    for entry in sorted(path.name for path in Path(output).iterdir()):
+        is_chunk = is_array and not entry.strip("c.0123456789")
+        if not (entry in own or entry in STORE_MARKS or entry.startswith(".") or is_chunk):
+            raise SettingError(
+                f"{output} holds more than one image, and --overwrite would delete its {entry}: "
                 "give the output another name"
             )
 

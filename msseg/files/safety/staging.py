@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Self
 
 from msseg.errors import OutputError
+from msseg.files.formats import extension
 from msseg.files.safety.identity import is_replaceable, resolved
+from msseg.files.safety.protection import require_only_an_image
 from msseg.files.sidecar_names import stale_sidecars
 
 _scratch_folders: set[Path] = set()
@@ -58,6 +60,35 @@ def _withdraw(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def _is_geopackage(name: str) -> bool:
+    if extension(name).lower() != ".gpkg" or not os.path.isfile(name):
+        return False
+    with writing(name), Path(name).open("rb") as file:
+        return file.read(15) == b"SQLite format 3"
+
+
+def _copy_database(name: str, copy: Path) -> list[int]:
+    """Through SQLite, since a GIS that has it open keeps the latest edits in a file beside it."""
+    import sqlite3
+
+    try:
+        with (
+            contextlib.closing(sqlite3.connect(resolved(name))) as old,
+            contextlib.closing(sqlite3.connect(copy)) as new,
+        ):
+            old.execute("SELECT 1 FROM sqlite_master")  # `backup` would wait for ever on a lock.
+            old.backup(new)
+    except sqlite3.Error as error:
+        raise OutputError(f"cannot keep the other layers of {name}: {error}") from error
+    return _stamp(name)
+
+
+def _stamp(database: str) -> list[int]:
+    """It changes with each edit."""
+    paths = resolved(database), Path(f"{resolved(database)}-wal")
+    return [path.stat().st_mtime_ns for path in paths if path.exists() and path.stat().st_size]
+
+
 class Stage:
     """The outputs of one input, which appear together when the `with` block ends without error.
 
@@ -69,6 +100,7 @@ class Stage:
         self._overwrite = overwrite
         self._folders: dict[Path, Path] = {}
         self._drafts: dict[str, Path] = {}
+        self._copied: dict[str, list[int]] = {}  # the `_stamp` of each GeoPackage at its copying
 
     def scratch(self, name: str) -> Path:
         """A hidden folder on the disk of the output `name`, for as long as the stage lasts."""
@@ -84,12 +116,14 @@ class Stage:
         return self._folders[parent]
 
     def draft(self, name: str) -> Path:
-        """Where to write the output `name`."""
+        """Where to write the output `name`. An old GeoPackage is copied there, for its layers."""
         if name not in self._drafts:
             # In a folder of its own, a draft cannot clash with another, or with a scratch file.
             with writing(name):
                 folder = _new_folder(self.scratch(name), "draft-", is_shared=name != "-")
             self._drafts[name] = folder / Path(name).name
+            if self._overwrite and _is_geopackage(name):
+                self._copied[name] = _copy_database(name, self._drafts[name])
         return self._drafts[name]
 
     def __enter__(self) -> Self:
@@ -111,6 +145,9 @@ class Stage:
             with writing("to standard output"), piped.open("rb") as file:
                 shutil.copyfileobj(file, sys.stdout.buffer)
                 sys.stdout.buffer.flush()
+        for name, stamp in self._copied.items():
+            if _stamp(name) != stamp:
+                raise OutputError(f"{name} was changed while we worked, and stays as it is")
         stale = stale_sidecars(self._drafts)
         removed = stale if self._overwrite else []
         for sidecar in removed:
@@ -143,6 +180,7 @@ class Stage:
             raise OutputError(f"{name} exists, and is not a plain file")
         if path.is_dir() != draft.is_dir():
             raise OutputError(f"{name} exists, and is not a Zarr store")
+        require_only_an_image(name)
         with contextlib.suppress(OSError):
             shutil.copymode(path, draft)
         backup = self._backup_path(path)
