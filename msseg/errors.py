@@ -9,6 +9,10 @@ class SettingError(MssegError):
     """A setting is out of range, or settings contradict each other."""
 
 
+class KeywordError(SettingError, TypeError):
+    """A function was given a keyword that it has no use for."""
+
+
 class InputError(MssegError):
     """An image or table cannot be read or processed."""
 

@@ -4,13 +4,13 @@ import dataclasses
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict, TypeVar
 
 from msseg.axes import parse_axes
-from msseg.errors import SettingError
+from msseg.errors import KeywordError, SettingError
 from msseg.units import Quantity, Spacing
 
 SOLVERS = ("ms", "dms", "fdms", "or-fdms")
@@ -232,6 +232,16 @@ def field_names(kind: type) -> set[str]:
 def take(kind: type[Record], options: Mapping[str, Any], **more: Any) -> Record:
     """Build a dataclass from the options that are named like its fields."""
     return kind(**{name: options[name] for name in field_names(kind) & options.keys()} | more)
+
+
+def require_known(options: Mapping[str, Any], known: Collection[str]) -> None:
+    if unknown := options.keys() - known:
+        raise KeywordError(f"unexpected keyword argument {min(unknown)!r}")
+
+
+def require_flag(name: str, value: object) -> None:
+    if value not in (True, False):
+        raise SettingError(f"{name} must be True or False, not {value!r}")
 
 
 def parse_size(text: str) -> int:

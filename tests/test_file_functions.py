@@ -67,9 +67,45 @@ def test_mistakes_are_raised(name, options, words, cli):
     assert list(Path().iterdir()) == [Path("in.png")]
 
 
-def test_an_unknown_keyword_is_a_type_error(cli):
-    with pytest.raises(TypeError, match="min_size"):
-        msseg.filter_file("in.png", "out.png", min_size=3)
+@pytest.mark.parametrize(
+    ("function", "arguments", "keyword"),
+    [
+        (msseg.filter_file, ["in.png", "out.png"], "min_size"),
+        (msseg.measure_file, ["in.png", "in.png", "t.csv"], "show"),
+        (msseg.filter_image, [RGB], "min_size"),
+        (msseg.find_modes, [RGB], "grouping"),
+        (msseg.segment_image, [RGB], "radius"),
+        (msseg.merge_tree, [RGB], "scale"),
+    ],
+)
+def test_a_keyword_that_does_nothing_is_named(function, arguments, keyword, cli):
+    with pytest.raises(TypeError, match=keyword):
+        function(*arguments, **{keyword: 1})
+
+
+@pytest.mark.parametrize("keyword", ["overwrite", "skip_existing", "as_bands"])
+def test_a_word_is_no_flag(keyword, cli):
+    with pytest.raises(msseg.MssegError, match=f"{keyword} must be True or False"):
+        msseg.segment_file("in.png", table="t.csv", **{keyword: "no"})
+
+
+@pytest.mark.parametrize("mode", ["P", "CMYK", "YCbCr"])
+def test_a_pillow_image_is_taken_by_its_colours(mode):
+    picture = Image.fromarray(RGB).convert(mode)
+    expected = msseg.filter_image(np.asarray(picture.convert("RGB")))
+    np.testing.assert_array_equal(msseg.filter_image(picture), expected)
+
+
+def test_many_bands_need_axes():
+    with pytest.raises(msseg.MssegError, match="give axes"):
+        msseg.segment_image(np.zeros((300, 20, 17)))
+    assert msseg.segment_image(np.zeros((300, 20, 16))).shape == (300, 20)
+
+
+def test_masked_labels_are_no_regions():
+    labels = np.ma.array([[1, 2]], mask=[[0, 1]])
+    assert msseg.region_table(labels, [[1, 2]])["label"].tolist() == [1]
+    assert msseg.classify_regions(labels, [[1, 2]]).tolist() == [[1, 0]]
 
 
 def test_an_image_is_read_as_the_commands_see_it(cli):

@@ -123,7 +123,9 @@ def test_given_seeds():
 @pytest.mark.parametrize("points", [[[3.0]], [[1, 1]] * 9, [[0]] * 50 + [[4]] * 50])
 def test_the_estimate_is_never_zero(points):
     assert estimate_bandwidth(points) > 0
-    assert len(MeanShift().fit(points).cluster_centers_) == len(np.unique(points, axis=0))
+    assert len(MeanShift(estimate_bandwidth(points)).fit(points).cluster_centers_) == len(
+        np.unique(points, axis=0)
+    )
 
 
 def test_the_estimate_counts_a_weight_as_so_many_copies():
@@ -180,3 +182,9 @@ def test_an_image_s_colours_weigh_as_much_as_their_pixels(solver, pixel_type, cl
     (facts,) = cli(line).records
     assert facts["sizes"] == [100, 20]
     np.testing.assert_allclose(facts["modes"], [[101] * 3, [200] * 3], atol=0.5)
+
+
+def test_the_default_bandwidth_parts_many_blobs():
+    points = np.repeat([[x, y] for x in (0, 9, 18) for y in (0, 9)], 80, axis=0)
+    points = points + np.random.default_rng(0).normal(0, 0.7, points.shape)
+    assert np.bincount(MeanShift().fit_predict(points)).tolist() == [80] * 6

@@ -18,7 +18,7 @@ from msseg.merging.hierarchy import Hierarchy
 from msseg.merging.partition import Partition
 from msseg.merging.superpixels import superpixel_settings
 from msseg.scene import Scene
-from msseg.settings import Cut, Options, Settings, make_cuts
+from msseg.settings import Cut, Options, Settings, make_cuts, require_known
 from msseg.tree.limits import require_picture
 from msseg.tree.merge_tree import MergeTree
 from msseg.workers import Workers
@@ -93,6 +93,7 @@ def find_modes(
     >>> msseg.find_modes([[10, 12, 50]], space="raw").colour.ravel().tolist()
     [11.0, 11.0, 50.0]
     """
+    require_known(options, Options.__optional_keys__)
     stack, plan, workers = _prepare(image, mask, Settings(**options))
     space = plan.space
     frames = [_modes_of(scene, plan, workers) for scene in stack.frames()]
@@ -143,6 +144,7 @@ def filter_image(
     >>> msseg.filter_image([[10, 12, 50]], space="raw").tolist()
     [[11, 11, 50]]
     """
+    require_known(options, Options.__optional_keys__)
     stack, plan, workers = _prepare(image, mask, Settings(**options))
     result = stack.map(
         lambda scene: filter_scene(*in_memory(scene, plan, workers)).pixels(whole(scene.size))
@@ -207,6 +209,7 @@ def segment_image(
     }
     given = {name: [value] for name, value in ways.items() if value is not None}
     cuts = make_cuts(**given, shape=shape, min_size=min_size)
+    require_known(options, Options.__optional_keys__)
     settings = Settings(min_size=min_size, grouping=grouping, **options)
     stack = Stack.of(image, mask, settings)
     if merge is not None:
@@ -244,6 +247,7 @@ def merge_tree(
     >>> tree = msseg.merge_tree(image)
     >>> parts, details = tree.cut(0.4), tree.cut(regions=100)
     """
+    require_known(options, Options.__optional_keys__)
     settings = Settings(min_size=min_size, grouping=grouping, **options)
     stack, plan, workers = _prepare(image, mask, settings)
     if stack.layout.frames is not None:

@@ -54,7 +54,7 @@ def classify_regions(
     levels = None if range is None else (range[0], range[-1])
     settings = Settings(axes=axes, space=space, range=levels, nodata=nodata, threads=threads)
     stack = Stack.of(image, None, settings)
-    labels = stack.standard("the labels'", np.asarray(labels))
+    labels = stack.standard("the labels'", np.ma.filled(labels, 0))
     if stack.scene.valid is not None:
         labels = labels * stack.scene.valid
     stack = replace(stack, scene=replace(stack.scene, valid=labels != 0))  # for the value range

@@ -26,7 +26,6 @@ from msseg.points.clustering import Clustering, Clusters, cluster_points
 from msseg.points.colours import colour_sample
 from msseg.points.palette import COLOUR_BANDWIDTH_QUANTILE, find_classes
 from msseg.points.sample import Sample
-from msseg.points.spread import table_bandwidth
 from msseg.scene import Scene
 from msseg.settings import MANY_POINTS, Classes, Settings, require_classes, take
 from msseg.workers import Workers
@@ -79,8 +78,6 @@ def cluster_file(call: Call, progress: Callable[[str, float], None]) -> dict[str
 def _label_rows(
     table: PointTable, output: Output, draft: Path, settings: Clustering, workers: Workers
 ) -> Clusters:
-    if settings.bandwidth is None:
-        settings = replace(settings, bandwidth=settings.narrowing * table_bandwidth(table.sample))
     clusters = cluster_points(table.sample, settings, workers)
     with writing(output.name):
         table.write(draft, output.format, clusters.labels)

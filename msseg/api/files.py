@@ -24,7 +24,7 @@ from msseg.engine.budget import Budget
 from msseg.errors import SettingError
 from msseg.features.levels import default_space
 from msseg.files.spacing import grid_steps
-from msseg.settings import Classes, FileOptions, PathLike, ReadingOptions, Settings
+from msseg.settings import Classes, FileOptions, PathLike, ReadingOptions, Settings, require_known
 from msseg.units import FileSteps
 from msseg.workers import Workers
 
@@ -294,6 +294,7 @@ def measure_file(
     >>> msseg.measure_file("out/coins.tif", "sample_images/coins.png", "out/sizes.csv").regions
     24
     """
+    require_known(options, ReadingOptions.__optional_keys__ - {"show"})
     given = {"label_file": labels, "table": table, "neighbours": neighbours}
     given |= _known(options, ReadingOptions)
     return _run(measure_request(_paths(input, options.get("as_bands")), given))
@@ -308,8 +309,7 @@ def _paths(given: PathLike | Sequence[PathLike], as_bands: bool | None) -> list[
 
 
 def _known(options: Mapping[str, Any], kind: Any = FileOptions) -> dict[str, Any]:
-    if unknown := options.keys() - kind.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    require_known(options, kind.__optional_keys__)
     return dict(options)
 
 

@@ -19,6 +19,7 @@ from msseg.settings import (
     require_between,
     require_classes,
     require_count,
+    require_flag,
     take,
 )
 
@@ -74,6 +75,8 @@ class Request:
                 require_count(name, value)
         for number in *(self.bands or ()), *(self.show or ()), *(self.detected_bands or ()):
             require_count("a band's number", number)
+        for name in "as_bands", "overwrite", "skip_existing":
+            require_flag(name, getattr(self, name))
         self._check_classes()
         if self.show is not None and len(self.show) not in (1, 3):
             raise SettingError("--show takes three bands for red, green and blue, or one for grey")

@@ -56,7 +56,7 @@ def region_table(
         table = RegionTable(statistics, naming)
         return table.rows(np.arange(len(table)))
 
-    return _over_frames(stack, stack.standard("the labels'", np.asarray(labels)), table_of)
+    return _over_frames(stack, stack.standard("the labels'", np.ma.filled(labels, 0)), table_of)
 
 
 def neighbour_table(

@@ -7,10 +7,10 @@ from scipy.spatial import KDTree
 
 from msseg.arrays import Array
 from msseg.errors import SettingError
-from msseg.points.bandwidth import bandwidth_of
 from msseg.points.frame import Frame
 from msseg.points.modes import merge_modes, real_modes, vote
 from msseg.points.sample import Sample, binned, to_points, without_repeats
+from msseg.points.spread import table_bandwidth
 from msseg.settings import ASSIGNMENTS, Solving, require_choice, require_positive
 from msseg.solvers.climbing import KernelDensity
 from msseg.solvers.cloud import Cloud
@@ -112,7 +112,7 @@ def _dynamic_search(sample: Sample, settings: Clustering, workers: Workers) -> S
 
 def cluster_points(given: Sample, settings: Clustering, workers: Workers) -> Clusters:
     sample, places = without_repeats(given)
-    bandwidth = settings.bandwidth or settings.narrowing * bandwidth_of(sample)
+    bandwidth = settings.bandwidth or settings.narrowing * table_bandwidth(sample)
     frame = Frame.around(sample.points, bandwidth)
     scaled = Sample(frame.inward(sample.points), sample.weights / sample.weights.max())
     seeds = None if settings.seeds is None else frame.inward(to_points(settings.seeds))

@@ -26,8 +26,8 @@ class MeanShift(*_BASES):  # type: ignore[misc]
     Parameters
     ----------
     bandwidth : float, optional
-        The window's radius, or the Gaussian's σ. Larger gives fewer clusters. By default it is
-        `estimate_bandwidth`'s, halved for the Gaussian.
+        The window's radius, or the Gaussian's σ. Larger gives fewer clusters. By default it
+        follows the spread of the clusters, as for `msseg cluster`.
     solver : "ms" (default), "dms", "fdms" or "or-fdms"
     kernel : "epanechnikov" (default), "biweight" or "gaussian"
     bin_seeding : bool, default False

@@ -1,4 +1,4 @@
-"""The command line's default bandwidth: a window that holds one cluster, however many there are.
+"""The default bandwidth: a window that holds one cluster, however many there are.
 
 `estimate_bandwidth` takes a fixed share of all points, which spans several clusters once there are
 four. This rule measures a cluster's standard deviation, its spread, from each point's neighbours.
