@@ -9,11 +9,20 @@ from typing import Self
 
 from msseg.errors import InputError, SettingError
 
-METRES = {"A": 1e-10, "nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 0.01, "m": 1, "km": 1e3}
-METRES |= {"ft": 0.3048}
-SPELLINGS = dict.fromkeys(["micron", "microns", "micrometer", "µm", "μm", "\\u00B5m"], "um")
-SPELLINGS |= {"Å": "A", "\\u00C5": "A", "angstrom": "A", "nanometer": "nm", "millimeter": "mm"}
-SPELLINGS |= {"centimeter": "cm", "meter": "m", "kilometer": "km", "foot": "ft"}
+METRES = {"pm": 1e-12, "A": 1e-10, "nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 0.01, "m": 1}
+METRES |= {"km": 1e3, "ft": 0.3048}
+UNIT_WORDS = {"pm": "picometer", "A": "angstrom", "nm": "nanometer", "um": "micrometer"}
+UNIT_WORDS |= {"mm": "millimeter", "cm": "centimeter", "m": "meter", "km": "kilometer"}
+UNIT_WORDS |= {"ft": "foot"}
+SPELLINGS = {word: unit for unit, word in UNIT_WORDS.items()} | {"feet": "ft"}
+# In lower case. ImageJ writes letters beyond ASCII as escapes.
+SPELLINGS |= dict.fromkeys(["micron", "um", "µm", "μm", "\\u00b5m", "\\u03bcm"], "um")
+SPELLINGS |= dict.fromkeys(["å", "\\u00c5", "\\u212b"], "A")
+SECONDS = dict.fromkeys(["us", "µs", "usec", "microsecond"], 1e-6)
+SECONDS |= dict.fromkeys(["ms", "msec", "millisecond"], 1e-3)
+SECONDS |= {"s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60}
+SECONDS |= dict.fromkeys(["h", "hr", "hour"], 3600)
+SAME_STEP = 0.01  # as a share of the step; programs round a pixel's size differently
 HECTARE = 1e4  # in square metres
 LARGEST_ASPECT = 1e4  # between the steps along two axes
 QUANTITY = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%|[^\W\d²³]*)\^?([23²³]?)\s*")
@@ -21,8 +30,14 @@ QUANTITY = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%|[^\W\d²�
 
 def length_unit(name: str | None) -> str | None:
     """Our name for a unit of length, if it is one."""
-    name = SPELLINGS.get(name or "", name)
-    return name if name in METRES else None
+    word = (name or "").strip().lower().removesuffix("s").replace("metre", "meter")
+    return name if name in METRES else SPELLINGS.get(word)
+
+
+def in_seconds(step: float, unit: str | None) -> float | None:
+    """None unless it is a true step in time."""
+    seconds = float(step) * SECONDS.get(unit or "", 0)
+    return seconds if 0 < seconds < math.inf else None
 
 
 def _rounded(number: float) -> float:
@@ -54,6 +69,11 @@ class Spacing:
         return cls.checked((step * scale / metres[-1] for (step, _), scale in pairs), units[-1])
 
     @classmethod
+    def of_file(cls, sizes: Sequence[tuple[float, str | None]]) -> Self | None:
+        """A volume whose step along Z is not given keeps those of its planes."""
+        return cls.in_units(sizes) or cls.in_units(sizes[-2:])
+
+    @classmethod
     def parse(cls, given: object) -> Self:
         """From such as "2,0.5,0.5um", or from numbers without a unit."""
         spacing = None
@@ -79,6 +99,16 @@ class Spacing:
         if len(self.steps) < count:
             raise InputError("the image is a volume, so its spacing needs steps along Z, Y and X")
         return type(self)(self.steps[-count:], self.unit)
+
+    def agrees_with(self, other: "Spacing") -> bool:
+        """Along the axes that both have. Steps without a unit are taken to be in the other's."""
+        scale = METRES[self.unit] / METRES[other.unit] if self.unit and other.unit else 1
+        pairs = zip(self.steps[::-1], other.steps[::-1], strict=False)
+        return all(math.isclose(own * scale, step, rel_tol=SAME_STEP) for own, step in pairs)
+
+    def as_option(self) -> str:
+        """As `--spacing` takes it."""
+        return ",".join(f"{step:g}" for step in self.steps) + (self.unit or "")
 
     @property
     def aspect(self) -> tuple[float, ...]:

@@ -1,6 +1,8 @@
 """Read and write OME-Zarr by chunks. Versions 0.4 and 0.5 are read, and 0.4 is written."""
 
 import functools
+import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +12,19 @@ from msseg.arrays import ALL, Array
 from msseg.axes import axes_of, from_standard
 from msseg.errors import InputError
 from msseg.extras import load_extra
-from msseg.files.band_facts import with_facts
+from msseg.files.band_facts import Band, ramp_to, with_facts
 from msseg.files.read.arrays import Stored, read_array
 from msseg.files.reading import Reading
-from msseg.files.source import Metadata, Source
+from msseg.files.source import Held, Metadata, Source
 from msseg.grid.boxes import Blocks, Box
-from msseg.units import Spacing
+from msseg.units import UNIT_WORDS, Spacing, in_seconds
 from msseg.workers import Streams
 
 CHUNKS = {2: (1024, 1024), 3: (32, 256, 256)}  # by the number of spatial axes
-SECONDS = {"millisecond": 1e-3, "second": 1, "minute": 60, "hour": 3600}
-UNIT_NAMES = {"A": "angstrom", "nm": "nanometer", "um": "micrometer", "mm": "millimeter"}
-UNIT_NAMES |= {"cm": "centimeter", "m": "meter", "km": "kilometer", "ft": "foot"}
+LARGEST_CHUNK = 2**24  # pixels in a chunk that is decoded for each window
+RGB = ["FF0000", "00FF00", "0000FF"]  # the channels' colours in a picture
+# OME-Zarr has no calibration, so measured bands are described in an attribute of our own.
+CALIBRATION, CALIBRATION_FIELDS = "msseg_calibration", ("scale", "offset", "unit")
 
 
 def _zarr() -> Any:
@@ -57,7 +60,11 @@ def read_zarr(path: Path, reading: Reading) -> Source:
     axes = "".join(np.compress(kept, list(axes)))
     shape = tuple(np.compress(kept, node.shape).tolist())
     stored = Stored(shape, node.dtype, functools.partial(_read, path, kept))
-    return read_array(stored, axes, reading.amend(metadata), reading)
+    source = read_array(stored, axes, reading.amend(metadata), reading)
+    is_slow = math.prod(node.chunks) > LARGEST_CHUNK and not isinstance(source.window, Held)
+    if is_slow and len(source.size) == 2:
+        return reading.unpack(source, source.bands * source.dtype.itemsize)
+    return source
 
 
 def _attributes(group: Any) -> dict[str, Any]:
@@ -82,7 +89,7 @@ def _described(path: Path, ome: dict[str, Any], given: str | None) -> tuple[Path
     if not given and (len(axes) != len(named) or not set("yx") <= set(axes) <= set("tczyx")):
         raise InputError("the store's axes are not among T, C, Z, Y and X: name them with --axes")
     shape = _open(folder).shape
-    axes = axes_of(shape, given or axes, "--axes")
+    axes = _renamed(axes, shape, given) if given else axes_of(shape, axes, "the store's axes")
     scale = np.ones(len(axes))
     shift = np.zeros(len(axes))
     for each in finest, image:
@@ -92,19 +99,42 @@ def _described(path: Path, ome: dict[str, Any], given: str | None) -> tuple[Path
     origin = {a: float(at / step) for a, at, step in zip(axes, shift, scale, strict=True) if step}
     steps = {a: (step, each.get("unit")) for a, step, each in zip(axes, scale, named, strict=True)}
     lengths = dict(zip(axes, shape, strict=True))
-    interval, time_unit = steps.get("t", (0, None))
-    channels = ome.get("omero", {}).get("channels", [])
-    colours = [channel.get("color", "").upper() for channel in channels]
-    is_picture = colours == ["FF0000", "00FF00", "0000FF"] and _open(folder).dtype == np.uint8
+    channels = (ome.get("omero") or {}).get("channels") or []
+    colours = [str(channel.get("color")).upper().removeprefix("#") for channel in channels]
+    is_picture = colours == RGB and _open(folder).dtype == np.uint8 and CALIBRATION not in ome
+    windows = [channel.get("window") or {} for channel in channels]
+    bands = with_facts(
+        (),
+        name=["" if (label := each.get("label")) is None else str(label) for each in channels],
+        colours=[
+            ramp_to(bytes.fromhex(c)) if re.fullmatch("[0-9A-F]{6}", c) else None for c in colours
+        ],
+        shown_range=[
+            (w["start"], w["end"]) if {"start", "end"} <= set(w) else None for w in windows
+        ],
+        **{
+            field: [each[field] for each in ome.get(CALIBRATION, [])]
+            for field in CALIBRATION_FIELDS
+        },
+    )
     metadata = Metadata(
-        spacing=Spacing.in_units([steps[a] for a in "zyx" if a != "z" or lengths.get(a, 1) > 1]),
+        spacing=Spacing.of_file([steps[a] for a in "zyx" if a != "z" or lengths.get(a, 1) > 1]),
         origin=tuple(origin.get(axis, 0.0) for axis in "zyx"),
-        frame_seconds=float(interval) * SECONDS[time_unit] if time_unit in SECONDS else None,
-        bands=with_facts((), name=[channel.get("label") for channel in channels]),
+        frame_seconds=in_seconds(*steps.get("t", (0, None))),
+        bands=bands,
         measured=not is_picture,
         has_channels=lengths.get("c", 1) > 1 and not is_picture,
     )
     return folder, axes, metadata
+
+
+def _renamed(axes: str, shape: tuple[int, ...], given: str) -> str:
+    """The user may leave out the axes of length 1, as msseg does when it reads them."""
+    is_long = [length > 1 or axis in "yx" for axis, length in zip(axes, shape, strict=False)]
+    if len(given) != sum(is_long) or len(is_long) != len(shape):
+        return axes_of(shape, given, "--axes")
+    letters = iter(given)
+    return "".join(next(letters) if is_named else "_" for is_named in is_long)
 
 
 def write_zarr(path: Path, source: Source, workers: Streams) -> None:
@@ -115,7 +145,7 @@ def write_zarr(path: Path, source: Source, workers: Streams) -> None:
     chunk = (1,) * ("t" in leading) + tuple(map(min, CHUNKS[len(layout.size)], layout.size))
     lengths = dict(zip(leading + "yxc", (*source.size, source.bands), strict=True))
     sides = dict(zip(leading + "yxc", (*chunk, 1), strict=True))
-    group = _zarr().create_group(path, zarr_format=2, attributes=_description(source, axes))
+    group = _zarr().create_group(path, zarr_format=2)
     array = group.create_array(
         "0",
         shape=[lengths[axis] for axis in axes],
@@ -126,23 +156,28 @@ def write_zarr(path: Path, source: Source, workers: Streams) -> None:
         chunk_key_encoding={"name": "v2", "separator": "/"},
     )
 
-    def write(box: Box) -> None:
+    def write(box: Box) -> tuple[Array, Array]:
         spans = dict(zip(leading + "yx", box, strict=True))
-        array[tuple(spans.get(a, ALL) for a in axes)] = from_standard(source.pixels(*box), axes)
+        pixels = source.pixels(*box)
+        array[tuple(spans.get(a, ALL) for a in axes)] = from_standard(pixels, axes)
+        bands = np.moveaxis(pixels, -1, 0)
+        return np.array([np.fmin.reduce(b, None) for b in bands]), np.array(
+            [np.fmax.reduce(b, None) for b in bands]
+        )
 
-    for _ in workers.stream(write, Blocks(source.size, chunk)):
-        pass
+    lows, highs = zip(*workers.stream(write, Blocks(source.size, chunk)), strict=True)
+    extremes = np.column_stack([np.fmin.reduce(lows), np.fmax.reduce(highs)]).astype(float)
+    group.update_attributes(_description(source, axes) | _channels(source, np.nan_to_num(extremes)))
 
 
 def _description(source: Source, axes: str) -> dict[str, Any]:
     metadata = source.metadata
-    spacing = source.layout.spacing
+    spacing = source.layout.spacing or metadata.spacing  # which may lack the step along Z
     steps = dict(zip("xyz", spacing.steps[::-1] if spacing else (), strict=False))
+    unit = UNIT_WORDS[spacing.unit] if spacing and spacing.unit else ""
+    units = dict.fromkeys(steps, unit)
     steps["t"] = metadata.frame_seconds or 1.0
-    units: dict[str, str | None] = dict.fromkeys(
-        "zyx", UNIT_NAMES.get(spacing.unit or "") if spacing else None
-    )
-    units["t"] = "second" if metadata.frame_seconds else None
+    units["t"] = "second" if metadata.frame_seconds else ""
     named = [
         {"name": axis, "type": {"t": "time", "c": "channel"}.get(axis, "space")}
         | ({"unit": units[axis]} if units.get(axis) else {})
@@ -158,15 +193,22 @@ def _description(source: Source, axes: str) -> dict[str, Any]:
     }
     if metadata.holds_labels:
         description["image-label"] = {"version": "0.4"}
-    is_picture = source.bands == 3 and source.dtype == np.uint8 and not metadata.measured
-    names = metadata.names(source.bands)
-    if is_picture or any(names):
-        colours = ["FF0000", "00FF00", "0000FF"] if is_picture else ["FFFFFF"] * source.bands
-        white = float(np.iinfo(source.dtype).max) if source.dtype.kind in "iu" else 1.0
-        window = {"min": 0.0, "max": white, "start": 0.0, "end": white}
-        channels = [
-            {"label": name, "color": colour, "window": window, "active": True}
-            for name, colour in zip(names, colours, strict=True)
-        ]
-        description["omero"] = {"channels": channels}
     return description
+
+
+def _channels(source: Source, extremes: Array) -> dict[str, Any]:
+    """`extremes` are each band's least and greatest value, for a viewer's contrast."""
+    metadata = source.metadata
+    is_picture = source.bands == 3 and source.dtype == np.uint8 and not metadata.measured
+    bands = metadata.each_band(source.bands)
+    if not is_picture and set(bands) == {Band()}:
+        return {}
+    channels = []
+    for number, (band, name) in enumerate(zip(bands, metadata.names(source.bands), strict=True)):
+        low, high = (0.0, 255.0) if is_picture else extremes[number].tolist()
+        start, end = band.shown_range or (low, high)
+        window = {"min": min(low, start), "max": max(high, end), "start": start, "end": end}
+        colour = RGB[number] if is_picture else band.colour.hex().upper()
+        channels.append({"label": name, "color": colour, "window": window, "active": True})
+    calibration = [{field: getattr(band, field) for field in CALIBRATION_FIELDS} for band in bands]
+    return {"omero": {"channels": channels}} | ({} if is_picture else {CALIBRATION: calibration})

@@ -9,6 +9,7 @@ import numpy as np
 
 from msseg.arrays import Array, Mask
 from msseg.errors import InputError
+from msseg.features.space import rounded
 from msseg.files.band_facts import Band, printable
 from msseg.files.spacing import ground_spacing
 from msseg.grid.boxes import Box, Size, bounded, intersection, size_of, within
@@ -134,6 +135,13 @@ class Picture:
         if self.alpha is None:
             return self.pixels
         return np.concatenate([self.pixels, self.alpha[..., None]], axis=-1)
+
+    def unpremultiplied(self) -> "Picture":
+        """For a file that stores its colours multiplied by their alpha."""
+        if self.alpha is None:
+            return self
+        cover = np.where(self.alpha > 0, self.alpha / opaque(self.alpha.dtype), 1)
+        return replace(self, pixels=rounded(self.pixels / cover[..., None], self.pixels.dtype))
 
     def map(self, change: Callable[[Array], Array]) -> "Picture":
         alpha, mask = (None if part is None else change(part) for part in (self.alpha, self.mask))

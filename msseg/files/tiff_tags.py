@@ -2,14 +2,13 @@
 
 import math
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 
-from msseg.files.band_facts import from_gdal_items, with_facts
+from msseg.files.band_facts import from_gdal_items, ramp_to, with_facts
 from msseg.files.source import (
     CENTIMETRE,
     IMAGEJ,
@@ -20,13 +19,14 @@ from msseg.files.source import (
     checked_resolution,
     resolution_of,
 )
-from msseg.units import Spacing, length_unit
+from msseg.units import METRES, Spacing, in_seconds, length_unit
 
 # Pixel scale, tie points, transform, the three GeoKey tags, and RPCs.
 GEOTAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 GDAL_METADATA, GDAL_NODATA = 42112, 42113
 FINEST_PRINT = 2000  # pixels per centimetre. Only a microscope's resolution is finer.
-SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600}
+
+Sizes = list[tuple[float, str | None]]  # a step and its unit, along Z if there is one, Y and X
 
 
 def read_tags(page: Any) -> Metadata:
@@ -54,23 +54,66 @@ def read_metadata(tiff: Any, series: Any, axes: str = "yx") -> Metadata:
     across, down, unit = metadata.resolution or (0, 0, 0)
     if unit == CENTIMETRE and min(across, down) > FINEST_PRINT and not metadata.geotags:
         metadata = replace(metadata, spacing=Spacing.checked([1e4 / down, 1e4 / across], "um"))
-    if series.kind == "ome":
-        return _with_ome(metadata, tiff, series, "z" in axes)
+    is_volume = "z" in axes
+    # Micro-Manager describes its stacks in both ways, and more fully in OME's.
+    if series.kind in ("ome", "mmstack") and tiff.is_ome:
+        return _with_ome(metadata, tiff, series, is_volume)
     if tiff.is_imagej:
-        return _with_imagej(metadata, tiff.imagej_metadata or {}, series, "z" in axes)
-    if page.is_svs and (found := re.search(r"\|MPP = (\d+[.,]?\d*)", page.description)):
-        return _with_sizes(metadata, [(float(found[1].replace(",", ".")), "um")] * 2)
+        return _with_imagej(metadata, tiff.imagej_metadata or {}, series, is_volume)
     if tiff.is_lsm:
-        sizes = [(tiff.lsm_metadata[f"VoxelSize{axis}"] * 1e6, "um") for axis in "ZYX"]
-        return _with_sizes(metadata, sizes["z" not in axes :])
-    return metadata
+        metadata = _with_lsm(metadata, tiff.lsm_metadata)
+    sizes = _vendor_sizes(tiff, page)
+    if not sizes or not length_unit(sizes[-1][1]):
+        return metadata
+    # One unit for all files lets a batch share a table.
+    in_microns = [(_metres(step, unit) * 1e6, "um") for step, unit in sizes]
+    return _with_sizes(metadata, [*in_microns[-2 - is_volume :]])
 
 
-def _with_sizes(metadata: Metadata, sizes: Sequence[tuple[float, str | None]]) -> Metadata:
-    """A volume whose step along Z is not given keeps those of its planes."""
-    spacing = Spacing.in_units(sizes) or Spacing.in_units(sizes[-2:]) or metadata.spacing
+def _metres(length: float, unit: str | None) -> float:
+    """0 if the unit is none of length."""
+    return float(length or 0) * METRES.get(length_unit(unit) or "", 0)
+
+
+def _vendor_sizes(tiff: Any, page: Any) -> Sizes:
+    """As the makers of microscopes record them, each in a way of its own."""
+    if page.is_svs and (found := re.search(r"\|MPP = (\d+[.,]?\d*)", page.description)):
+        return [(float(found[1].replace(",", ".")), "um")] * 2
+    if tiff.is_lsm:
+        return [(tiff.lsm_metadata[f"VoxelSize{axis}"], "m") for axis in "ZYX"]
+    if tiff.is_fei:
+        scan = tiff.fei_metadata.get("Scan", {})
+        return [(scan.get(f"Pixel{side}", 0), "m") for side in ("Height", "Width")]
+    if tiff.is_sem:  # Zeiss. Its plain `ap_pixel_size` is that of the screen, not of the file.
+        for key, pixels in ("ap_image_pixel_size", 1), ("ap_width", page.imagewidth):
+            match tiff.sem_metadata.get(key):
+                case _, length, unit:
+                    return [(length / pixels, unit)] * 2
+    if tiff.is_metaseries:  # MetaMorph and ImageXpress
+        plane = tiff.metaseries_metadata.get("PlaneInfo", {})
+        if plane.get("spatial-calibration-state"):
+            unit = plane.get("spatial-calibration-units")
+            return [(plane.get(f"spatial-calibration-{axis}", 0), unit) for axis in "yx"]
+    if tiff.is_stk and (stack := tiff.stk_metadata).get("SpatialCalibration"):  # MetaMorph
+        steps = stack.get("ZDistance", [0])[0], stack.get("YCalibration"), stack.get("XCalibration")
+        return [(step, stack.get("CalibrationUnits")) for step in steps]
+    return []
+
+
+def _with_sizes(metadata: Metadata, sizes: Sizes) -> Metadata:
+    spacing = Spacing.of_file(sizes) or metadata.spacing
     resolution = resolution_of(spacing) or metadata.resolution
     return replace(metadata, spacing=spacing, resolution=resolution)
+
+
+def _with_lsm(metadata: Metadata, fields: dict[str, Any]) -> Metadata:
+    channels = fields.get("ChannelColors") or {}
+    colours = [ramp_to(rgba[:3]) if any(rgba[:3]) else None for rgba in channels.get("Colors", [])]
+    return replace(
+        metadata,
+        frame_seconds=in_seconds(fields.get("TimeIntervall", 0), "s"),
+        bands=with_facts((), name=channels.get("ColorNames", []), colours=colours),
+    )
 
 
 def _with_ome(metadata: Metadata, tiff: Any, series: Any, is_volume: bool) -> Metadata:
@@ -85,22 +128,44 @@ def _with_ome(metadata: Metadata, tiff: Any, series: Any, is_volume: bool) -> Me
         (float(pixels.get(f"PhysicalSize{axis}", 0)), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
         for axis in "ZYX"
     )
-    names = [channel.get("Name", "") for channel in pixels.findall("{*}Channel")]
-    seconds = SECONDS.get(pixels.get("TimeIncrementUnit", "s"), 0)
+    channels = pixels.findall("{*}Channel") if "S" not in series.axes else []
+    first_plane = pixels.find("{*}Plane[@TheZ='0']")
+    stage = {} if first_plane is None else first_plane.attrib
+    origin = [
+        _metres(float(stage.get(f"Position{axis}", 0)), stage.get(f"Position{axis}Unit"))
+        / (_metres(*size) or math.inf)
+        for axis, size in zip("ZYX", (deep, down, across), strict=True)
+    ]
     return replace(
         _with_sizes(metadata, [*[deep] * is_volume, down if down[0] else across, across]),
-        frame_seconds=float(pixels.get("TimeIncrement", 0)) * seconds or None,
-        bands=with_facts(metadata.bands, name=names if "S" not in series.axes else ()),
+        origin=tuple(origin),
+        frame_seconds=in_seconds(
+            float(pixels.get("TimeIncrement", 0)), pixels.get("TimeIncrementUnit", "s")
+        ),
+        bands=with_facts(
+            metadata.bands,
+            name=[channel.get("Name") for channel in channels],
+            colours=[_ome_colours(channel.get("Color", "")) for channel in channels],
+        ),
         dialect=OME,
     )
+
+
+def _ome_colours(rgba: str) -> bytes | None:
+    """OME packs red, green, blue and alpha into one signed number."""
+    if not re.fullmatch(r"-?\d+", rgba):
+        return None
+    return ramp_to((int(rgba) % 2**32).to_bytes(4, "big")[:3])
 
 
 def _with_imagej(
     metadata: Metadata, fields: dict[str, Any], series: Any, is_volume: bool
 ) -> Metadata:
     page = series.keyframe
-    across, down, _ = metadata.resolution or (1, 1, 1)
-    unit = fields.get("unit")
+    across, down, tag_unit = metadata.resolution or (1, 1, 1)
+    unit = str(fields.get("unit", ""))
+    if tag_unit == CENTIMETRE and length_unit(unit) == "um" and across > FINEST_PRINT:
+        across, down = across / 1e4, down / 1e4  # as Micro-Manager writes them
     # ImageJ takes a picture's dots per inch or per centimetre for its scale.
     is_print = unit == "inch" or (
         unit == "cm" and across <= FINEST_PRINT and "spacing" not in fields
@@ -117,15 +182,27 @@ def _with_imagej(
             sizes = [(1e4 * step, "um") if own == "cm" else (step, own) for step, own in sizes]
         metadata = _with_sizes(metadata, sizes)
     tables = fields.get("LUTs", [] if page.colormap is None else [page.colormap >> 8])
-    seconds = SECONDS.get(fields.get("tunit", "sec"), 0)
+    ranges = fields.get("Ranges", [fields[end] for end in ("min", "max") if end in fields])
+    bands = with_facts(
+        metadata.bands,
+        name=_channel_labels(fields, series),
+        colours=map(bytes, np.reshape(tables, (-1, 3 * 256)).astype(np.uint8)),
+        shown_range=zip(ranges[::2], ranges[1::2], strict=False),
+    )
+    # ImageJ's function 0 is a straight line. It calibrates only unsigned values.
+    if fields.get("cf") == 0 and fields.get("c1") and series.dtype.kind == "u":
+        count = dict(zip(series.axes, series.shape, strict=True)).get("C", 1)
+        bands = with_facts(
+            bands,
+            scale=[float(fields["c1"])] * count,
+            offset=[float(fields.get("c0", 0))] * count,
+            unit=[str(fields.get("vunit", ""))] * count,
+        )
     return replace(
         metadata,
-        frame_seconds=fields.get("finterval", 0) * seconds or None,
-        bands=with_facts(
-            metadata.bands,
-            name=_channel_labels(fields, series),
-            colours=map(bytes, np.reshape(tables, (-1, 3 * 256)).astype(np.uint8)),
-        ),
+        origin=tuple(0 - float(fields.get(f"{axis}origin", 0)) for axis in "zyx"),
+        frame_seconds=in_seconds(fields.get("finterval", 0), fields.get("tunit", "sec")),
+        bands=bands,
         dialect=IMAGEJ,
     )
 

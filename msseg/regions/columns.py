@@ -58,6 +58,9 @@ class RegionTable:
     statistics: Statistics
     naming: Naming = Naming()
     band_numbers: Sequence[int] | None = None  # in the file, if only some were chosen
+    # A band's stored value stands for `value * scale + offset`.
+    scales: Array | float = 1.0
+    offsets: Array | float = 0.0
     is_map: bool = False  # A distance from a map's corner is of no use.
     extra: Mapping[str, Array] = field(default_factory=dict)  # with a value for each label
 
@@ -71,7 +74,6 @@ class RegionTable:
         labels = labels[self.statistics.area[labels] > 0]
         chosen = self.statistics.of(labels)
         axes = AXIS_NAMES[-len(chosen.size) :]
-        bands = self.band_numbers or range(1, chosen.moments.shape[1] + 1)
         steps = naming.steps(len(axes))
         shapes = measure_shapes(chosen, steps / steps[-1])
         starts, stops = chosen.boxes.swapaxes(0, 1).astype(np.int64)
@@ -83,16 +85,25 @@ class RegionTable:
             **_named("min_{}", axes, starts),
             **_named("max_{}", axes, stops),
             "perimeter": chosen.open_sides.sum(axis=1),
-            **_named("mean_{}", bands, chosen.means),
-            **_named("std_{}", bands, chosen.deviations),
-            **_named("min_{}", bands, chosen.moments[..., LEAST]),
-            **_named("max_{}", bands, chosen.moments[..., GREATEST]),
-            **_named("sum_{}", bands, chosen.sums),
+            **self._band_values(chosen),
             **shapes,
             "touches_border": touches_border.astype(np.int64),
             **naming.frame_column(len(labels)),
             **self._physical(chosen, shapes, steps, naming.unit),
             **{name: values[labels] for name, values in self.extra.items()},
+        }
+
+    def _band_values(self, chosen: Statistics) -> Table:
+        bands = self.band_numbers or range(1, chosen.moments.shape[1] + 1)
+        # A negative scale makes the least stored value the greatest.
+        ends = [chosen.moments[..., end] * self.scales + self.offsets for end in (LEAST, GREATEST)]
+        sums = chosen.sums * self.scales + chosen.area[:, None] * self.offsets
+        return {
+            **_named("mean_{}", bands, chosen.means * self.scales + self.offsets),
+            **_named("std_{}", bands, chosen.deviations * np.abs(self.scales)),
+            **_named("min_{}", bands, np.minimum(*ends)),
+            **_named("max_{}", bands, np.maximum(*ends)),
+            **_named("sum_{}", bands, sums),
         }
 
     def _physical(self, chosen: Statistics, shapes: Table, steps: Array, unit: str | None) -> Table:

@@ -43,7 +43,7 @@ def test_coarser_bands_are_resampled_as_gdal_does_in_any_window(monkeypatch):
     pixels = scene.pixels()
     for band, name in enumerate(names):
         with rasterio.open(name) as file:
-            expected = file.read(1, out_shape=SIZE, resampling=Resampling.bilinear)
+            expected = file.read(1, out_shape=SIZE, resampling=Resampling.nearest)
         np.testing.assert_array_equal(pixels[..., band], expected)
     assert scene.scene().valid is None
     assert scene.metadata.names(3) == ["60m", "10m", "20m"]
@@ -101,10 +101,12 @@ def test_names_stay_text():
 def test_files_that_are_no_bands_of_one_scene():
     save_band("a.tif", 1)
     save_band("next.tif", 1, transform=rasterio.Affine(30, 0, 5e5 + 30 * 96, 0, -30, 4e6))
+    save_band("tile.tif", 1, transform=rasterio.Affine(30, 0, 5e5 + 30 * 87, 0, -30, 4e6))
     save_band("zone.tif", 1, crs="EPSG:32618")
     iio.imwrite("small.png", RGB[:9])
     for names, words in (
         (["a.tif", "next.tif"], "next.tif: it does not overlap a.tif"),
+        (["a.tif", "tile.tif"], "gdalbuildvrt"),
         (["a.tif", "zone.tif"], "does not overlap"),
         (["a.tif", "in.png"], "only one"),
         (["in.png", "small.png"], "no georeferencing"),

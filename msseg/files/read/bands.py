@@ -8,6 +8,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,11 +17,16 @@ from msseg.files.band_facts import Band
 from msseg.files.formats import extension
 from msseg.files.read.images import open_image
 from msseg.files.reading import Reading
-from msseg.files.source import Held, Metadata, Picture, Source
+from msseg.files.source import Held, Picture, Source
 from msseg.scene import require_size
 from msseg.settings import MAX_PIXELS, MAX_TILED_PIXELS
 from msseg.wording import dimensions
 from msseg.workers import Workers
+
+if TYPE_CHECKING:
+    from msseg.files.grids import Grid
+
+LEAST_OVERLAP = 0.25  # as a share of the smaller of two files. With less, they are tiles.
 
 
 def open_bands(names: Sequence[str], reading: Reading) -> Source:
@@ -32,7 +38,7 @@ def open_bands(names: Sequence[str], reading: Reading) -> Source:
             files[name] = open_image(name, own)
     finest = _finest(files)
     base = files[finest]
-    bands = [(name, band) for name in files for band in range(files[name].bands)]
+    bands = [(name, band) for name in names for band in range(files[name].bands)]
     if reading.bands and max(reading.bands) > len(bands):
         raise InputError(f"there is no band {max(reading.bands)}: the files have {len(bands)}")
     bands = [bands[number - 1] for number in reading.bands] if reading.bands else bands
@@ -48,34 +54,22 @@ def open_bands(names: Sequence[str], reading: Reading) -> Source:
     shape = *base.layout.size, len(bands)
     by_windows = reading.admit(shape, dtype, has_windows, base.layout.frames or 1)
     threads = 1 if by_windows else reading.threads
-    metadata = Metadata(
+    placement = base.metadata.placement()
+    is_microscopy = bool(placement.dialect or placement.spacing) and not placement.geotags
+    metadata = replace(
+        placement,
         stack=base.metadata.stack,
-        spacing=base.metadata.spacing,
-        resolution=base.metadata.resolution,
-        geotags=base.metadata.geotags,
+        animation=None,
+        has_channels=bool(placement.leading) or is_microscopy,
         nodata=np.nan if dtype.kind == "f" else None,
         bands=tuple(_named_band(name, files[name], band) for name, band in bands),
         band_numbers=reading.bands,
         # Three bands of a map may be a picture's colours, as they would be in one file.
-        measured=not base.metadata.geotags or dtype.itemsize > 1,
+        measured=not placement.geotags or dtype.itemsize > 1,
         is_tiff=True,
     )
-    if base.metadata.leading:
-        metadata = _as_channels(metadata, base.metadata)
     source = Source(base.size, functools.partial(_window, parts, threads), metadata)
     return source.loaded() if metadata.leading and not by_windows else source
-
-
-def _as_channels(metadata: Metadata, stack: Metadata) -> Metadata:
-    return replace(
-        metadata,
-        leading=stack.leading,
-        frame_seconds=stack.frame_seconds,
-        nifti_header=stack.nifti_header,
-        origin=stack.origin,
-        dialect=stack.dialect,
-        has_channels=True,
-    )
 
 
 def _window(parts: list[Source], threads: int, *box: slice) -> Picture:
@@ -117,6 +111,8 @@ def _finest(files: dict[str, Source]) -> str:
             raise InputError(f"the band {name} is a stack of maps: choose one with --page")
         if bool(file.metadata.geotags) != bool(files[first].metadata.geotags):
             raise InputError(f"only one of the bands {first} and {name} is georeferenced")
+    if not files[first].metadata.geotags:
+        return _with_true_spacing(files)
     if all(file.metadata.geotags == files[first].metadata.geotags for file in files.values()):
         return first
     from msseg.files.grids import Grid
@@ -130,6 +126,19 @@ def _finest(files: dict[str, Source]) -> str:
     return next(name for name in files if math.isclose(areas[name], least, rel_tol=0.05))
 
 
+def _with_true_spacing(files: dict[str, Source]) -> str:
+    """The first of the files that give the size of a pixel, which must all agree, or of all."""
+    spacings = {name: file.metadata.spacing for name, file in files.items()}
+    known = {name: spacing for name, spacing in spacings.items() if spacing and spacing.unit}
+    for (name, spacing), (other_name, other) in itertools.combinations(known.items(), 2):
+        if not spacing.agrees_with(other):
+            raise InputError(
+                f"the bands {name} and {other_name} have pixels of different sizes, "
+                f"{spacing.as_option()} and {other.as_option()}: resample or correct one of them"
+            )
+    return next(iter(known or files))
+
+
 def _on_grid(part: Source, base: Source, base_name: str) -> Source:
     from msseg.files.grids import Grid, same_grid
 
@@ -141,9 +150,26 @@ def _on_grid(part: Source, base: Source, base_name: str) -> Source:
             "and no georeferencing says how they fit"
         )
     grid = Grid.of(base)  # which says so if rasterio is missing
+    own = Grid.of(part)
+    if max(_share_within(own, grid), _share_within(grid, own)) < LEAST_OVERLAP:
+        raise InputError(
+            f"it does not overlap {base_name}, or hardly: join tiles that lie side by side "
+            "with gdalbuildvrt, and name the .vrt file"
+        )
     from msseg.files.read.warping import warped
 
-    return warped(part, grid, "bilinear", base_name)
+    # Blending would give the pixels along an edge values of their own, and so a thin region.
+    return warped(part, grid, "nearest", base_name)
+
+
+def _share_within(grid: "Grid", other: "Grid") -> float:
+    """How much of a grid lies within another, judged by points that are spread over it."""
+    from msseg.files.grids import apply_affine
+
+    shares = (np.arange(20) + 0.5) / 20
+    pixels = np.array(list(itertools.product(shares, shares))) * grid.size[::-1]
+    places = other.pixels_at(apply_affine(grid.transform, pixels), grid.crs)
+    return float(((places >= 0) & (places < other.size[::-1])).all(axis=1).mean())
 
 
 def _named_band(name: str, file: Source, band: int) -> Band:

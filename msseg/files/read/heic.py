@@ -26,6 +26,8 @@ def read_heic(file: BinaryIO, reading: Reading) -> Source:
     width, height = image.size
     reading.admit((height, width, 3), np.dtype("u2" if "16" in image.mode else "u1"), False)
     picture = Picture.split(np.asarray(image), image.has_alpha)  # which the library turns upright
+    if image.premultiplied_alpha:
+        picture = picture.unpremultiplied()
     named = image.info.get("nclx_profile", {}).get("color_primaries")
     profile = image.info.get("icc_profile")
     if not profile and named in PRIMARIES:

@@ -63,25 +63,27 @@ class Encoding:
         return self.model in (*_DIRECT, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE)
 
     def without_false_alpha(self, stored: Source) -> Self:
-        """GDAL and tifffile call the fourth of four bands alpha, even when it is infrared.
+        """GDAL and tifffile call the fourth of four bands alpha, even if it is infrared or a stain.
 
-        True alpha has very few levels, or else it is often opaque in a map; and in a deep picture
-        it comes near to opaque somewhere.
+        True alpha has very few levels, or is often opaque. In a picture it may also be a soft veil,
+        which has no noise, and in a deep picture comes near to opaque somewhere.
         """
         if self.alpha is None or self.premultiplied:
             return self
         stored = plane_of(stored, 0)
         rows = np.linspace(0, stored.size[0] - 1, 16).astype(int).tolist()
-        band = np.concatenate([stored.window(slice(r, r + 1), ALL).pixels[0] for r in rows])
-        shown = band[:, self.alpha][band[:, self.alpha] != 0]
-        if len(np.unique(shown)) <= 2:
-            return self
-        full = opaque(shown.dtype)
-        is_data = (
-            (shown == full).mean() < 0.25
-            if stored.metadata.geotags
-            else shown.dtype != np.uint8 and not full / 2 < shown.max() <= full
+        lines = np.array(
+            [stored.window(slice(r, r + 1), ALL).pixels[0, :, self.alpha] for r in rows]
         )
+        shown = lines[lines != 0]
+        full = opaque(shown.dtype)
+        if len(np.unique(shown)) <= 2 or (shown == full).mean() >= 0.25:
+            return self
+        # In pure noise, two thirds of the pixels are a peak or a dip between their neighbours.
+        slopes = np.sign(np.diff(lines.astype(float)))
+        is_noisy = (slopes[:, 1:] * slopes[:, :-1] < 0).sum() > len(shown) / 3
+        is_off_scale = shown.dtype != np.uint8 and not full / 2 < shown.max() <= full
+        is_data = stored.metadata.geotags or is_noisy or is_off_scale
         return replace(self, alpha=None) if is_data else self
 
     def decode(self, stored: Picture, nodata: float | None) -> Picture:
@@ -92,9 +94,8 @@ class Encoding:
             pixels, alpha = np.delete(pixels, self.alpha, axis=-1), pixels[..., self.alpha]
         if nodata is not None and not self.keeps_values:
             mask = (pixels != nodata).any(axis=-1) & (mask is None or mask)
-        if alpha is not None and self.premultiplied:
-            cover = np.where(alpha > 0, alpha / opaque(alpha.dtype), 1)
-            pixels = rounded(pixels / cover[..., None], pixels.dtype)
+        if self.premultiplied:
+            pixels = Picture(pixels, alpha).unpremultiplied().pixels
         if pixels.ndim == 3 or self.keeps_values:
             return Picture(pixels if self.keeps_values else self._colours(pixels), alpha, mask)
         colours = self._colours(pixels.reshape(-1, *pixels.shape[-2:]))

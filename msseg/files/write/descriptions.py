@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from msseg.files.source import CENTIMETRE, IMAGEJ, INCH, OME, Source
+from msseg.files.band_facts import printable, shared_calibration
+from msseg.files.source import CENTIMETRE, IMAGEJ, INCH, OME, Source, resolution_of
 
 OME_UNITS = {"um": "µm", "A": "Å"}
 
@@ -18,12 +19,14 @@ def dialect_for(name: str, source: Source, dtype: np.dtype, axes: str, is_big: b
     fits_ome = dtype.char in "bBhHiIfd"
     if name.lower().endswith((".ome.tif", ".ome.tiff")) or metadata.dialect == OME:
         return OME if fits_ome else None
-    is_scientific = metadata.dialect or metadata.leading or "C" in axes
+    is_scientific = metadata.dialect or metadata.spacing or metadata.leading or "C" in axes
     if metadata.geotags or not is_scientific:
         return None
     is_rgb = source.corner().samples.shape[-1] == source.bands == 3 and dtype == np.uint8
     is_rgb &= bool(metadata.leading)  # A lone colour picture needs no description.
-    if (is_rgb if "S" in axes else dtype.char in "BhHIf") and not is_big:
+    # Under ImageJ's description, tifffile takes a lone column for the axis of samples.
+    fits_size = not is_big and source.size[-1] > 1
+    if (is_rgb if "S" in axes else dtype.char in "BhHIf") and fits_size:
         return IMAGEJ
     return OME if metadata.leading and fits_ome else None
 
@@ -33,28 +36,32 @@ def describe(
 ) -> dict[str, Any]:
     """The options for tifffile's `write`."""
     metadata = source.metadata
-    across, down, unit = metadata.resolution or (1, 1, 1)
+    spacing = source.layout.spacing if metadata.spacing else None
+    across, down, unit = metadata.resolution or resolution_of(spacing) or (1, 1, 1)
     options: dict[str, Any] = {"resolution": (across, down), "resolutionunit": unit}
     fields: dict[str, Any] = {"axes": axes} if axes not in ("YX", "YXS") else {}
     names = metadata.names(source.bands) if "S" not in axes else []
-    spacing = source.layout.spacing
     if dialect == OME:
         # tifffile would draw a new identifier each time, and outputs would never be the same.
         digest = hashlib.sha256(repr((name, metadata.resolution, names)).encode()).digest()
         fields["UUID"] = str(uuid.UUID(bytes=digest[:16], version=4))
-        fields |= _ome_sizes(source)
-        if any(names):
-            fields["Channel"] = {"Name": names}
+        fields |= _ome_sizes(source) | _ome_positions(source, axes)
+        fields |= _ome_channels(source) if "S" not in axes else {}
     elif dialect == IMAGEJ:
-        if metadata.spacing and spacing and metadata.leading:
+        # A step along Z also tells a true scale in centimetres from a printer's.
+        if spacing and (metadata.leading or not metadata.resolution):
             options = {"resolution": (1 / spacing.steps[-1], 1 / spacing.steps[-2])}
             options["resolutionunit"] = 1
             fields["unit"] = spacing.unit or "pixel"
-            fields |= {"spacing": spacing.steps[0]} if "Z" in axes else {}
+            if "Z" in axes or spacing.unit == "cm":
+                fields["spacing"] = spacing.steps[0]
         elif unit in (CENTIMETRE, INCH):
             fields["unit"] = "cm" if unit == CENTIMETRE else "inch"
-            if metadata.spacing:  # A step along Z tells a true scale from a printer's.
+            if metadata.spacing:
                 fields["spacing"] = 1 / across
+        for axis, place in zip("zyx", metadata.origin, strict=True):
+            if place and axis.upper() in axes:
+                fields[f"{axis}origin"] = -place
         if metadata.frame_seconds and "T" in axes:
             fields["finterval"] = metadata.frame_seconds
         if "C" in axes:
@@ -63,17 +70,54 @@ def describe(
             fields["axes"] = axes
             description = tifffile.imagej_description(shape, rgb=False, **fields)
             return options | {"description": description, "metadata": None}
-        if any(names):
-            fields["Labels"] = names * source.layout.planes
-        bands = metadata.each_band(source.bands)
-        if "C" in axes and all(band.colours for band in bands):
-            fields["LUTs"] = [band.colour_table for band in bands]
+        fields |= _imagej_channels(source, dtype) if "S" not in axes else {}
     return options | {"metadata": fields if dialect or fields else None}
 
 
 def takes_imagej_mode(dtype: np.dtype) -> bool:
     """ImageJ also opens 32-bit labels, but tifffile's mode for it does not write them."""
     return dtype.char != "I"
+
+
+def _imagej_channels(source: Source, dtype: np.dtype) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    bands = source.metadata.each_band(source.bands)
+    if any(names := source.metadata.names(source.bands)):
+        fields["Labels"] = names * source.layout.planes
+    if all(band.colours for band in bands):
+        fields["LUTs"] = [band.colour_table for band in bands]
+    ends = [float(end) for band in bands for end in band.shown_range or ()]
+    if len(ends) == 2 * len(bands):
+        fields |= {"Ranges": ends} if len(bands) > 1 else {"min": ends[0], "max": ends[1]}
+    if (band := shared_calibration(bands)) and dtype.kind == "u":
+        unit = printable(band.unit).encode("ascii", "replace").decode() or "Gray Value"
+        fields |= {"cf": 0, "c0": band.offset, "c1": band.scale, "vunit": unit}
+    return fields
+
+
+def _ome_channels(source: Source) -> dict[str, Any]:
+    channels: dict[str, Any] = {}
+    bands = source.metadata.each_band(source.bands)
+    if any(names := source.metadata.names(source.bands)):
+        channels["Name"] = names
+    if any(band.colours for band in bands):
+        channels["Color"] = [int.from_bytes(b.colour + b"\xff", "big", signed=True) for b in bands]
+    return {"Channel": channels} if channels else {}
+
+
+def _ome_positions(source: Source, axes: str) -> dict[str, Any]:
+    """OME has no origin, but a position of the stage for each page."""
+    spacing = source.layout.spacing
+    origin = source.metadata.origin[-len(source.layout.size) :]
+    if not (spacing and spacing.unit and any(origin)):
+        return {}
+    pages = np.arange(source.layout.planes).repeat(source.bands if "C" in axes else 1)
+    planes: dict[str, Any] = {}
+    for axis, place, step in zip("XYZ", origin[::-1], spacing.steps[::-1], strict=False):
+        places = place + (pages % source.layout.size[0] if axis == "Z" else 0 * pages)
+        planes[f"Position{axis}"] = (places * step).tolist()
+        planes[f"Position{axis}Unit"] = [OME_UNITS.get(spacing.unit, spacing.unit)] * len(pages)
+    return {"Plane": planes}
 
 
 def _ome_sizes(source: Source) -> dict[str, Any]:

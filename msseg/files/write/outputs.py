@@ -128,10 +128,13 @@ class Frame:
     @property
     def table(self) -> RegionTable:
         metadata = self.source.metadata
+        bands = metadata.each_band(self.source.bands)
         extra = {"parent": self.parents, "class": self.classes}
         return RegionTable(
             statistics=self.statistics,
             band_numbers=metadata.band_numbers,
+            scales=np.array([band.scale for band in bands]),
+            offsets=np.array([band.offset for band in bands]),
             naming=self.naming,
             is_map=bool(metadata.geotags),
             extra={name: values for name, values in extra.items() if values is not None},
