@@ -123,9 +123,7 @@ def test_given_seeds():
 @pytest.mark.parametrize("points", [[[3.0]], [[1, 1]] * 9, [[0]] * 50 + [[4]] * 50])
 def test_the_estimate_is_never_zero(points):
     assert estimate_bandwidth(points) > 0
-    assert len(MeanShift(estimate_bandwidth(points)).fit(points).cluster_centers_) == len(
-        np.unique(points, axis=0)
-    )
+    assert len(MeanShift().fit(points).cluster_centers_) == len(np.unique(points, axis=0))
 
 
 def test_the_estimate_counts_a_weight_as_so_many_copies():

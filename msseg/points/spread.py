@@ -9,9 +9,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from msseg.arrays import Array
-from msseg.points.bandwidth import subsample
+from msseg.points.bandwidth import bandwidth_of, subsample
 from msseg.points.sample import Sample, without_repeats
 
+FEWEST_POINTS = 4  # distinct ones, among which a spread can be told from a gap
 MAX_POINTS = 500  # The cost is their square.
 MAX_AXES = 16  # the widest directions, among which a cluster's long axis is sought
 STEPS_PER_DOUBLING = 3
@@ -29,7 +30,10 @@ LONE_SHARE = 0.1  # of the mean weight of neighbours: a point with less has litt
 
 def table_bandwidth(sample: Sample) -> float:
     """A radius in the points' units. It varies smoothly with them, and is never 0."""
-    points, shares = subsample(without_repeats(sample)[0], MAX_POINTS)
+    sample, _ = without_repeats(sample)
+    if len(sample.points) < FEWEST_POINTS:
+        return bandwidth_of(sample)
+    points, shares = subsample(sample, MAX_POINTS)
     points = points[:, np.ptp(points, axis=0) > 0]
     squares = cdist(points, points, "sqeuclidean")
     if not squares.any():
