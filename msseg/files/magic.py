@@ -20,6 +20,7 @@ DAMAGE = (OSError, ValueError, RuntimeError, SyntaxError, EOFError)
 TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 GZIP_MAGIC = b"\x1f\x8b"
 SHAPEFILE_MAGIC = b"\0\0\x27\x0a"
+SQLITE_MAGIC = b"SQLite format 3\0"
 NPY_MAGIC = b"\x93NUMPY"
 # The everyday formats, each with enough of its header to be found amid other data.
 IMAGE_MAGIC = re.compile(
@@ -118,7 +119,7 @@ def vector_format(name: str) -> Format | None:
             start = file.read(256)
     except OSError:
         return None  # The reader of images will say why.
-    if start.startswith(b"SQLite format 3\0") and start[68:70] == b"GP":
+    if start.startswith(SQLITE_MAGIC) and start[68:70] == b"GP":
         return GEOPACKAGE
     if start.startswith(SHAPEFILE_MAGIC):
         return SHAPEFILE

@@ -37,11 +37,14 @@ COMMANDS = [
 def size_limit(size):
     """Python ignores SIGXFSZ, so a write beyond the limit fails as it would on a full disk."""
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    # The limit would also cut short a module that Python caches meanwhile.
+    was_set, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
+        sys.dont_write_bytecode = was_set
 
 
 def run_limited(line, size):
@@ -109,7 +112,8 @@ def test_gdal_adds_no_lines_of_its_own(cli):
     """With two outputs, GDAL runs in a worker thread, and prints past Python's stderr."""
     line = "segment in.png --quiet --threads 2 --labels out.png --polygons out.gpkg"
     cli(line)
-    command = [sys.executable, "-m", "msseg", *line.split(), "--overwrite"]
+    # Without -B, the limit would leave Python's own cached modules cut short.
+    command = [sys.executable, "-B", "-m", "msseg", *line.split(), "--overwrite"]
     with size_limit(30_000):
         result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 1

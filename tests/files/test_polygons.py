@@ -15,7 +15,8 @@ import skimage.measure
 from geotiffs import save
 from scenes import RGB
 
-from msseg.files.vectors import batches, polygons, rings, rtree
+from msseg.errors import OutputError
+from msseg.files.vectors import batches, geopackage, polygons, rings
 from msseg.regions import outlines
 from msseg.workers import Workers
 
@@ -117,46 +118,52 @@ def test_the_encoding_can_be_sent_to_a_cluster(name, cli, monkeypatch):
     assert Path(name).read_bytes() == Path(f"here-{name}").read_bytes()
 
 
-def test_a_geopackage_is_what_gdal_would_write(cli, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_VALUES", 500)
-    save_noise()
-    cli("segment scene.tif --min-size 1 --polygons ours.gpkg")
-    meta, _, shapes, columns = pyogrio.raw.read("ours.gpkg")
-    options = {"geometry_type": "Polygon", "crs": meta["crs"], "VERSION": "1.2"}
-    pyogrio.raw.write("gdal.gpkg", shapes, columns, meta["fields"], layer="regions", **options)
-    for query in (
-        "SELECT * FROM regions",
-        "SELECT * FROM rtree_regions_geom ORDER BY id",
-        "SELECT * FROM gpkg_ogr_contents",
-        "SELECT * FROM sqlite_sequence",
-        "SELECT min_x, min_y, max_x, max_y, srs_id FROM gpkg_contents",
-        "SELECT name, sql FROM sqlite_master ORDER BY name",
-    ):
-        with closing(sqlite3.connect("ours.gpkg")) as ours:
-            found = ours.execute(query).fetchall()
-        with closing(sqlite3.connect("gdal.gpkg")) as gdal:
-            assert found == gdal.execute(query).fetchall()
+def write_square(name):
+    layer = geopackage.GeoPackage("EPSG:32633")
+    table = {column: np.ones(1) for column in sorted(geopackage.OUR_COLUMNS)}
+    empty = {column: values[:0] for column, values in table.items()}
+    layer.write(Path(name), empty, 2 * [([shapely.box(0, 0, 1, 1).wkb], table)])
 
 
-@pytest.mark.parametrize("count", [1, 51, 52, 3000])
-@pytest.mark.parametrize("is_guarded", [False, True])
-def test_the_spatial_index_is_what_sqlite_would_hold(count, is_guarded):
-    class Database(sqlite3.Connection):
-        def execute(self, query, *values):
-            if is_guarded and query.startswith("DELETE"):
-                raise sqlite3.OperationalError("the table may not be modified")
-            return super().execute(query, *values)
+def save_layer(name, layer):
+    options = {"geometry_type": "Polygon", "crs": "EPSG:4326", "layer": layer}
+    pyogrio.raw.write(name, shapely.to_wkb([shapely.box(0, 0, 5, 5)]), [], [], **options)
 
-    boxes = np.sort(np.random.default_rng(count).normal(0, 1e6, (count, 2, 2))).reshape(-1, 4)
-    with closing(sqlite3.connect(":memory:", factory=Database)) as database:
-        for name in "ours", "plain":
-            database.execute(f"CREATE VIRTUAL TABLE {name} USING rtree(id, a, b, c, d)")
-        rtree.fill_index(database, "ours", rtree.widened(boxes))
-        database.executemany("INSERT INTO plain VALUES (NULL, ?, ?, ?, ?)", boxes.tolist())
-        assert database.execute("SELECT rtreecheck('ours')").fetchall() == [("ok",)]
-        query = "SELECT * FROM {} WHERE a < 1e6 AND d > -1e5 ORDER BY id"
-        ours, plain = (database.execute(query.format(n)).fetchall() for n in ("ours", "plain"))
-        assert ours == plain
+
+@pytest.mark.parametrize("name", ["a.gpkg", "a!b.gpkg"])
+@pytest.mark.parametrize("journal", ["DELETE", "WAL"])
+def test_only_our_layer_of_a_geopackage_is_replaced(name, journal, cli):
+    save("a.gpkg", RGB, driver="GPKG")
+    write_square("a.gpkg")
+    save_layer("a.gpkg", "parcels")
+    with closing(sqlite3.connect("a.gpkg", isolation_level=None)) as database:
+        database.execute(f"PRAGMA journal_mode = {journal}")
+        database.execute("CREATE TABLE layer_styles AS SELECT 'red' AS style")
+    write_square(Path("a.gpkg").rename(name))
+    Path(name).rename("b.gpkg")
+    assert pyogrio.read_info("b.gpkg", layer="regions")["features"] == 2
+    assert pyogrio.read_info("b.gpkg", layer="parcels")["features"] == 1
+    with closing(sqlite3.connect("b.gpkg")) as database:
+        assert database.execute("SELECT * FROM layer_styles").fetchall() == [("red",)]
+    with rasterio.open("b.gpkg") as tiles:
+        np.testing.assert_array_equal(tiles.read(1), RGB[..., 0])
+
+
+@pytest.mark.parametrize("layer", ["regions", "Regions"])
+def test_a_user_s_layer_with_our_name_is_not_replaced(layer, cli):
+    save_layer("a.gpkg", layer)
+    with pytest.raises(OutputError, match="not made by msseg"):
+        geopackage.require_room("a.gpkg", bands=3)
+    with pytest.raises(OSError, match="not made by msseg"):
+        write_square("a.gpkg")
+
+
+def test_a_geopackage_holds_as_many_bands_as_it_admits(cli):
+    save("scene.tif", np.ones((8, 8, geopackage.MOST_BANDS), np.uint16))
+    cli("segment scene.tif --polygons a.gpkg")
+    geopackage.require_room("a.gpkg", geopackage.MOST_BANDS)
+    with pytest.raises(OutputError, match="--bands"):
+        geopackage.require_room("b.gpkg", geopackage.MOST_BANDS + 1)
 
 
 def test_geojson_holds_null_for_a_band_without_values(cli):

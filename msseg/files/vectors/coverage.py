@@ -12,6 +12,7 @@ from msseg.regions.outlines import Outlines, join_corners
 from msseg.workers import Streams
 
 BYTES_PER_VERTEX = 200  # of the exact outlines; measured while GEOS simplifies them
+BYTES_PER_SMOOTHED_RING = 2200
 
 
 def whole_coverage(
@@ -25,6 +26,8 @@ def whole_coverage(
         labels.append(own_labels)
         parts.append(outlines)
         need += BYTES_PER_VERTEX * len(outlines.vertices)
+        if smooth:
+            need += BYTES_PER_SMOOTHED_RING * (len(outlines.ring_offsets) - 1)
         if memory and need > memory:
             raise OutputError(
                 "smoothing and SVG hold all outlines at once, and these do not fit: "

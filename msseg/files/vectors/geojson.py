@@ -1,5 +1,6 @@
 """Store polygons as GeoJSON: workers encode the features, and one thread joins the text."""
 
+import io
 import itertools
 import json
 import re
@@ -15,7 +16,7 @@ import shapely
 from rasterio._err import CPLE_BaseError
 
 from msseg.decimals import MOST_DIGITS, format_rows
-from msseg.files.vectors.layers import Table, encode_layer
+from msseg.files.vectors.layers import Table, write_layer
 from msseg.files.vectors.rings import oriented, to_wkb
 from msseg.regions.outlines import Outlines
 from msseg.workers import spans
@@ -83,10 +84,12 @@ class GeoJson:
 
     def _encode_with_gdal(self, wkb: list[bytes], table: Table) -> bytes:
         options = IN_DEGREES if self.reprojects else {}
+        file = io.BytesIO()
         try:
-            return encode_layer(wkb, table, self.crs_wkt, driver="GeoJSON", layer_options=options)
+            write_layer(file, wkb, table, self.crs_wkt, driver="GeoJSON", layer_options=options)
         except RuntimeError as error:
             raise OSError(f"{error}; GeoJSON cannot hold every CRS, but .gpkg can") from error
+        return file.getvalue()
 
 
 def _features(polygons: Outlines, table: Table, for_qupath: bool = False) -> bytes:

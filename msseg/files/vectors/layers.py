@@ -1,4 +1,4 @@
-"""Have GDAL encode polygons in memory. On a disk, it does not report every write that fails."""
+"""Have GDAL write polygons."""
 
 import io
 import os
@@ -15,12 +15,13 @@ LAYER = "regions"
 Table = dict[str, Array]  # named columns, with a row for each polygon
 
 
-def encode_layer(wkb: list[bytes], table: Table, crs_wkt: str | None, **options: Any) -> bytes:
+def write_layer(
+    file: str | io.BytesIO, wkb: list[bytes], table: Table, crs_wkt: str | None, **options: Any
+) -> None:
     warnings.filterwarnings("ignore", "'crs' was not provided")
     # Outside the thread that imported pyogrio, GDAL would print each error besides raising it.
     if not pyogrio.get_gdal_config_option("CPL_LOG"):
         pyogrio.set_gdal_config_options({"CPL_LOG": os.devnull})
-    file = io.BytesIO()
     pyogrio.raw.write(
         file,
         np.array(wkb, object),
@@ -31,4 +32,3 @@ def encode_layer(wkb: list[bytes], table: Table, crs_wkt: str | None, **options:
         crs=crs_wkt,
         **options,
     )
-    return file.getvalue()

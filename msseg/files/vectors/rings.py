@@ -46,13 +46,6 @@ def part_of(polygons: Outlines, span: slice) -> Outlines:
     return Outlines(vertices, offsets - offsets[0], rings - rings[0])
 
 
-def bounds(polygons: Outlines) -> tuple[Array, Array]:
-    """Each polygon's least x and y, and its greatest."""
-    starts = polygons.ring_offsets[polygons.polygon_offsets[:-1]]
-    vertices = polygons.vertices
-    return np.minimum.reduceat(vertices, starts), np.maximum.reduceat(vertices, starts)
-
-
 def to_wkb(polygons: Outlines) -> list[bytes]:
     """Well-known binary, in which each ring is its number of vertices and then the vertices."""
     vertices, ring_offsets, polygon_offsets = polygons
