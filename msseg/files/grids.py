@@ -14,7 +14,12 @@ from msseg.files.source import Metadata, Source
 from msseg.grid.boxes import Box, Size, size_of
 
 SAME_PLACE = 0.1  # in pixels; world files and some tools round the transform
-RIM_POINTS = 21  # on each side, as GDAL takes to follow its curve in another CRS
+RPC_TAG = 50844
+MOST_RIM_POINTS = 10_000  # that PROJ takes on each side, to follow its curve in another CRS
+RIM_STEP = 4  # pixels between those
+LATTICE = 11  # points along each axis, at which a grid is tried in another CRS
+
+Bounds = tuple[float, float, float, float]  # the least x and y, and the greatest
 
 
 class Georeferencing(NamedTuple):
@@ -35,6 +40,17 @@ def read_georeferencing(metadata: Metadata) -> Georeferencing:
         return Georeferencing(points_crs if points else dataset.crs, dataset.transform, points)
 
 
+def rpcs_placing(metadata: Metadata) -> Any:
+    """The RPCs, a model of a satellite's camera, if nothing else places the image."""
+    rpcs = next((value for code, _, _, value in metadata.geotags if code == RPC_TAG), None)
+    return rpcs if rpcs and read_georeferencing(metadata).transform.is_identity else None
+
+
+def turns(crs: Any) -> tuple[int, ...]:
+    """The shifts of x that leave a place where it is: a longitude of 190 is one of -170."""
+    return (0, -360, 360) if crs.is_geographic and crs.units_factor[0].lower() == "degree" else (0,)
+
+
 class Grid(NamedTuple):
     size: Size
     crs: Any
@@ -45,6 +61,8 @@ class Grid(NamedTuple):
         crs, transform, control_points = read_georeferencing(source.metadata)
         if control_points:
             raise InputError("ground control points make no regular grid: warp it with gdalwarp")
+        if rpcs_placing(source.metadata):
+            raise InputError("RPCs make no regular grid: warp the scene with gdalwarp -rpc")
         return cls(source.size[-2:], crs, transform)
 
     def part(self, box: Box) -> "Grid":
@@ -68,12 +86,39 @@ class Grid(NamedTuple):
             return np.inf
         return float(abs(np.linalg.det(points[1:] - points[0])))
 
-    def rim(self) -> Array:
-        """The x and y of points all around the grid."""
+    def shifted(self, x: float) -> "Grid":
+        a, b, origin, *others = self.transform[:6]
+        return self._replace(transform=type(self.transform)(a, b, origin + x, *others))
+
+    def bounds_in(self, crs: Any) -> Bounds | None:
+        """None if some of the grid has no place there, such as the corners of a round world map.
+
+        GDAL allows for a pole within the grid. Longitudes run past 180 across the antimeridian.
+        """
+        import rasterio.warp
+        from rasterio._err import CPLE_BaseError
+
         height, width = self.size
-        corners = np.array([(0, 0), (width, 0), (width, height), (0, height)])
-        sides = np.linspace(corners, np.roll(corners, -1, axis=0), RIM_POINTS, axis=1)
-        return apply_affine(self.transform, sides.reshape(-1, 2))
+        lattice = np.meshgrid(np.linspace(0, width, LATTICE), np.linspace(0, height, LATTICE))
+        places = apply_affine(self.transform, np.reshape(lattice, (2, -1)).T)
+        own = (*places.min(axis=0), *places.max(axis=0))
+        if crs == self.crs:
+            return own
+        places = _converted(places, self.crs, crs)
+        if not np.isfinite(places).all():
+            return None
+        points = int(np.clip(max(self.size) // RIM_STEP, 2, MOST_RIM_POINTS))
+        try:
+            with rasterio.Env():  # which keeps GDAL from printing the error too
+                rim = rasterio.warp.transform_bounds(self.crs, crs, *own, points)
+        except CPLE_BaseError:
+            return None
+        left, bottom, right, top = rim
+        if crs.is_geographic:
+            return left, bottom, right + 360 * (right < left), top
+        # GDAL follows only the rim, which for a map of the world may lie amid the other CRS.
+        places = np.vstack([places, (left, bottom), (right, top)])
+        return (*places.min(axis=0), *places.max(axis=0))
 
 
 def apply_affine(transform: Any, points: Array) -> Array:
@@ -98,6 +143,8 @@ def _converted(places: Array, source_crs: Any, target_crs: Any) -> Array:
 def same_grid(first: Metadata, second: Metadata, size: tuple[int, ...]) -> bool:
     if first.geotags == second.geotags:
         return True
+    if rpcs_placing(first) or rpcs_placing(second):
+        return bool(rpcs_placing(first) == rpcs_placing(second))
     one = read_georeferencing(first)
     other = read_georeferencing(second)
     if one.control_points or other.control_points:

@@ -1,7 +1,7 @@
 """Polygons as a mask: it lets in the pixels whose centres they cover."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from msseg.arrays import Array
 from msseg.errors import InputError
 from msseg.extras import load_extra
 from msseg.files.formats import GEOJSON, Format
-from msseg.files.grids import Grid
-from msseg.files.source import Picture, Source
+from msseg.files.grids import Grid, rpcs_placing, turns
+from msseg.files.source import Metadata, Picture, Source
 from msseg.grid.boxes import Blocks, bounded, intersection, size_of, within
 
 # A centre that lies on a side could fall either way in different windows, so GDAL is given the
@@ -20,9 +20,9 @@ from msseg.grid.boxes import Blocks, bounded, intersection, size_of, within
 CELL = 512
 KEPT_CELLS = 64  # 16 MB, which spares the thin strips that sample a scene most of the work
 # A straight side is curved in another CRS. In pieces of this share of the scene, it is off by
-# under a tenth of a pixel in a scene of Sentinel-2.
-LONGEST_SIDE = 1 / 100
-NEARBY = 0.1  # the share of the scene's size, around it, within which polygons are converted
+# under a tenth of a pixel, even along a parallel around a pole.
+LONGEST_SIDE = 1 / 2000
+PIXEL_DECIMALS = 6  # Sides that meet at the antimeridian come out with different rounding errors.
 
 
 def open_area(name: str, form: Format, source: Source) -> Source:
@@ -30,18 +30,27 @@ def open_area(name: str, form: Format, source: Source) -> Source:
         load_extra(module, "geo", "a mask of polygons")
     from msseg.files.read.shapes import DEGREES, polygons_of, read_shapes
 
-    grid = Grid.of(source)
     polygons, crs = read_shapes(name, form)
+    if form != GEOJSON and not crs and rpcs_placing(source.metadata):
+        grid = Grid.of(replace(source, metadata=Metadata()))  # Our own polygons are in pixels.
+    else:
+        grid = Grid.of(source)
     if crs and not source.metadata.geotags:
         raise InputError("it has a CRS, but the image is not georeferenced")
-    polygons = shapely.make_valid(polygons, method="structure", keep_collapsed=False)
+    polygons = _valid(polygons)
     if form == GEOJSON and not crs and grid.crs:
         if np.abs(shapely.total_bounds(polygons)[1::2]).max() > 90:
             raise InputError("it names no CRS, and is not in longitudes and latitudes")
         crs = grid.crs.from_string(DEGREES)
     if crs and grid.crs and crs != grid.crs:
-        polygons = _nearby(polygons, crs, grid)
-    polygons = shapely.transform(polygons_of(polygons), lambda xy: _in_pixels(xy, crs, grid))
+        polygons = polygons_of(_nearby(polygons, crs, grid))
+        if grid.crs.is_geographic and not crs.is_geographic:
+            polygons, crs = _cut_at_antimeridian(polygons, crs, grid.crs), grid.crs
+    copies = [
+        shapely.transform(polygons, functools.partial(_in_pixels, crs, grid.shifted(turn)))
+        for turn in (turns(grid.crs) if grid.crs else [0])
+    ]
+    polygons = polygons_of(_valid(np.concatenate(copies)))
     height, width = grid.size
     polygons = polygons[shapely.intersects(shapely.box(0, 0, width, height), polygons)]
     if not len(polygons):
@@ -49,30 +58,38 @@ def open_area(name: str, form: Format, source: Source) -> Source:
     return Source(grid.size, _Area(grid.size, polygons, shapely.bounds(polygons)).window)
 
 
+def _valid(polygons: Array) -> Array:
+    valid: Array = shapely.make_valid(polygons, method="structure", keep_collapsed=False)
+    return valid
+
+
 def _nearby(polygons: Array, crs: Any, grid: Grid) -> Array:
     """The parts near the scene, with short sides. Far parts may have no place in its CRS."""
-    from rasterio import Affine
-
-    rim = Grid(grid.size, crs, Affine.identity()).pixels_at(grid.rim(), grid.crs)
-    if not np.isfinite(rim).all():
-        raise InputError("its CRS cannot be converted to that of the image")
-    low, high = rim.min(axis=0), rim.max(axis=0)
-    turns = [0]
-    if crs.is_geographic and grid.crs.is_projected and high[0] - low[0] > 180:
-        low[0], high[0] = np.sort(rim[:, 0] % 360)[[0, -1]]  # It lies across the antimeridian.
-        turns.append(-360)
-    margin = (high - low) * NEARBY
-    boxes = [shapely.box(*(low - margin + (x, 0)), *(high + margin + (x, 0))) for x in turns]
-    near = np.concatenate([shapely.intersection(polygons, box) for box in boxes])
-    parts: Array = shapely.segmentize(near, (high - low).max() * LONGEST_SIDE)
+    if bounds := grid.bounds_in(crs):
+        boxes = [shapely.box(*np.add(bounds, (turn, 0, turn, 0))) for turn in turns(crs)]
+        polygons = np.concatenate([shapely.intersection(polygons, box) for box in boxes])
+    left, bottom, right, top = bounds or shapely.total_bounds(polygons)
+    parts: Array = shapely.segmentize(polygons, max(right - left, top - bottom) * LONGEST_SIDE)
     return parts
 
 
-def _in_pixels(places: Array, crs: Any, grid: Grid) -> Array:
+def _cut_at_antimeridian(polygons: Array, crs: Any, degrees: Any) -> Array:
+    """GDAL converts them to degrees, and also opens a polygon that holds a pole."""
+    import rasterio.warp
+    from rasterio._err import CPLE_BaseError
+
+    try:
+        shapes = rasterio.warp.transform_geom(crs, degrees, list(polygons))
+    except CPLE_BaseError as error:
+        raise InputError("its CRS cannot be converted to that of the image") from error
+    return np.array([shapely.geometry.shape(shape) for shape in shapes], object)
+
+
+def _in_pixels(crs: Any, grid: Grid, places: Array) -> Array:
     pixels = grid.pixels_at(places, crs) if len(places) else places
     if not np.isfinite(pixels).all():
-        raise InputError("it reaches beyond what the CRS of the image can hold")
-    return pixels
+        raise InputError("not all of it can be converted to the CRS of the image")
+    return pixels.round(PIXEL_DECIMALS)
 
 
 @dataclass(frozen=True, eq=False)

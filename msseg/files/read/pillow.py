@@ -46,7 +46,9 @@ def read_pillow(file: BinaryIO, reading: Reading, formats: tuple[str, ...] = FOR
         profile = None if reading.values_only else image.info.get("icc_profile")
         picture = replace(picture, pixels=to_grey_or_rgb(picture.pixels, profile))
         across, down = (float(dots) for dots in image.info.get("dpi", (0, 0)))
+        is_frame = count > 1 and image.format in ANIMATED and not is_series
         metadata = Metadata(
+            stack=(("t", count),) if is_frame else (),
             resolution=(across, down, INCH) if 1 < min(across, down) < 1e9 else None,
             profile=rgb_profile(profile, picture.pixels.shape[2]),
         )

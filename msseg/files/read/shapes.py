@@ -25,6 +25,8 @@ from msseg.files.formats import GEOJSON, GEOPACKAGE, Format
 from msseg.files.safety.identity import shapefile_parts
 
 DEGREES = "EPSG:4326"  # rasterio puts the longitude first
+# What GDAL makes of a GeoPackage that says that it has no CRS.
+UNDEFINED = re.compile(r'\w+\["Undefined (geographic |Cartesian )?SRS"', re.IGNORECASE)
 
 
 class Shapes(NamedTuple):
@@ -60,6 +62,8 @@ def polygons_of(geometries: Array) -> Array:
 
 def _read_geojson(data: bytes) -> tuple[Array, str | None]:
     content = json.loads(data)
+    if isinstance(content, list):  # as QuPath may export its annotations
+        content = {"features": content}
     try:
         features = content.get("features", [content])
         found = [feature.get("geometry", feature) for feature in features]
@@ -108,4 +112,5 @@ def _read_layer(data: bytes) -> tuple[Array, str | None]:
     if not layers:
         return np.empty(0, object), None
     facts, _, wkb, _ = pyogrio.raw.read(data, layer=layers[0], columns=[])
-    return shapely.from_wkb(wkb, on_invalid="fix"), facts["crs"]
+    crs = None if UNDEFINED.match(facts["crs"] or "") else facts["crs"]
+    return shapely.from_wkb(wkb, on_invalid="fix"), crs
