@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from msseg.axes import UnknownAxesError, leading_axes
+from msseg.axes import leading_axes
 from msseg.errors import InputError
 from msseg.files.formats import is_store
 from msseg.files.magic import (
@@ -33,7 +33,6 @@ from msseg.files.read.arrays import read_npy
 from msseg.files.read.sidecars import mask_beside, metadata_beside
 from msseg.files.reading import Reading
 from msseg.files.source import Held, Picture, Source
-from msseg.files.stacks import plane_of
 from msseg.scene import require_size
 from msseg.settings import MAX_PIXELS
 from msseg.wording import dimensions
@@ -71,52 +70,25 @@ def open_image(name: str, reading: Reading, opened: BinaryIO | None = None) -> S
     return source
 
 
-def open_beside(source: Source, name: str, reading: Reading) -> Source:
-    """An image that belongs to `source`, such as its mask. It may lack the first axes of that.
-
-    If it does not say what its axes are, they are those of `source`. If `source` is one page of a
-    stack, the same page is taken from it.
-    """
-    page = reading.page
-    takes_stacks = len(source.size) > 2 or bool(page)
-    reading = replace(reading, page=None, takes_stacks=takes_stacks, partner=source)
-    try:
-        beside = open_image(name, reading)
-    except UnknownAxesError as unknown:
-        standard = ("tzyx" if page else source.metadata.leading + "yx")[-len(unknown.shape) :]
-        stored = (source.metadata.array_axes or "").replace("c", "")
-        axes = stored if len(stored) == len(standard) else standard
-        beside = open_image(name, replace(reading, axes=axes))
-    if page and len(beside.size) > 2:
-        return plane_of(beside, Reading(page=page).page_index(beside.layout.planes))
-    return beside
-
-
-def read_mask(source: Source, name: str, reading: Reading) -> Source:
-    try:
-        return open_beside(source, name, replace(reading, values_only=True)).without_dead_bands()
-    except InputError as error:
-        raise InputError(f"the mask {name}: {error}") from error
-
-
-def require_same_size(mask: Source, name: str, source: Source) -> None:
-    if mask.size != source.size[-len(mask.size) :]:
-        sizes = dimensions(mask.size), dimensions(source.size)
-        raise InputError(f"the mask {name} is {sizes[0]} pixels, but the image is {sizes[1]}")
-
-
 def _with_validity(source: Source, name: str, reading: Reading) -> Source:
     """GDAL's mask in a file of its own, with one band for all or one for each."""
     # It is small beside its image, and is held as that is: whole, or read by windows.
     is_held = isinstance(source.window, Held)
-    mask = read_mask(
-        source, name, Reading(threads=reading.threads, admit=lambda *a: a[2] and not is_held)
-    )
-    require_same_size(mask, name, source)
+
+    def admit(shape: tuple[int, ...], dtype: np.dtype, has_windows: bool, *_: int) -> bool:
+        return has_windows and not is_held
+
+    try:
+        mask = open_image(name, Reading(values_only=True, threads=reading.threads, admit=admit))
+    except InputError as error:
+        raise InputError(f"the mask {name}: {error}") from error
+    if mask.size != source.size[-2:]:
+        sizes = dimensions(mask.size), dimensions(source.size[-2:])
+        raise InputError(f"the mask {name} is {sizes[0]} pixels, but the image is {sizes[1]}")
 
     def window(*box: slice) -> Picture:
         picture = source.window(*box)
-        valid = mask.window(*box[-len(mask.size) :]).samples.all(axis=-1)
+        valid = mask.window(*box[-2:]).samples.all(axis=-1)
         valid = np.broadcast_to(valid, picture.pixels.shape[:-1])
         return replace(picture, mask=valid if picture.mask is None else valid & picture.mask)
 

@@ -9,7 +9,7 @@ import numpy as np
 from msseg.arrays import Mask
 from msseg.errors import InputError
 from msseg.files.magic import decoding, vector_format
-from msseg.files.read.images import read_mask, require_same_size
+from msseg.files.read.companions import fitted, open_companion
 from msseg.files.reading import Reading
 from msseg.files.source import Picture, Source
 from msseg.grid.boxes import Blocks, Box, bounded, intersection, size_of, whole, within
@@ -20,38 +20,42 @@ CELL = 512  # the side of the squares that are read or passed over, as large as 
 
 def open_mask(source: Source, name: str, reading: Reading) -> Source:
     """An image on any grid, or polygons in any CRS."""
-    if form := vector_format(name):
-        from msseg.files.read.areas import open_area
+    try:
+        if form := vector_format(name):
+            from msseg.files.read.areas import open_area
 
-        try:
             with decoding():
                 return open_area(name, form, source)
-        except InputError as error:
-            raise InputError(f"the mask {name}: {error}") from error
-    mask = read_mask(source, name, reading)
-    if len(mask.size) == 2 and mask.metadata.geotags and source.metadata.geotags:
-        from msseg.files.grids import same_grid
-
-        is_alike = mask.size == source.size[-2:]
-        if not (is_alike and same_grid(source.metadata, mask.metadata, mask.size)):
-            return _warped(mask, name, source)
-    require_same_size(mask, name, source)
-    return mask
+        mask = open_companion(name, source, replace(reading, values_only=True)).without_dead_bands()
+        if _is_on_another_grid(mask, source):
+            return _warped(mask, source)
+        return fitted(mask, source, reading)
+    except InputError as error:
+        raise InputError(f"the mask {name}: {error}") from error
 
 
-def _warped(mask: Source, name: str, source: Source) -> Source:
+def _is_on_another_grid(mask: Source, source: Source) -> bool:
+    if not (mask.metadata.geotags and source.metadata.geotags):
+        return False
+    from msseg.files.grids import same_grid
+
+    size = source.size[-2:]
+    return mask.size[-2:] != size or not same_grid(source.metadata, mask.metadata, size)
+
+
+def _warped(mask: Source, source: Source) -> Source:
     from msseg.files.grids import Grid
+
+    if mask.metadata.leading:
+        raise InputError("it is a stack on another grid than the image: warp it with gdalwarp")
 
     def window(*box: slice) -> Picture:
         return Picture(mask.chosen(*box)[..., None].view(np.uint8))
 
-    try:
-        grid = Grid.of(source)  # which says so if rasterio is missing
-        from msseg.files.read.warping import warped
+    grid = Grid.of(source)  # which says so if rasterio is missing
+    from msseg.files.read.warping import warped
 
-        return warped(replace(mask, window=window), grid, "nearest", "the image")
-    except InputError as error:
-        raise InputError(f"the mask {name}: {error}") from error
+    return warped(replace(mask, window=window), grid, "nearest", "the image")
 
 
 def chosen_boxes(mask: Source) -> Iterator[Box]:

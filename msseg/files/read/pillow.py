@@ -37,7 +37,8 @@ def read_pillow(file: BinaryIO, reading: Reading, formats: tuple[str, ...] = FOR
         page = reading.page_index(1 if is_single or is_series else count)
         image.seek(page)
         is_indexed = image.mode == "P"
-        if is_indexed and reading.values_only:
+        is_drawing = is_indexed and reading.may_be_drawing and not _holds_class_codes(image)
+        if is_indexed and reading.values_only and not is_drawing:
             picture = Picture.split(np.asarray(image), False)
         else:
             picture = _decode(image, file, page)
@@ -62,6 +63,12 @@ def read_pillow(file: BinaryIO, reading: Reading, formats: tuple[str, ...] = FOR
     file.seek(0)
     series = read_animation(file.read(), source, functools.partial(_decode_frame, picture, profile))
     return with_axes(series, reading)
+
+
+def _holds_class_codes(image: Any) -> bool:
+    """Such a map is mostly 0, shown as black. A drawing's numbers only point to its colours."""
+    is_mostly_black_zero = np.argmax(image.histogram()) == 0 and not any(image.getpalette()[:3])
+    return bool(is_mostly_black_zero and not image.has_transparency_data)
 
 
 def _decode_frame(
