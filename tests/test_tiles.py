@@ -187,15 +187,11 @@ def test_lossy_codecs_decode_alike_in_tiles(profile, cli):
         ("segment a.tif --superpixels 20000 --labels x.tif", "20,000 superpixels need"),
         ("measure l.tif a.tif --neighbours x.csv", "250,000 regions need"),
         ("measure l.tif a.tif -o x.csv", "250,000 regions need"),
-        pytest.param(
-            "measure mixed.tif a.tif --neighbours x.csv",
-            "more borders than fit",
-            marks=pytest.mark.xfail,
-        ),
+        ("measure mixed.tif mixed.tif --neighbours x.csv", "more borders than fit"),
     ],
 )
 def test_what_would_pass_the_memory_is_refused(line, words, refused):
     tifffile.imwrite("a.tif", np.zeros((500, 500), np.uint8))
     tifffile.imwrite("l.tif", np.arange(1, 250_001, dtype=np.int32).reshape(500, 500))
-    tifffile.imwrite("mixed.tif", np.random.default_rng(0).integers(1, 9000, (500, 500), np.int32))
+    tifffile.imwrite("mixed.tif", np.random.default_rng(0).integers(1, 9000, (600, 600), np.int32))
     refused(f"{line} --memory 290MB", words)

@@ -20,7 +20,7 @@ from msseg.files.reading import Reading
 from msseg.files.source import Metadata, Source
 from msseg.files.stacks import plane_of
 from msseg.grid.boxes import in_three
-from msseg.units import SECONDS, in_seconds
+from msseg.units import SECONDS, Spacing, in_seconds
 from msseg.workers import Streams
 
 AXES = "xyztc"
@@ -64,6 +64,7 @@ def read_nifti(path: Path, is_packed: bool, reading: Reading) -> Source:
         has_channels="c" in axes,
         nifti_header=header.binaryblock,
     )
+    _warn_of_other_spacing(metadata.spacing, reading.partner)
     colours = len(dtype.names or ())
     if colours and "c" in axes:
         raise InputError("the file has both colours and channels: save each channel alone")
@@ -96,6 +97,13 @@ def _letters(header: Any, reading: Reading) -> tuple[str, str]:
     if reading.axes:
         letters = _renamed(letters, shape, reading.axes)
     return letters, flipped
+
+
+def _warn_of_other_spacing(own: Spacing | None, partner: Source | None) -> None:
+    """An image in another format has no place in the scanner, so only its spacing can be asked."""
+    other = partner.metadata.spacing if partner and not partner.metadata.nifti_header else None
+    if own and other and own.unit and other.unit and not own.agrees_with(other):
+        nifti_grids.warn_of_voxels(own, other)
 
 
 def _renamed(letters: str, shape: tuple[int, ...], given: str) -> str:

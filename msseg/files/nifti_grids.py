@@ -46,13 +46,21 @@ def require_same_voxels(own: Any, letters: str, image: Any, given: Spacing | Non
     expected = spacing_of(image)
     if not (spacing and expected) or any(map(spacing.agrees_with, (expected, given or expected))):
         return
-    message = f"its voxels measure {spacing.as_option()}, but the image's {expected.as_option()}"
-    for header in own, image:
-        # A script that knows no size saves steps of 1.
-        if not _is_placed(header) and set(header.get_zooms()[:3]) == {1}:
-            logging.getLogger("msseg").warning("a file is laid on the image, although %s", message)
-            return
-    raise InputError(f"{message}: resample it to the image's grid")
+    # A script that knows no size saves steps of 1.
+    if all(_is_placed(each) or set(each.get_zooms()[:3]) != {1} for each in (own, image)):
+        raise InputError(
+            f"its voxels measure {spacing.as_option()}, but the image's {expected.as_option()}: "
+            "resample it to the image's grid"
+        )
+    warn_of_voxels(spacing, expected)
+
+
+def warn_of_voxels(own: Spacing, expected: Spacing) -> None:
+    logging.getLogger("msseg").warning(
+        "a NIfTI file whose voxels measure %s is laid on an image whose voxels measure %s",
+        own.as_option(),
+        expected.as_option(),
+    )
 
 
 def _is_placed(header: Any) -> bool:

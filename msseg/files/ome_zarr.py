@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -102,30 +103,34 @@ def _described(path: Path, ome: dict[str, Any], given: str | None) -> tuple[Path
     channels = (ome.get("omero") or {}).get("channels") or []
     colours = [str(channel.get("color")).upper().removeprefix("#") for channel in channels]
     is_picture = colours == RGB and _open(folder).dtype == np.uint8 and CALIBRATION not in ome
-    windows = [channel.get("window") or {} for channel in channels]
-    bands = with_facts(
-        (),
-        name=["" if (label := each.get("label")) is None else str(label) for each in channels],
-        colours=[
-            ramp_to(bytes.fromhex(c)) if re.fullmatch("[0-9A-F]{6}", c) else None for c in colours
-        ],
-        shown_range=[
-            (w["start"], w["end"]) if {"start", "end"} <= set(w) else None for w in windows
-        ],
-        **{
-            field: [each[field] for each in ome.get(CALIBRATION, [])]
-            for field in CALIBRATION_FIELDS
-        },
-    )
+    bands = [_band(channel) for channel in channels]
+    if set(colours) == {"FFFFFF"}:  # as writers leave channels that have no colours
+        bands = [replace(band, colours=None) for band in bands]
+    calibration = {
+        name: [each[name] for each in ome.get(CALIBRATION, [])] for name in CALIBRATION_FIELDS
+    }
     metadata = Metadata(
         spacing=Spacing.of_file([steps[a] for a in "zyx" if a != "z" or lengths.get(a, 1) > 1]),
         origin=tuple(origin.get(axis, 0.0) for axis in "zyx"),
         frame_seconds=in_seconds(*steps.get("t", (0, None))),
-        bands=bands,
+        bands=with_facts(bands, **calibration),
         measured=not is_picture,
         has_channels=lengths.get("c", 1) > 1 and not is_picture,
     )
     return folder, axes, metadata
+
+
+def _band(channel: dict[str, Any]) -> Band:
+    """Any of a channel's fields may be missing or null, and its label may be a wavelength."""
+    label = channel.get("label")
+    colour = re.fullmatch("#?([0-9a-fA-F]{6})", str(channel.get("color")))
+    window = channel.get("window") or {}
+    start, end = window.get("start"), window.get("end")
+    return Band(
+        name="" if label is None else str(label),
+        colours=ramp_to(bytes.fromhex(colour[1])) if colour else None,
+        shown_range=None if start is None or end is None else (start, end),
+    )
 
 
 def _renamed(axes: str, shape: tuple[int, ...], given: str) -> str:
@@ -199,16 +204,19 @@ def _description(source: Source, axes: str) -> dict[str, Any]:
 def _channels(source: Source, extremes: Array) -> dict[str, Any]:
     """`extremes` are each band's least and greatest value, for a viewer's contrast."""
     metadata = source.metadata
-    is_picture = source.bands == 3 and source.dtype == np.uint8 and not metadata.measured
+    is_picture = source.bands == 3 and not metadata.measured
     bands = metadata.each_band(source.bands)
     if not is_picture and set(bands) == {Band()}:
         return {}
     channels = []
     for number, (band, name) in enumerate(zip(bands, metadata.names(source.bands), strict=True)):
-        low, high = (0.0, 255.0) if is_picture else extremes[number].tolist()
+        low, high = (
+            (0.0, 255.0) if source.dtype == np.uint8 and is_picture else extremes[number].tolist()
+        )
         start, end = band.shown_range or (low, high)
         window = {"min": min(low, start), "max": max(high, end), "start": start, "end": end}
         colour = RGB[number] if is_picture else band.colour.hex().upper()
         channels.append({"label": name, "color": colour, "window": window, "active": True})
     calibration = [{field: getattr(band, field) for field in CALIBRATION_FIELDS} for band in bands]
-    return {"omero": {"channels": channels}} | ({} if is_picture else {CALIBRATION: calibration})
+    is_plain = is_picture and not any(band.is_calibrated for band in bands)
+    return {"omero": {"channels": channels}} | ({} if is_plain else {CALIBRATION: calibration})

@@ -191,7 +191,7 @@ def _with_imagej(
     )
     # ImageJ's function 0 is a straight line. It calibrates only unsigned values.
     if fields.get("cf") == 0 and fields.get("c1") and series.dtype.kind == "u":
-        count = dict(zip(series.axes, series.shape, strict=True)).get("C", 1)
+        count = int(fields.get("channels", 1))
         bands = with_facts(
             bands,
             scale=[float(fields["c1"])] * count,

@@ -197,6 +197,19 @@ def test_a_nifti_mask_of_another_voxel_size(cli, refused):
     cli("measure l.nii in.nii --spacing 3um -o t.csv")
 
 
+def test_a_nifti_mask_of_another_voxel_size_than_a_tiff(cli):
+    written("a.tif", PLANE[..., None], spacing=Spacing((1, 1), "um"))
+    written("a.nii.gz", PLANE[..., None], spacing=Spacing((2, 2), "um"))
+    assert "voxels measure 2,2um" in cli("segment a.tif --mask a.nii.gz --labels l.npy").err
+
+
+def test_a_deep_picture_keeps_its_colours_in_a_store(cli):
+    tifffile.imwrite("in.tif", np.dstack([PLANE] * 3), photometric="rgb")
+    cli("filter in.tif -o out.zarr")
+    channels = zarr.open("out.zarr").attrs["omero"]["channels"]
+    assert [channel["color"] for channel in channels] == ["FF0000", "00FF00", "0000FF"]
+
+
 def save_store(shape, units, **attributes):
     axes = [{"name": name} | ({"unit": unit} if unit else {}) for name, unit in units.items()]
     scale = {"type": "scale", "scale": [0.5] * len(shape)}

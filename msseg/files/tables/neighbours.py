@@ -14,11 +14,15 @@ from msseg.workers import Streams, spans
 
 
 def write_neighbours(
-    path: Path, form: Format, frames: list[tuple[LabelMap, Naming]], workers: Streams
+    path: Path,
+    form: Format,
+    frames: list[tuple[LabelMap, Naming]],
+    workers: Streams,
+    memory: int | None,
 ) -> None:
     def pieces() -> Iterator[Table]:
         for regions, naming in frames:
-            pairs, sides = find_borders(regions, workers)
+            pairs, sides = find_borders(regions, workers, memory)
             for piece in spans(len(pairs), PIECE_VALUES / 4):
                 yield naming.border_rows(pairs[piece], sides[piece])
 

@@ -152,7 +152,7 @@ class Segmentation:
     class_numbers: Array | None = None  # those in use, rising from 0
     marker_colours: Array | None = None  # for the classes from 1
     smooth: float | None = None  # of outlines, in pixels
-    memory: int | None = None  # the bytes that smoothing may take
+    memory: int | None = None  # the bytes that smoothing or the borders may take
 
     @classmethod
     def of(cls, source: Source, space: Space, labels: list[LabelMap], executor: Executor) -> Self:
@@ -272,7 +272,7 @@ def _write_table(target: Target, result: Segmentation) -> None:
 
 def _write_neighbours(target: Target, result: Segmentation) -> None:
     frames = [(frame.regions, frame.naming) for frame in result.frames]
-    write_neighbours(target.draft, target.format, frames, result.executor)
+    write_neighbours(target.draft, target.format, frames, result.executor, result.memory)
 
 
 def _write_polygons(target: Target, result: Segmentation) -> None:
