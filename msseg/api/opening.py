@@ -106,6 +106,8 @@ def opened(
             reading = replace(reading, bands=None)  # They are chosen already.
         else:
             source = open_image(job.input, reading, file)
+        if spacing := settings.given_spacing:
+            source = source.with_spacing(spacing)
         mask = None
         if job.mask is not None:
             mask = open_mask(
@@ -114,8 +116,6 @@ def opened(
                 replace(reading, bands=None, nodata=None, admit=admit_mask),
             )
         source = _chosen_part(source, reading.bands, mask, skips_outside, in_tiles)
-        if spacing := settings.given_spacing:
-            source = source.with_spacing(spacing)
         source = with_view(source, request.show)
         yield source, in_tiles
 

@@ -12,7 +12,7 @@ from msseg.api.report import Report
 from msseg.api.request import Request
 from msseg.api.workplace import Run
 from msseg.engine.budget import Budget
-from msseg.files.formats import JPEG, TIFF
+from msseg.files.formats import GEOPACKAGE, JPEG, TIFF
 from msseg.files.safety.staging import Stage
 from msseg.files.source import Source
 from msseg.files.write.outputs import Target, output_format
@@ -51,6 +51,10 @@ def run_job(
 
 def _target(output: Output, source: Source, stage: Stage) -> Target:
     form = output_format(output.kind, output.format, source)
+    if form == GEOPACKAGE:
+        from msseg.files.vectors.geopackage import require_room
+
+        require_room(output.name, source.bands)
     return Target(output.kind, output.name, form, stage.draft(output.name), output.cut)
 
 
