@@ -51,6 +51,7 @@ OTHER_KINDS = {
         "this is a microscope's own format (CZI, ND2 or LIF): save it as OME-TIFF, with Fiji"
     ),
     rb".{128}DICM": "this is DICOM, which is not read: save it as NIfTI or TIFF",
+    rb"SQLite format 3": "this database or GeoPackage holds no raster; polygons may be a --mask",
     rb"%PDF": f"this is a PDF document, {_NOT_READ}",
     rb".*<svg": f"this is an SVG drawing, {_NOT_READ}",
     rb"8BPS": f"this is a Photoshop document, {_NOT_READ}",

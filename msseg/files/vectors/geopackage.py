@@ -23,7 +23,7 @@ from msseg.files.vectors.rings import to_wkb
 from msseg.regions.outlines import Outlines
 
 OLDER_VERSION = {"VERSION": "1.2"}  # which older GDAL reads without a warning
-# A layer is ours if it has our name and these columns, as it has had in every release.
+# A layer is ours if it has our name and these columns.
 OUR_COLUMNS = {"label", "area", "centroid_row", "centroid_col", "perimeter"}
 MOST_BANDS = 390  # SQLite allows 2000 columns. Each band takes five, and the shape under fifty.
 OPTIONS = {
