@@ -32,7 +32,7 @@ class Scene:
     def size(self) -> tuple[int, ...]:
         return self.pixels.shape[:-1]
 
-    def part(self, *box: slice | int) -> "Scene":
+    def part(self, *box: slice | int | Array) -> "Scene":
         valid = None if self.valid is None else self.valid[box]
         return replace(self, pixels=self.pixels[box], valid=valid)
 

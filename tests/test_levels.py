@@ -80,6 +80,72 @@ def test_small_changes_leave_the_range(name, seed):
     assert width(changed) == pytest.approx(width(image), rel=0.08)
 
 
+KINDS = {
+    "photograph": photograph("coins", 1),
+    "texture": skimage.data.gravel()[:200, :200],
+    "dark colours": photograph("chelsea") // 8,
+    "drawing": np.uint8(DISCS),
+    "dim nuclei": np.uint16(500 + 30 * (DISCS > 0) + 10 * noise(DISCS.shape)),
+    "noise of under a level": np.uint8(2.5 + 40 * (DISCS == 9) + 0.35 * noise(DISCS.shape)),
+}
+
+
+@pytest.mark.parametrize("factor", range(2, 7))
+@pytest.mark.parametrize("name", KINDS)
+def test_repeating_the_pixels_leaves_the_range(name, factor):
+    enlarged = KINDS[name].repeat(factor, axis=0).repeat(factor, axis=1)
+    assert width(enlarged[1:, factor - 1 :]) == pytest.approx(width(KINDS[name]), rel=0.1)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_a_dither_leaves_the_range(name):
+    image = np.float64(KINDS[name])
+    assert width(image + 0.02 * noise(image.shape)) == pytest.approx(width(image), rel=0.1)
+
+
+def test_each_band_has_its_own_pitch():
+    coarse = 600 * TRUTH[::2, ::2] + 10 * noise((32, 48), 1)
+    scene = np.dstack([300 * TRUTH + 10 * noise(TRUTH.shape), np.kron(coarse, np.ones((2, 2)))])
+    assert same_partition(msseg.segment_image(scene), TRUTH)
+
+
+def test_a_crowded_map_of_classes_is_not_noise():
+    is_empty = np.random.default_rng(0).random((120, 120)) > 0.01
+    nearest = ndimage.distance_transform_edt(is_empty, return_distances=False, return_indices=True)
+    classes = np.random.default_rng(1).integers(1, 12, is_empty.shape, np.uint8)[*nearest]
+    np.testing.assert_array_equal(msseg.filter_image(classes), classes)
+
+
+@pytest.mark.parametrize("name", ["astronaut", "chelsea", "coffee"])
+def test_standardised_colours_stay_near_their_values(name):
+    image = np.float32((photograph(name) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225])
+    filtered = msseg.filter_image(image)
+    assert abs(filtered - image).max() < np.ptp(image) / 3
+    assert image.min() - 0.1 < filtered.min() < filtered.max() < image.max() + 0.1
+
+
+@pytest.mark.parametrize("hr", [6, "auto"])
+@pytest.mark.parametrize("image", [COINS, photograph(), texture(0, (70, 90), 5)], ids=np.ndim)
+def test_a_band_that_never_changes_changes_no_region(image, hr):
+    opaque = np.dstack([image, np.full(image.shape[:2], 255, image.dtype)])
+    labels = msseg.segment_image(image, hr=hr)
+    np.testing.assert_array_equal(msseg.segment_image(opaque, hr=hr), labels)
+    np.testing.assert_array_equal(msseg.filter_image(opaque)[..., -1], 255)
+
+
+def test_a_band_that_changes_in_one_small_place_counts():
+    image = np.full((2000, 1500, 4), 200, np.uint8)
+    image[-6:, 700:706, 3] = 0
+    image[:6, :6, :3] = 0
+    assert msseg.segment_image(image).max() == 3
+
+
+def test_automatic_hr_keeps_fields_apart_in_many_bands():
+    spectra = noise((6, 16), 1)
+    scene = spectra[TRUTH] * 3 + noise((*TRUTH.shape, 16))
+    assert same_partition(msseg.segment_image(scene, hr="auto"), TRUTH)
+
+
 def test_dust_comes_to_count_by_degrees():
     widths = []
     for count in range(0, 6000, 100):

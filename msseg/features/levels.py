@@ -9,9 +9,9 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.errors import InputError
-from msseg.features.sampling import sample_patches
+from msseg.features.sampling import constant_bands, sample_patches, thinned
 from msseg.features.space import Space
-from msseg.features.spread import Spread, measure_spread, quiet_noise
+from msseg.features.spread import Spread, measure_pitch, measure_spread
 from msseg.scene import Scene
 from msseg.settings import DEFAULT_HR, Settings
 from msseg.workers import Streams, Workers
@@ -32,35 +32,59 @@ def choose_space(
 ) -> Space:
     """`rows_of` gives rows of an image of `size`. `workers` help if it is not in memory."""
     first = rows_of(slice(0, 1))
-    sample = functools.partial(sample_patches, size, rows_of, workers=workers or Workers())
-    profile = None if first.dead_bands else first.profile
-    return replace(_space(sample, size[0] * size[1], first, settings), profile=profile)
-
-
-def _space(sample: Callable[[int], Array], pixels: int, first: Scene, settings: Settings) -> Space:
     dtype = first.pixels.dtype
-    used = first.live_bands
-    name = _name(first, settings)
+    used = _used_bands(size, rows_of, first)
+    name = _name(first, used, settings)
+
+    def sample(pitch: float) -> Array:
+        thin_size, thin_rows_of = thinned(size, rows_of, pitch)
+        count = min(PATCHES, max(10 * PATCHES // len(used), 300))
+        if name == "luv":
+            count = min(
+                max(math.prod(thin_size) // PICTURE_PIXELS_PER_PATCH, FEWEST_PATCHES), count
+            )
+        return sample_patches(thin_size, thin_rows_of, used, count, workers or Workers())
+
     if settings.range is not None:
         low, high = (np.full(len(used), float(level)) for level in settings.range)
-        return Space(name, low, high, bands=used, gamut=(float(low[0]), float(high[0])))
-    if name == "luv":
-        count = min(max(pixels // PICTURE_PIXELS_PER_PATCH, FEWEST_PATCHES), PATCHES)
-        return _picture_space(sample(count), dtype, used)
-
-    patches = sample(min(PATCHES, max(10 * PATCHES // len(used), 300)))
-    spreads = [measure_spread(band) for band in patches]
-    low, high = np.array([_band_levels(spread, len(used)) for spread in spreads]).T.copy()
-    shown = np.array([_shown_levels(spread, dtype, len(used) == 1) for spread in spreads])
-    return Space(name, low, high, bands=used, shown=shown)
+        space = Space(name, low, high, gamut=(float(low[0]), float(high[0])))
+    elif name == "luv":
+        patches = sample(1)
+        pitch = measure_pitch(np.concatenate(patches))
+        space = _picture_space(patches if pitch == 1 else sample(pitch), dtype)
+    else:
+        space = _bands_space(name, functools.cache(sample), dtype)
+    return replace(space, bands=used, profile=None if first.dead_bands else first.profile)
 
 
-def _name(scene: Scene, settings: Settings) -> str:
-    bands = len(scene.live_bands)
-    if settings.space == "luv" and bands not in (1, 3):
-        raise InputError(f"the luv space needs 1 or 3 bands, not {bands}: use the bands space")
+def _used_bands(
+    size: tuple[int, ...], rows_of: Callable[[slice], Scene], first: Scene
+) -> tuple[int, ...]:
+    """A colour or grey picture stays one beside bands that never change, like an opaque alpha."""
+    live = first.live_bands
+    if first.measured or first.dead_bands:
+        return live
+    spare = constant_bands(size, rows_of, len(live) - (3 if len(live) >= 3 else 1))
+    return tuple(band for band in live if band not in spare)
+
+
+def _name(scene: Scene, used: tuple[int, ...], settings: Settings) -> str:
+    if settings.space == "luv" and len(used) not in (1, 3):
+        raise InputError(f"the luv space needs 1 or 3 bands, not {len(used)}: use the bands space")
+    if not scene.dead_bands:
+        scene = replace(scene, pixels=scene.pixels[..., used])
     starts_at_black = settings.range is None or settings.range[0] == 0
     return settings.space or (default_space(scene) if starts_at_black else "bands")
+
+
+def _bands_space(name: str, sample: Callable[[float], Array], dtype: np.dtype) -> Space:
+    """Each band is measured at its own pitch, as a scene may mix resolutions."""
+    pitches = map(measure_pitch, sample(1))
+    spreads = [measure_spread(sample(pitch)[band]) for band, pitch in enumerate(pitches)]
+    varying = sum(spread.width > 0 for spread in spreads)
+    low, high = np.array([_band_levels(spread, varying) for spread in spreads]).T.copy()
+    shown = np.array([_shown_levels(spread, dtype, len(spreads) == 1) for spread in spreads])
+    return Space(name, low, high, shown=shown)
 
 
 def default_space(scene: Scene) -> str:
@@ -89,7 +113,7 @@ def _band_levels(spread: Spread, bands: int) -> tuple[float, float]:
     return low, low + width
 
 
-def _picture_space(patches: Array, dtype: np.dtype, used: tuple[int, ...]) -> Space:
+def _picture_space(patches: Array, dtype: np.dtype) -> Space:
     """Black and white are the type's for an ordinary picture, and otherwise the picture's own."""
     brightest = patches.max(axis=0)
     spread = measure_spread(brightest)
@@ -99,28 +123,34 @@ def _picture_space(patches: Array, dtype: np.dtype, used: tuple[int, ...]) -> Sp
 
     # Values that lie far from 0 beside their spread have an offset. Black may be negative, too.
     offset_share = _log_ramp(spread.top / width, 12, 48)
-    extent = _blend(spread.top - min(spread.bottom, 0) or width, width, offset_share)
-    black = spread.top - extent if offset_share else min(spread.bottom, 0)
+    lowest = float(np.fmin.reduce(patches, axis=None, initial=0))
+    black = lowest
+    if lowest < 0:  # Colours below black have no hue, so only outliers may lie there.
+        black = min(max(lowest, measure_spread(patches.min(axis=0)).bottom - width / 2), 0)
+    extent = _blend(spread.top - black or width, width, offset_share)
+    if offset_share:
+        black = spread.top - extent
     white, likeness = _nearest_white(extent, dtype)
     shown = _blend(extent, max(white, extent), likeness)
 
     # Texture is alike in all three bands, so what differs between them is noise.
     magenta = (patches[0] + patches[-1]) / 2 - patches[len(patches) // 2]
-    noise = quiet_noise(magenta) / math.sqrt(1.5) if likeness < 1 and patches.size else 0
+    noise = measure_spread(magenta).noise / math.sqrt(1.5) if likeness < 1 else 0
     own = max(extent, CHROMA_NOISE_WIDTHS * noise * 100 / DEFAULT_HR)
     extent = _blend(own, max(white, extent), likeness)
 
     # Grey that was saved as RGB is scaled as grey is.
-    greyness = max(1 - chroma / (GREY_CHROMA * width), 0) * (len(used) == 3 and spread.width > 0)
+    greyness = max(1 - chroma / (GREY_CHROMA * width), 0) * (len(patches) == 3 and spread.width > 0)
     extent = _blend(extent, width, greyness)
     ceiling = next((level for level in WHITE_LEVELS if level >= black + shown), math.inf)
+    if black < 0:  # as in standardised colours, whose limits only the values can tell
+        ceiling = float(np.nanmax(brightest))
     return Space(
         "luv",
-        np.full(len(used), float(black)),
-        np.full(len(used), black + extent),
-        bands=used,
-        shown=np.tile([black, black + shown], (len(used), 1)),
-        gamut=(0.0, float(ceiling)),
+        np.full(len(patches), float(black)),
+        np.full(len(patches), black + extent),
+        shown=np.tile([black, black + shown], (len(patches), 1)),
+        gamut=(lowest, float(ceiling)),
     )
 
 

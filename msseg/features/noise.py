@@ -15,20 +15,22 @@ FLOOR = 2  # in hundredths of the range
 
 
 def estimate_hr(size: tuple[int, ...], rows_of: Callable[[slice], Scene], space: Space) -> float:
-    """Three times the median difference. Large images are sampled in blocks of rows."""
-    pairs = list(_differences(size, rows_of, space))
-    differences, busy = (np.concatenate(parts) for parts in zip(*pairs, strict=True))
+    """A multiple of the median difference. Large images are sampled in blocks of rows."""
+    blocks = list(_differences(size, rows_of, space))
+    differences, busy, varying = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
     # Padding and saturated parts say nothing of the noise, unless the image is flat art.
     chosen = busy if len(busy) > len(differences) / 10 else differences
     noise = float(np.median(chosen)) if chosen.size else 0.0
-    hr = float(f"{np.hypot(3 * noise, FLOOR * space.percent):.2g}")
+    # The more bands add their noise, the closer all differences lie to the median.
+    multiple = 1 + 2 * np.sqrt(3 / max(len(np.unique(varying)), 3))
+    hr = float(f"{np.hypot(multiple * noise, FLOOR * space.percent):.2g}")
     return min(max(hr, 2 * MIN_HR), MAX_HR)
 
 
 def _differences(
     size: tuple[int, ...], rows_of: Callable[[slice], Scene], space: Space
-) -> Iterator[tuple[Array, Array]]:
-    """Between valid neighbours; and only those that lie between two others above 0."""
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Between valid neighbours; those that lie between two others above 0; the bands that vary."""
     rows = size[0]
     row_values = size[1] * len(space.low)
     step = rows * row_values // SAMPLE_VALUES
@@ -45,7 +47,9 @@ def _differences(
         if scene.valid is not None:
             features[:, ~scene.valid] = np.nan
         for plane in features, features.swapaxes(1, 2):
-            lengths = np.linalg.norm(np.diff(plane, axis=2), axis=0)
+            steps = abs(np.diff(plane, axis=2))
+            varying = np.flatnonzero((steps > 0).any(axis=(1, 2)))
+            lengths = np.linalg.norm(steps, axis=0)
             differs = lengths > 0
             busy = differs[:, :-2] & differs[:, 1:-1] & differs[:, 2:]
-            yield lengths[lengths >= 0], lengths[:, 1:-1][busy]
+            yield lengths[lengths >= 0], lengths[:, 1:-1][busy], varying

@@ -1,13 +1,13 @@
 """Small square patches from all over an image, which need not be in memory."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from msseg.arrays import Array
 from msseg.scene import Scene
-from msseg.workers import Streams
+from msseg.workers import Streams, spans
 
 SIDE = 10  # of a patch
 MARKERS = (-9999, -99999, -32767, -32768)  # usual fillers of gaps, which files may not declare
@@ -16,7 +16,11 @@ GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
 def sample_patches(
-    size: tuple[int, ...], rows_of: Callable[[slice], Scene], count: int, workers: Streams
+    size: tuple[int, ...],
+    rows_of: Callable[[slice], Scene],
+    bands: Sequence[int],
+    count: int,
+    workers: Streams,
 ) -> Array:
     """About `count` patches, as (bands, patches, SIDE, SIDE), with NaN for invalid pixels."""
     most_strips, most_across = (math.ceil(length / SIDE) for length in size[:2])
@@ -30,12 +34,52 @@ def sample_patches(
         lefts = _starts(size[1], across, np.arange(strips)[:, None] * GOLDEN_RATIO % 1)
         columns = lefts[..., None] + np.arange(min(size[1], SIDE))
         wanted = zip(tops.tolist(), columns, strict=True)
-        cuts = workers.stream(lambda strip: _cut(rows_of, *strip), wanted)
+        cuts = workers.stream(lambda strip: _cut(rows_of, bands, *strip), wanted)
         pixels, valid = (np.concatenate(parts) for parts in zip(*cuts, strict=True))
         if len(pixels) >= count / 4 or (strips, across) == (most_strips, most_across):
             step = 1 + len(pixels) // (2 * count)
             return _with_gaps(pixels[::step], valid[::step])
         places *= 4  # Most of the image is invalid.
+
+
+def thinned(
+    size: tuple[int, ...], rows_of: Callable[[slice], Scene], pitch: float
+) -> tuple[tuple[int, ...], Callable[[slice], Scene]]:
+    """The size and the rows of the image that has one pixel in every `pitch` along each axis."""
+    if pitch == 1:
+        return size[:2], rows_of
+    rows, columns = (np.arange(0, length, pitch).astype(int) for length in size[:2])
+
+    def thin_rows_of(span: slice) -> Scene:
+        wanted = rows[span]
+        strip = rows_of(slice(int(wanted[0]), int(wanted[-1]) + 1))
+        return strip.part(*np.ix_(wanted - wanted[0], columns))
+
+    return (len(rows), len(columns)), thin_rows_of
+
+
+def constant_bands(
+    size: tuple[int, ...], rows_of: Callable[[slice], Scene], count: int
+) -> list[int]:
+    """The last `count` bands that have one value in all valid pixels, or none if fewer have.
+
+    The rows are read only until too many bands have changed.
+    """
+    if not count:
+        return []
+    is_constant = np.ones(rows_of(slice(0, 1)).pixels.shape[-1], bool)
+    first = None
+    for span in spans(size[0], SIDE):
+        pixels = rows_of(span).valid_pixels()
+        if not len(pixels):
+            continue
+        if first is None:
+            first = pixels[0]
+        for band in np.flatnonzero(is_constant):
+            is_constant[band] = (pixels[:, band] == first[band]).all()
+        if is_constant.sum() < count:
+            return []
+    return [int(band) for band in np.flatnonzero(is_constant)[-count:]]
 
 
 def _starts(length: int, count: int, phase: Array) -> Array:
@@ -45,12 +89,14 @@ def _starts(length: int, count: int, phase: Array) -> Array:
     return starts.astype(int).clip(0, max(length - SIDE, 0))
 
 
-def _cut(rows_of: Callable[[slice], Scene], top: int, columns: Array) -> tuple[Array, Array]:
+def _cut(
+    rows_of: Callable[[slice], Scene], bands: Sequence[int], top: int, columns: Array
+) -> tuple[Array, Array]:
     """The pixels and the validity of those patches that have a valid pixel."""
     strip = rows_of(slice(top, top + SIDE))
     pixels = strip.pixels.take(columns, axis=1).swapaxes(0, 1)
-    if strip.dead_bands:
-        pixels = pixels[..., strip.live_bands]
+    if len(bands) < pixels.shape[-1]:
+        pixels = pixels[..., bands]
     if strip.valid is None:
         return pixels, np.ones(pixels.shape[:3], bool)
     valid = strip.valid.take(columns, axis=1).swapaxes(0, 1)
