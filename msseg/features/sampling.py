@@ -79,6 +79,8 @@ def constant_bands(
             is_constant[band] = (pixels[:, band] == first[band]).all()
         if is_constant.sum() < count:
             return []
+    if is_constant.all():
+        return []  # In a blank image, no band is more spare than another.
     return [int(band) for band in np.flatnonzero(is_constant)[-count:]]
 
 
