@@ -103,6 +103,13 @@ def test_a_dither_leaves_the_range(name):
     assert width(image + 0.02 * noise(image.shape)) == pytest.approx(width(image), rel=0.1)
 
 
+@pytest.mark.parametrize("image", [COINS, photograph()], ids=np.ndim)
+def test_repeating_the_pixels_leaves_the_automatic_hr(image):
+    forms = image, image.repeat(3, axis=0).repeat(3, axis=1)
+    plain, enlarged = (msseg.find_modes(form, hs=1, hr="auto", max_iter=1).hr for form in forms)
+    assert enlarged == plain
+
+
 def test_each_band_has_its_own_pitch():
     coarse = 600 * TRUTH[::2, ::2] + 10 * noise((32, 48), 1)
     scene = np.dstack([300 * TRUTH + 10 * noise(TRUTH.shape), np.kron(coarse, np.ones((2, 2)))])

@@ -52,6 +52,7 @@ def choose_space(
         patches = sample(1)
         pitch = measure_pitch(np.concatenate(patches))
         space = _picture_space(patches if pitch == 1 else sample(pitch), dtype)
+        space = replace(space, pitch=pitch)
     else:
         space = _bands_space(name, functools.cache(sample), dtype)
     return replace(space, bands=used, profile=None if first.dead_bands else first.profile)
@@ -79,12 +80,12 @@ def _name(scene: Scene, used: tuple[int, ...], settings: Settings) -> str:
 
 def _bands_space(name: str, sample: Callable[[float], Array], dtype: np.dtype) -> Space:
     """Each band is measured at its own pitch, as a scene may mix resolutions."""
-    pitches = map(measure_pitch, sample(1))
+    pitches = [measure_pitch(band) for band in sample(1)]
     spreads = [measure_spread(sample(pitch)[band]) for band, pitch in enumerate(pitches)]
     varying = sum(spread.width > 0 for spread in spreads)
     low, high = np.array([_band_levels(spread, varying) for spread in spreads]).T.copy()
     shown = np.array([_shown_levels(spread, dtype, len(spreads) == 1) for spread in spreads])
-    return Space(name, low, high, shown=shown)
+    return Space(name, low, high, shown=shown, pitch=min(pitches))
 
 
 def default_space(scene: Scene) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from msseg.arrays import Array
+from msseg.features.sampling import thinned
 from msseg.features.space import Space
 from msseg.scene import Scene
 from msseg.settings import MAX_HR, MIN_HR
@@ -16,7 +17,7 @@ FLOOR = 2  # in hundredths of the range
 
 def estimate_hr(size: tuple[int, ...], rows_of: Callable[[slice], Scene], space: Space) -> float:
     """A multiple of the median difference. Large images are sampled in blocks of rows."""
-    blocks = list(_differences(size, rows_of, space))
+    blocks = list(_differences(*thinned(size, rows_of, space.pitch), space))
     differences, busy, varying = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
     # Padding and saturated parts say nothing of the noise, unless the image is flat art.
     chosen = busy if len(busy) > len(differences) / 10 else differences
