@@ -28,7 +28,8 @@ def to_display(
 ) -> Array:
     """8-bit grey or RGB, by default from the first three bands. Two show as magenta and green."""
     used = space.bands or range(pixels.shape[-1])
-    chosen = [used.index(band) for band in view.bands or used[:3]]
+    wanted = [band for band in view.bands or () if band in used]  # A constant band shows nothing.
+    chosen = [used.index(band) for band in wanted or used[:3]]
     shown = [*chosen, chosen[0]] if len(chosen) == 2 else chosen
     pixels = space.used(pixels)
     low, high = (space.levels if space.shown is None else space.shown)[shown].T

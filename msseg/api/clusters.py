@@ -140,7 +140,7 @@ def _palette_of_modes(
     clusters = cluster_points(sample, settings, workers)
     inside = scene.valid_pixels()[:1].repeat(len(clusters.centres), axis=0)
     if space.name == "luv" and space.low[0] >= 0:  # so that the palette stays within the gamut
-        inside[:, scene.live_bands] = 0
+        inside[:, space.bands] = 0
     return clusters, space.to_pixels(clusters.centres.T, inside)
 
 

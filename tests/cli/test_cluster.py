@@ -99,3 +99,10 @@ def test_options_that_cannot_apply_are_refused(command, refused):
 def test_compare_refuses_region_options_for_a_table(option, refused):
     Path("in.csv").write_text("x,y\n1,2\n3,4\n")
     refused(f"compare in.csv {option}", "is for images", 2)
+
+
+def test_an_opaque_alpha_stays_opaque_and_shows_nothing(cli):
+    np.save("a.npy", np.dstack([iio.imread("in.png"), np.full((64, 96), 255, np.uint8)]))
+    cli("cluster a.npy -o c.npy")
+    assert (np.load("c.npy")[..., 3] == 255).all()
+    cli("segment a.npy --overlay o.png --show 4,1,2")

@@ -234,3 +234,8 @@ def test_a_huge_image_is_refused_from_its_header(refused):
 @pytest.mark.parametrize("name", ["imageio:chelsea.png", "file:///in.png", "a.zip/in.png"])
 def test_a_path_is_only_a_local_file(name, refused):
     refused(f"filter {name} -o out.png", "no such file")
+
+
+def test_complex_values_are_named(refused):
+    tifffile.imwrite("a.tif", np.ones((8, 8), np.complex64))
+    refused("filter a.tif -o b.tif", "complex values")

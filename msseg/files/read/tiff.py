@@ -56,6 +56,8 @@ def read_tiff(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
         planes = [(series, n) for series in images for n in range(_plane_count(series))]
         if not planes:
             raise InputError("the file holds no image: it may be cut short")
+        if images[0].dtype.kind == "c":
+            raise InputError("it holds complex values: save their magnitude as real numbers")
         wants_stack = len(planes) > 1 and reading.takes_stacks and not reading.page
         is_renamed = reading.axes not in (None, "yx", _axes(images[0]).lower().replace("s", "c"))
         # A large ImageJ stack has tags for its first page alone, so no other can be read as a page.
