@@ -1,4 +1,4 @@
-"""Every setting of an image job, with its default and its valid range."""
+"""Every setting of a run, with its default and its valid range. This imports little."""
 
 import dataclasses
 import math
@@ -7,11 +7,11 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Literal, TypedDict, TypeVar
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
-from msseg.axes import parse_axes
 from msseg.errors import KeywordError, SettingError
-from msseg.units import Quantity, Spacing
+from msseg.image.axes import parse_axes
+from msseg.image.units import Quantity, Spacing
 
 SOLVERS = ("ms", "dms", "fdms", "or-fdms")
 KERNELS = ("epanechnikov", "biweight", "gaussian")
@@ -22,31 +22,35 @@ ASSIGNMENTS = ("nearest", "vote")
 
 MANY_POINTS = 50_000  # above this, the command line searches from bins
 DEFAULT_HS, DEFAULT_HR = 8.0, 6.0
+DEFAULT_MAX_ITER = 100
+DEFAULT_MIN_SIZE = 20
 DEFAULT_SHAPE = 0.1  # as in eCognition
 MAX_CLASSES = 256  # as many as a palette holds
 MAX_HS = 1024
 MIN_HR, MAX_HR = 1e-9, 1e9
-MAX_BANDS = 512
-MAX_PIXELS = 1_000_000_000  # in memory
-MAX_TILED_PIXELS = 500_000_000_000
 
 PathLike = str | os.PathLike[str]
 Classes = int | Literal["auto"]
 Record = TypeVar("Record")
+Several: TypeAlias = Sequence[Record] | Record | None
 
 
-class GridOptions(TypedDict, total=False):
-    """The keywords that even the functions without a mean shift setting take."""
+class ImageOptions(TypedDict, total=False):
+    """The keywords of all functions that take an image: see `find_modes`."""
 
-    nodata: float | None
     axes: str | None
     spacing: str | Sequence[float] | None
+    bands: Sequence[int] | None
+    nodata: float | None
     threads: int | None
 
 
-class Options(GridOptions, total=False):
-    """The keywords that all image functions share: see `find_modes`."""
+class SpaceOptions(TypedDict, total=False):
+    space: str | None
+    range: tuple[float, float] | None
 
+
+class SearchOptions(SpaceOptions, total=False):
     hs: float | str | None
     hr: float | Literal["auto"] | None
     solver: str
@@ -54,28 +58,44 @@ class Options(GridOptions, total=False):
     kernel: str
     beta: float | None
     tol: float
-    max_iter: int
-    space: str | None
-    range: tuple[float, float] | None
+    max_iter: int | None
 
 
-class ReadingOptions(GridOptions, total=False):
-    """The keywords that all functions on files share: see `filter_file`."""
-
-    page: int | None
-    bands: Sequence[int] | None
-    as_bands: bool
-    show: Sequence[int] | None
-    mask: PathLike | None
-    overwrite: bool
-    skip_existing: bool
-    memory: int | str | None
-    tile: int | None
-    scheduler: str | None
+class GroupingOptions(TypedDict, total=False):
+    min_size: int | str | None
+    grouping: str | None
 
 
-class FileOptions(Options, ReadingOptions, total=False):
-    """The keywords of the functions that filter and segment files."""
+@dataclass(frozen=True, kw_only=True)
+class ImageSettings:
+    """What the user says that an image is. None leaves it to the image."""
+
+    axes: str | None = None
+    spacing: str | Sequence[float] | None = None
+    bands: Sequence[int] | None = None
+    nodata: float | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.nodata, Real | None):
+            raise SettingError(f"--nodata must be one number, not {self.nodata!r}")
+        if self.axes is not None:
+            parse_axes(self.axes)
+        if self.spacing is not None:
+            Spacing.parse(self.spacing)
+        if self.bands is not None:
+            require_bands("--bands", self.bands)
+
+    @property
+    def given_axes(self) -> str | None:
+        return None if self.axes is None else parse_axes(self.axes)
+
+    @property
+    def given_spacing(self) -> Spacing | None:
+        return None if self.spacing is None else Spacing.parse(self.spacing)
+
+    @property
+    def given_bands(self) -> tuple[int, ...] | None:
+        return tuple(map(int, distinct(self.bands))) or None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,20 +106,25 @@ class Solving:
     kernel: str = "epanechnikov"
     beta: float | None = None
     tol: float = 0.01
-    max_iter: int = 100
+    max_iter: int | None = None
     threads: int | None = None
 
     def __post_init__(self) -> None:
         require_choice("solver", self.solver, SOLVERS)
         require_choice("kernel", self.kernel, KERNELS)
         require_positive("tol", self.tol)
-        require_count("max_iter", self.max_iter)
+        if self.max_iter is not None:
+            require_count("--max-iter", self.max_iter)
         if self.threads is not None:
             require_count("threads", self.threads)
         if self.beta is not None:
             require_between("beta", self.beta, 1, 2)
             if self.solver != "or-fdms":
                 raise SettingError(f"beta is for the solver or-fdms, not {self.solver}")
+
+    @property
+    def step_limit(self) -> int:
+        return int(self.max_iter or DEFAULT_MAX_ITER)
 
     @property
     def reach(self) -> float:
@@ -114,16 +139,15 @@ class Solving:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Solving):
+    """How an image's modes are sought and grouped. A `Plan` decides what is left as None."""
+
     hs: float | str | None = None
     hr: float | Literal["auto"] | None = None
     search: str = "auto"
     space: str | None = None
     range: tuple[float, float] | None = None
-    nodata: float | None = None
-    axes: str | None = None
-    spacing: str | Sequence[float] | None = None
-    min_size: int | str = 20
-    grouping: str = "colour"
+    min_size: int | str | None = None
+    grouping: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -148,19 +172,61 @@ class Settings(Solving):
                 raise SettingError(f"range must be two numbers, low then high, not {self.range}")
             if self.space == "raw":
                 raise SettingError("range has no meaning in the raw space, which scales nothing")
-        if not isinstance(self.nodata, Real | None):
-            raise SettingError(f"nodata must be one number, not {self.nodata!r}")
-        _ = self.given_axes, self.given_spacing
-        require_size("min_size", self.min_size)
-        require_choice("grouping", self.grouping, GROUPINGS)
+        if self.min_size is not None:
+            require_size("--min-size", self.min_size)
+        if self.grouping is not None:
+            require_choice("grouping", self.grouping, GROUPINGS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clustering(Solving):
+    """How points are clustered: see `MeanShift`."""
+
+    bandwidth: float | None = None
+    bin_seeding: bool | None = None
+    seeds: Any = None
+    assign: str = "nearest"
+    min_size: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bandwidth is not None:
+            require_positive("bandwidth", self.bandwidth)
+        if self.min_size is not None:
+            require_positive("--min-size", self.min_size)
+        require_choice("assign", self.assign, ASSIGNMENTS)
+        if self.solver != "ms" and (self.seeds is not None or self.assign == "vote"):
+            raise SettingError(
+                f"seeds and voting need the solver ms: {self.solver} moves all points"
+            )
 
     @property
-    def given_axes(self) -> str | None:
-        return None if self.axes is None else parse_axes(self.axes)
+    def is_seeded(self) -> bool:
+        return bool(self.bin_seeding) or self.seeds is not None
 
-    @property
-    def given_spacing(self) -> Spacing | None:
-        return None if self.spacing is None else Spacing.parse(self.spacing)
+
+@dataclass(frozen=True, kw_only=True)
+class ObjectSettings:
+    """What a user may say about the objects to be found."""
+
+    diameter: float | str | None = None  # of a typical object; None to measure it
+    dark: bool | None = None  # whether objects are darker than the ground; None to decide
+    min_size: int | str | None = None  # smaller objects are discarded
+    max_size: int | str | None = None  # and so are larger ones
+    exclude_border: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.diameter, str):
+            Quantity.parse("diameter", self.diameter, is_length=True)
+        elif self.diameter is not None:
+            require_positive("diameter", self.diameter)
+        if self.dark not in (None, True, False):
+            raise SettingError(f"dark must be True, False or None, not {self.dark!r}")
+        if self.min_size is not None:
+            require_size("--min-size", self.min_size)
+        if self.max_size is not None:
+            require_size("--max-size", self.max_size)
+        require_flag("exclude_border", self.exclude_border)
 
 
 @dataclass(frozen=True)
@@ -200,38 +266,42 @@ class Cut:
 
 def make_cuts(
     *,
-    merge: Sequence[float] = (),
-    regions: Sequence[int] = (),
-    scale: Sequence[float] = (),
-    superpixels: Sequence[int] = (),
+    merge: Several[float] = None,
+    regions: Several[int] = None,
+    scale: Several[float] = None,
+    superpixels: int | None = None,
     shape: float | None = None,
-    min_size: int | str = Settings.min_size,
+    min_size: int | str | None = None,
 ) -> tuple[Cut, ...]:
     """The cuts that these options ask for, unless they contradict each other."""
     ways = {"merge": merge, "regions": regions, "scale": scale, "superpixels": superpixels}
-    if len(given := [name for name, values in ways.items() if values]) > 1:
+    if len(given := [name for name, values in ways.items() if distinct(values)]) > 1:
         raise SettingError(f"give --{given[0]} or --{given[1]}, not both")
-    if shape is not None and not scale:
+    if shape is not None and given != ["scale"]:
         raise SettingError("--shape is for --scale")
-    if len(superpixels) > 1:
+    if len(distinct(superpixels)) > 1:
         raise SettingError("--superpixels takes one number")
-    if superpixels and min_size != Settings.min_size:
+    if superpixels and min_size is not None:
         raise SettingError("give --superpixels or --min-size, not both")
     return (
-        *(Cut(level=level) for level in merge),
-        *(Cut(regions=count) for count in regions),
-        *(Cut(scale=value, shape=shape) for value in scale),
-        *(Cut(superpixels=count) for count in superpixels),
+        *(Cut(level=level) for level in distinct(merge)),
+        *(Cut(regions=count) for count in distinct(regions)),
+        *(Cut(scale=value, shape=shape) for value in distinct(scale)),
+        *(Cut(superpixels=count) for count in distinct(superpixels)),
     )
 
 
-def field_names(kind: type) -> set[str]:
-    return {field.name for field in dataclasses.fields(kind)}
+def distinct(values: Any) -> list[Any]:
+    """Of a setting that takes one value or several."""
+    if values is None:
+        return []
+    return list(dict.fromkeys(values)) if isinstance(values, Iterable) else [values]
 
 
-def take(kind: type[Record], options: Mapping[str, Any], **more: Any) -> Record:
-    """Build a dataclass from the options that are named like its fields."""
-    return kind(**{name: options[name] for name in field_names(kind) & options.keys()} | more)
+def take(kind: type[Record], options: Mapping[str, Any]) -> Record:
+    """The settings of one kind, from the keywords that are named like its fields."""
+    names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: options[name] for name in names & options.keys()})
 
 
 def require_known(options: Mapping[str, Any], known: Collection[str]) -> None:
@@ -276,6 +346,12 @@ def require_classes(name: str, value: object) -> None:
     is_count = isinstance(value, Integral) and 1 <= int(value) <= MAX_CLASSES
     if not (is_count or (isinstance(value, str) and value == "auto")):
         raise SettingError(f"{name} must be from 1 to {MAX_CLASSES}, or auto, not {value!r}")
+
+
+def require_bands(name: str, value: object) -> None:
+    numbers = distinct(value)
+    if not numbers or not all(isinstance(n, Integral) and 1 <= int(n) < 2**62 for n in numbers):
+        raise SettingError(f"{name} must be a list of band numbers from 1, not {value!r}")
 
 
 def require_size(name: str, value: object) -> None:

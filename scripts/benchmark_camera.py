@@ -11,13 +11,13 @@ from measuring import best_seconds, duration, print_table
 
 import msseg
 from msseg.arrays import Array
-from msseg.engine.plan import make_plan
 from msseg.features.planes import to_planes
-from msseg.grid.layout import Layout
-from msseg.scene import to_scene
+from msseg.image.axes import Layout
+from msseg.image.scene import Scene
 from msseg.settings import Settings
 from msseg.solvers import exact
-from msseg.workers import Workers
+from msseg.solvers.plan import make_plan
+from msseg.tiling.workers import Workers
 
 Widths = tuple[int, ...]
 HR = 8
@@ -30,7 +30,7 @@ def seconds(photos: list[Array], call: object, repeats: int = 2) -> Array:
 
 def errors(photo: Array, hs: int) -> Array:
     """The ΔE between the default search and the exact one, at random pixels."""
-    scene = to_scene(photo, None, None)
+    scene = Scene(photo)
     plan = make_plan(Layout(scene.size), scene.part, Settings(hs=hs, hr=HR))
     workers = Workers.of(None)
     planes = to_planes(scene.pixels, None, plan.space, workers)

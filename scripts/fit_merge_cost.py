@@ -19,14 +19,9 @@ from scipy.special import expit, xlogy
 
 import msseg
 from msseg.arrays import ALL, Array
-from msseg.features.levels import choose_space
-from msseg.regions.label_map import LabelMap
-from msseg.regions.labelling import Regions
-from msseg.scene import to_scene
-from msseg.settings import Settings
-from msseg.tree import cost, growing
-from msseg.tree.tables import feature, region_feature
-from msseg.workers import Workers
+from msseg.hierarchy.learnt import cost, growing
+from msseg.hierarchy.learnt.tables import feature, region_feature
+from msseg.tiling.workers import Workers
 
 HIDDEN_UNITS = 64
 ROUNDS = 5
@@ -72,11 +67,9 @@ def to_examples(photograph: bsds.Photograph) -> list[Example]:
     examples = []
     for view in VIEWS:
         seen = view.of(photograph)
-        scene = to_scene(seen.image, None, None)
-        space = choose_space(scene.pixels.shape, scene.part, Settings())
-        labels = msseg.segment_image(seen.image, threads=1)
-        regions = LabelMap.of(Regions(labels, int(labels.max())))
-        if coarse := growing.coarsen(regions, scene.pixels.__getitem__, space, Workers()):
+        (leaves,) = msseg.find_regions(seen.image, threads=1).frames
+        graph, thumbnail = growing.survey(leaves, Workers())
+        if coarse := growing.coarsen(leaves, graph, thumbnail, Workers()):
             tables = bsds.overlaps(coarse.regions.rows(ALL), seen.truths)
             overlaps = np.hstack(tables) / tables[0].sum()
             examples.append(Example(coarse, overlaps=overlaps, people=len(tables)))

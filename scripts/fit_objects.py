@@ -19,8 +19,8 @@ from scipy import ndimage
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from msseg.api.stacks import Stack
-from msseg.object_settings import ObjectSettings
+from msseg.api.inputs import take_image
+from msseg.image.scene import Scene
 from msseg.objects.basins import Basins, cut_into_basins
 from msseg.objects.detection import candidates_in, working_window
 from msseg.objects.filters import highest, lowest
@@ -30,9 +30,8 @@ from msseg.objects.merging import merge_basins
 from msseg.objects.network import WEIGHTS, Cues, Network, Networks
 from msseg.objects.plan import ObjectPlan, plan_objects
 from msseg.objects.resampling import Window, nearest
-from msseg.scene import Scene
-from msseg.settings import Settings
-from msseg.workers import Workers
+from msseg.settings import ObjectSettings
+from msseg.tiling.workers import Workers
 
 # How often each image is used, at diameters that are off by these factors.
 ZOOMS = {"fluorescence": (1, 0.7, 0.9, 1.2), "stained": (1, 0.7, 0.85, 1.15, 1.35)}
@@ -62,16 +61,15 @@ class Example:
 def examples_of(
     image: np.ndarray, truth: np.ndarray, zooms: tuple, pixels: int
 ) -> Iterator[Example]:
-    settings = Settings(axes="zyx" if truth.ndim == 3 else None)
-    stack = Stack.of(image, None, settings)
+    place = take_image(image, {"axes": "zyx" if truth.ndim == 3 else None}, ONE)
     wanted = ObjectSettings(dark=image.ndim > truth.ndim)
-    plan = plan_objects(stack.layout, stack.scene.part, settings, wanted, ONE)
+    plan = plan_objects(place.image.layout, place.read, wanted, ONE)
     source = Window.whole(truth.shape)
     for zoom in zooms:
         zoomed = replace(plan, diameter=plan.diameter * zoom)
         working = working_window(source, zoomed)
         yield Example(
-            stack.scene, zoomed, working, nearest(truth.astype(np.int32), source, working), pixels
+            place.read(), zoomed, working, nearest(truth.astype(np.int32), source, working), pixels
         )
 
 

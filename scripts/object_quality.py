@@ -18,7 +18,7 @@ import numpy as np
 import tifffile
 from object_scores import KINDS, overlaps, read_nuclei, score, usual_recipe
 
-from msseg.api.objects import find_objects
+from msseg import find_objects
 
 COINS = Path(__file__).parents[1] / "sample_images" / "coins.png"
 CELLS3D_SPACING = "0.29,0.26,0.26um"

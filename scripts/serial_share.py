@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from msseg.cli import run
-from msseg.engine.executors import Threads
+from msseg.tiling.workers import Threads
 
 task_seconds: list[float] = []
 

@@ -17,9 +17,9 @@ from matplotlib.patches import Rectangle
 from skimage.transform import resize
 
 import msseg
-from msseg import render
 from msseg.arrays import Array
 from msseg.cli import run
+from msseg.files import previews
 
 ROOT = Path(__file__).resolve().parents[1]
 PICTURES = ROOT / "docs/images"
@@ -40,14 +40,14 @@ def panel(picture: Array, caption: str, shape: tuple[int, int]) -> tuple[Array, 
     picture = np.atleast_3d(picture)
     if picture.shape[2] == 4:  # on white paper
         picture = np.where(picture[..., 3:] > 0, picture[..., :3], 255)
-    scaled = resize(render.as_rgb(picture), shape, preserve_range=True)
+    scaled = resize(previews.as_rgb(picture), shape, preserve_range=True)
     return scaled.round().astype(np.uint8), caption
 
 
 def save_row(name: str, pictures: list[tuple[Array, str]], aspect: float) -> None:
     shape = PANEL_ROWS, round(PANEL_ROWS * aspect)
     row = [panel(picture, caption, shape) for picture, caption in pictures]
-    iio.imwrite(PICTURES / name, render.contact_sheet([row]), quality=88, subsampling=0)
+    iio.imwrite(PICTURES / name, previews.contact_sheet([row]), quality=88, subsampling=0)
 
 
 def draw_climbing() -> None:

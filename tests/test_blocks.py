@@ -6,23 +6,21 @@ import pytest
 import skimage.measure
 from scipy import ndimage
 
-from msseg.engine.pieces import SPECK_MARGIN, find_pieces
-from msseg.engine.pipeline import regions_of
-from msseg.engine.plan import Plan
-from msseg.engine.seams import stitch
-from msseg.engine.store import Store
 from msseg.features.conversion import FAR
-from msseg.grid import boxes
-from msseg.grid.boxes import Blocks, grown
-from msseg.grid.layout import Layout
-from msseg.regions.borders import find_borders
+from msseg.image.axes import Layout
 from msseg.regions.columns import RegionTable
-from msseg.regions.label_map import LabelMap
-from msseg.regions.labelling import Regions
+from msseg.regions.graph import graph_of_labels
+from msseg.regions.pieces import SPECK_MARGIN, find_pieces, join_blocks
 from msseg.regions.statistics import measure
 from msseg.settings import GROUPINGS, Settings
 from msseg.solvers.modes import PixelModes
-from msseg.workers import Workers
+from msseg.solvers.plan import Plan
+from msseg.tiling import boxes
+from msseg.tiling.boxes import Blocks, grown
+from msseg.tiling.label_map import LabelMap
+from msseg.tiling.resources import Budget
+from msseg.tiling.stitching import Store
+from msseg.tiling.workers import Workers
 
 
 def random_modes(seed, size):
@@ -41,8 +39,14 @@ def as_modes(colours, offsets, valid):
     return PixelModes(*(a.swapaxes(-1, -2).copy() for a in (colours, offsets)), None, 0, 0)
 
 
+def regions_of(modes, plan, workers):
+    store = Store.of_one_block(modes.size)
+    box = boxes.whole(modes.size)
+    return join_blocks(store, [find_pieces(plan, modes, box, box, store, workers)], plan, Budget())
+
+
 def plan_for(size, grouping, min_size):
-    return Plan(Settings(hs=2, grouping=grouping, min_size=min_size), None, Layout(size), hr=6.0)
+    return Plan.of(Settings(hs=2, grouping=grouping, min_size=min_size), None, Layout(size), hr=6.0)
 
 
 @pytest.mark.parametrize("grouping", GROUPINGS)
@@ -74,7 +78,9 @@ def test_blocks_give_the_regions_of_the_whole(seed):
 
     pieces = [pieces_of(block) if valid[block].any() else None for block in store.blocks]
     whole = regions_of(as_modes(colours, offsets, valid), plan, Workers())
-    np.testing.assert_array_equal(stitch(store, pieces, plan).window(), whole.window())
+    np.testing.assert_array_equal(
+        join_blocks(store, pieces, plan, Budget()).window(), whole.window()
+    )
 
 
 @pytest.mark.parametrize("size", [(37, 41), (1, 300), (300, 1), (11, 13, 17)])
@@ -85,7 +91,7 @@ def test_sums_over_cells_match_scikit_image(size, cell, monkeypatch):
     values, _, valid = random_modes(1, size)
     labels = np.int32((values[..., 0] // 4 % 9 + 1) * valid)  # neither connected nor complete
     pixels = np.float64(values) + 1e6
-    statistics = measure(LabelMap.of(Regions(labels, 12)), pixels.__getitem__, Workers(2))
+    statistics = measure(LabelMap.of(labels, 12), pixels.__getitem__, Workers(2))
     table = RegionTable(statistics).rows(np.arange(13))
     theirs = skimage.measure.regionprops(labels, pixels)
     axes = ["plane", "row", "col"][-len(size) :]
@@ -116,11 +122,11 @@ def test_borders_are_counted_across_cells(size, monkeypatch):
     monkeypatch.setattr(boxes, "CELL_ROWS", 4)
     monkeypatch.setattr(boxes, "CELL_PIXELS", 64)
     labels = np.random.default_rng(0).integers(0, 6, size, np.int32)
-    found = find_borders(LabelMap.of(Regions(labels, 5)), Workers(2))
+    found = graph_of_labels(LabelMap.of(labels, 5), Workers(2), Budget())
     expected = np.zeros((6, 6, len(size)), int)
     for axis in range(len(size)):
         lines = np.moveaxis(labels, axis, 0)
         np.add.at(expected, (*np.sort([lines[1:], lines[:-1]], axis=0), axis), 1)
     expected[0] = expected[range(6), range(6)] = 0
     np.testing.assert_array_equal(found.pairs, np.argwhere(expected.any(axis=2)))
-    np.testing.assert_array_equal(found.sides, expected[*found.pairs.T])
+    np.testing.assert_array_equal(found.borders["sides"], expected[*found.pairs.T])

@@ -2,8 +2,9 @@ import math
 
 import pytest
 
-from msseg import cgroups, workers
-from msseg.engine.budget import Budget
+from msseg.tiling import resources as cgroups
+from msseg.tiling import workers
+from msseg.tiling.resources import Budget
 
 VERSION_2 = "30 20 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n"
 

@@ -8,8 +8,8 @@ import tifffile
 from scenes import RGB
 
 from msseg import MssegError, __version__
-from msseg.engine import cluster_watch
-from msseg.engine.cluster import connected
+from msseg.tiling import cluster as cluster_watch
+from msseg.tiling.cluster import connected
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 

@@ -11,7 +11,7 @@ from scenes import ROOT
 # Prints a kernel's result, and whether it came from the cache.
 PROBE = """
 import numpy as np
-from msseg.regions.forest import _unite_all
+from msseg.tiling.forest import _unite_all
 _unite_all(np.int32([[1, 2]]), parents := np.int32([0, 1, 2]))
 print(parents[2], len(_unite_all.stats.cache_hits))
 """
@@ -52,7 +52,7 @@ def test_no_writable_cache(start, tmp_path):
     assert result(start(HOME=os.devnull, XDG_CACHE_HOME=os.devnull)) == ["1", "0"]
 
 
-@pytest.mark.parametrize("imported_before", ["msseg", "msseg.regions.forest"])
+@pytest.mark.parametrize("imported_before", ["msseg", "msseg.tiling.forest"])
 def test_an_upgrade_during_a_run_leaves_nothing_in_the_cache(imported_before, start, tmp_path):
     upgrade = f"import {imported_before}\nopen('msseg/arrays.py', 'a').write('# new')\n"
     assert result(start(upgrade + PROBE)) == ["1", "0"]

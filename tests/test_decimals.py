@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from msseg.decimals import MOST_DIGITS, format_rows
+from msseg.files.tables.decimals import MOST_DIGITS, format_rows
 
 EDGES = [0, 1, 1e-4, 1e-5, 999_999_999_999, 1e12, 0.99999999999999, 1e308, 5e-324, np.inf, np.nan]
 

@@ -12,8 +12,9 @@ from PIL import Image
 from scenes import GREY, HOLE, RGB, TRUTH, photograph
 
 import msseg
-from msseg.api import tasks
-from msseg.engine import budget
+from msseg.stages import modes
+from msseg.stages.tile_size import whole_image_bytes
+from msseg.tiling import resources
 
 
 @pytest.mark.parametrize("tile", [None, 50])
@@ -128,10 +129,10 @@ def test_an_image_is_read_as_the_commands_see_it(cli):
 def test_an_output_that_appears_during_a_run_is_left_alone(cli, monkeypatch):
     def segment_while_another_writes(*arguments):
         Path("table.csv").write_text("theirs")
-        return segment_scene(*arguments)
+        return segment_frame(*arguments)
 
-    segment_scene = tasks.segment_scene
-    monkeypatch.setattr(tasks, "segment_scene", segment_while_another_writes)
+    segment_frame = modes.segment_frame
+    monkeypatch.setattr(modes, "segment_frame", segment_while_another_writes)
     with pytest.raises(msseg.MssegError, match="appeared"):
         msseg.segment_file("in.png", labels="labels.png", table="table.csv")
     assert (Path("table.csv").read_text(), Path("labels.png").exists()) == ("theirs", False)
@@ -145,13 +146,13 @@ def test_jobs_wait_for_the_memory_budget(room, together, cli, monkeypatch):
             met.append(True)
         except threading.BrokenBarrierError:
             met.append(False)
-        return segment_scene(*arguments)
+        return segment_frame(*arguments)
 
-    meeting, met, segment_scene = threading.Barrier(2), [], tasks.segment_scene
-    monkeypatch.setattr(tasks, "segment_scene", segment_when_both_are_here)
-    monkeypatch.setattr(budget, "PROCESS_BYTES", 0)
+    meeting, met, segment_frame = threading.Barrier(2), [], modes.segment_frame
+    monkeypatch.setattr(modes, "segment_frame", segment_when_both_are_here)
+    monkeypatch.setattr(resources, "PROCESS_BYTES", 0)
     Image.fromarray(RGB).save("other.png")
-    memory = int(room * budget.whole_image_bytes(RGB.shape, 1, "ms", "exact") / 1000)
+    memory = int(room * whole_image_bytes(RGB.shape, 1, "ms", "exact") / 1000)
     cli(f"segment in.png other.png --labels {{stem}}.npy --threads 2 --memory {memory}KB")
     assert met == [together] * 2
     np.testing.assert_array_equal(np.load("other.npy"), TRUTH)

@@ -6,9 +6,10 @@ from scenes import RGB, texture
 from skimage.measure import label
 
 import msseg
-from msseg.tree import flooding
-from msseg.tree.markers import markers_of_array
-from msseg.workers import Workers
+from msseg.hierarchy import random_walk
+from msseg.hierarchy.markers import markers_of_array
+from msseg.regions.graph import RegionGraph
+from msseg.tiling.workers import Workers
 
 SIZE = RGB.shape[:2]
 
@@ -130,21 +131,23 @@ def test_markers_spread_as_a_random_walk_does(seed):
     seeds[random.choice(range(1, 31), 5, replace=False)] = 7, 7, 2, 2, 90
     areas = random.integers(1, 9, 31)
     moves = np.zeros((31, 31))
-    moves[*pairs.T] = moves[*pairs.T[::-1]] = np.exp(-flooding.LEVEL_DECAY * levels)
+    moves[*pairs.T] = moves[*pairs.T[::-1]] = np.exp(-random_walk.LEVEL_DECAY * levels)
     is_end = (seeds > 0) | (np.arange(31) == 0)
     moves[is_end] = np.eye(31)[is_end]
     ends = np.linalg.matrix_power(moves / moves.sum(axis=1, keepdims=True), 2**24)
     chances = [ends[:, seeds == n].sum(axis=1) * areas[seeds == n].sum() ** 0.5 for n in (2, 7, 90)]
-    found = flooding.flood(seeds, flooding.Adjacency(pairs, np.zeros((31, 1)), areas), levels)
+    found = random_walk.random_walk(
+        seeds, RegionGraph(pairs, {"area": areas, "colour": np.zeros((31, 1))}, {}), levels
+    )
     np.testing.assert_array_equal(found[1:], np.take([2, 7, 90], np.argmax(chances, axis=0))[1:])
 
 
 @pytest.mark.parametrize("most", [0, 2, 10_000])
 def test_markers_spread_when_regions_are_joined_first(most, monkeypatch):
-    monkeypatch.setattr(flooding, "MOST_WALKED", most)
+    monkeypatch.setattr(random_walk, "MOST_WALKED", most)
     pairs = np.int32([(label, label + 1) for label in range(1, 9)])  # Region 10 is an island.
     colours = np.float32([[0]] * 7 + [[50]] * 4)
     seeds = np.int32([0, 4, 0, 0, 0, 0, 0, 0, 0, 5, 0])
-    adjacency = flooding.Adjacency(pairs, colours, np.ones(11))
-    found = flooding.flood(seeds, adjacency, np.where(pairs[:, 0] == 6, 0.9, 0.1))
+    graph = RegionGraph(pairs, {"area": np.ones(11), "colour": colours}, {})
+    found = random_walk.random_walk(seeds, graph, np.where(pairs[:, 0] == 6, 0.9, 0.1))
     assert found.tolist() == [0, *[4] * 6, *[5] * 4]

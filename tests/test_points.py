@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import imageio.v3 as iio
 import numpy as np
 import oracle
@@ -17,7 +14,7 @@ from msseg import MeanShift, estimate_bandwidth
 from msseg.points.agreement import adjusted_rand_index
 from msseg.settings import KERNELS, SOLVERS, Solving
 from msseg.solvers.climbing import KernelDensity
-from msseg.workers import Workers
+from msseg.tiling.workers import Workers
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -65,12 +62,6 @@ def test_works_in_a_pipeline():
     assert same_partition(
         make_pipeline(StandardScaler(), MeanShift(0.5)).fit_predict(points), truth
     )
-
-
-def test_works_without_scikit_learn():
-    code = "import sys; sys.modules['sklearn'] = None; import msseg; "
-    code += "print(msseg.MeanShift(1).fit([[0], [0.1], [9]]).predict([[8], [1]]))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[1 0]\n"
 
 
 @pytest.mark.parametrize("kernel", ["epanechnikov", "gaussian"])

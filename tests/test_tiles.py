@@ -13,11 +13,11 @@ import tifffile
 from geotiffs import assert_tiles_change_nothing, contents, save, spiral_and_ring
 from scenes import RGB, photograph, texture
 
-from msseg.engine import blocks as tasks
-from msseg.engine import budget
-from msseg.engine import cluster as crews
 from msseg.files.read import gdal, tiff
 from msseg.settings import GROUPINGS
+from msseg.stages import blocks as tasks
+from msseg.tiling import cluster as crews
+from msseg.tiling import resources as budget
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -187,7 +187,7 @@ def test_lossy_codecs_decode_alike_in_tiles(profile, cli):
         ("segment a.tif --superpixels 20000 --labels x.tif", "20,000 superpixels need"),
         ("measure l.tif a.tif --neighbours x.csv", "250,000 regions need"),
         ("measure l.tif a.tif -o x.csv", "250,000 regions need"),
-        ("measure mixed.tif mixed.tif --neighbours x.csv", "more borders than fit"),
+        ("measure mixed.tif mixed.tif --neighbours x.csv", "the borders between the regions need"),
     ],
 )
 def test_what_would_pass_the_memory_is_refused(line, words, refused):

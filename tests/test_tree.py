@@ -10,33 +10,29 @@ from scipy import ndimage
 from scipy.special import expit
 
 import msseg
-from msseg.features.space import Space
+from msseg.hierarchy.learnt import cost, growing
+from msseg.hierarchy.learnt.tables import feature
+from msseg.hierarchy.learnt.texture import MaskedBlur
+from msseg.hierarchy.tree import merge_levels
 from msseg.points.agreement import adjusted_rand_index
-from msseg.regions.label_map import LabelMap
-from msseg.regions.labelling import Regions
 from msseg.settings import SOLVERS
-from msseg.tree import cost, growing
-from msseg.tree.blur import MaskedBlur
-from msseg.tree.levels import merge_levels
-from msseg.tree.tables import feature
-from msseg.workers import Workers
+from msseg.tiling.workers import Workers
 
 
-def tree_inputs(labels, image):
-    leaves = LabelMap.of(Regions(np.ascontiguousarray(labels), int(labels.max())))
-    bands = image.shape[2]
-    space = Space("luv", np.zeros(bands), np.full(bands, 255.0))
-    return leaves, image.__getitem__, space, Workers()
+def leaves_of(labels, image):
+    return msseg.find_regions(image, labels=labels, space="luv", range=(0, 255), threads=1)
 
 
 def grow(labels, image):
-    return growing.grow_tree(*tree_inputs(labels, image))
+    return msseg.merge_tree(leaves_of(labels, image))
 
 
 def traced_merges(labels, image):
     """The network's merges, and every cost that it was asked for."""
     model = cost.Model.of(np.load(cost.WEIGHTS), max_traced=50_000)
-    history = growing.merge_by_model(growing.coarsen(*tree_inputs(labels, image)), model)
+    (leaves,) = leaves_of(labels, image).frames
+    coarse = growing.coarsen(leaves, *growing.survey(leaves, Workers()), Workers())
+    history = growing.merge_by_model(coarse, model)
     return history, model.trace()
 
 

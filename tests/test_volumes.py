@@ -166,8 +166,8 @@ def test_min_size_in_units(size, spacing, pixels):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"hs": "3um"}, "add --spacing"),
-        ({"hs": "3um", "spacing": (1, 1)}, "add --spacing"),
+        ({"hs": "3um"}, "add spacing"),
+        ({"hs": "3um", "spacing": (1, 1)}, "add spacing"),
         ({"hs": "3um2"}, "such as 8, 3um"),
         ({"hs": "3 parsecs"}, "such as 8, 3um"),
         ({"hs": "1km", "spacing": "1um"}, "limited to 1024"),
@@ -177,7 +177,7 @@ def test_min_size_in_units(size, spacing, pixels):
         ({"spacing": (1, 1), "axes": "zyx"}, "along Z"),
         ({"axes": "zyy"}, "once each"),
         ({"axes": "yx"}, "names 2 axes"),
-        ({"axes": "zyx", "merge": 0.4}, "not volumes.*--regions or --scale"),
+        ({"axes": "zyx", "merge": 0.4}, "not volumes.*regions or scale"),
     ],
 )
 def test_what_cannot_be_resolved_is_refused(options, words):

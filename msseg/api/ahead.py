@@ -9,21 +9,23 @@ import sys
 
 import numpy as np
 
-from msseg.api.tables import region_table
+from msseg.api.measures import region_table
 from msseg.arrays import LINE, padded_length
-from msseg.decimals import format_rows
-from msseg.engine.pipeline import regions_of
-from msseg.engine.plan import Plan
 from msseg.features.planes import SPARE_ROWS, Planes, to_image
 from msseg.features.space import Space
-from msseg.grid.boxes import whole
-from msseg.grid.layout import Layout
+from msseg.files.tables.decimals import format_rows
+from msseg.image.axes import Layout
+from msseg.regions.pieces import find_pieces, join_blocks
 from msseg.settings import DEFAULT_HR, Settings
 from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.following import PoolModes, follow_pools
 from msseg.solvers.modes import PixelModes, empty_paths
+from msseg.solvers.plan import Plan
 from msseg.solvers.pools import Pools
-from msseg.workers import Workers
+from msseg.tiling.boxes import whole
+from msseg.tiling.resources import Budget
+from msseg.tiling.stitching import Store
+from msseg.tiling.workers import Workers
 
 SIZE = 4, 4
 
@@ -31,8 +33,10 @@ SIZE = 4, 4
 def compile_grouping() -> None:
     colours = np.zeros((SIZE[0], 1, SIZE[1]), np.float32)
     modes = PixelModes(colours, *empty_paths(SIZE, are_wanted=False), iterations=0, visits=0)
-    plan = Plan(Settings(), Space("raw", np.zeros(1), np.ones(1)), Layout(SIZE), DEFAULT_HR)
-    regions_of(modes, plan, Workers()).window()
+    plan = Plan.of(Settings(), Space("raw", np.zeros(1), np.ones(1)), Layout(SIZE), DEFAULT_HR)
+    store = Store.of_one_block(SIZE)
+    pieces = find_pieces(plan, modes, whole(SIZE), whole(SIZE), store, Workers())
+    join_blocks(store, [pieces], plan, Budget()).window()
 
 
 def compile_tables() -> None:

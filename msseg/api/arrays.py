@@ -1,62 +1,74 @@
-"""The public functions on image arrays."""
+"""The public functions that filter and segment arrays. Each is a few steps along the stages."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Unpack
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from msseg.api.stacks import Stack
+from msseg.api.inputs import ArrayOptions, by_frames, is_lazy, take_image, take_labels, workers_for
 from msseg.arrays import Array
-from msseg.axes import from_standard
-from msseg.engine.pipeline import filter_scene, in_memory, segment_scene
-from msseg.engine.plan import Plan, seek
-from msseg.errors import InputError
-from msseg.grid.boxes import whole
-from msseg.merging.hierarchy import Hierarchy
-from msseg.merging.partition import Partition
-from msseg.merging.superpixels import superpixel_settings
-from msseg.scene import Scene
-from msseg.settings import Cut, Options, Settings, make_cuts, require_known
-from msseg.tree.limits import require_picture
-from msseg.tree.merge_tree import MergeTree
-from msseg.workers import Workers
+from msseg.errors import InputError, SettingError, naming_keywords
+from msseg.image.axes import to_standard
+from msseg.image.forms import Image, joined_frames
+from msseg.image.source import Picture
+from msseg.settings import (
+    Cut,
+    GroupingOptions,
+    SearchOptions,
+    Settings,
+    SpaceOptions,
+    make_cuts,
+    require_known,
+    take,
+)
+from msseg.stages.modes import Modes, settings_for
+from msseg.stages.regions import Regions
+from msseg.stages.tile_size import search_cost
+from msseg.tiling.boxes import whole
+from msseg.tiling.workers import Workers
+
+if TYPE_CHECKING:
+    from msseg.hierarchy.tree import MergeTree
+
+ImageLike = ArrayLike | Image
+# A stage has its image and its settings, so a function that goes on from one takes only these.
+STAGE_KEYWORDS = frozenset(["threads", "progress"])
 
 
-@dataclass(frozen=True)
-class Modes:
-    """Where each pixel's search ended. Invalid pixels have NaN, and 0 iterations.
-
-    The arrays have the image's axes without its bands, and then any that is named below.
-    """
-
-    position: Array  #: the mode's plane if there is one, its row and its column
-    colour: Array  #: a value for each band, in the units of hr
-    iterations: Array  #: steps taken, or a dynamic solver's rounds
-    visits: int  #: distances computed between two points
-    space: str  #: the space used
-    range: Array  #: (bands, 2): the values taken as each band's low and high level
-    hs: float
-    hr: float
-    search: str  #: the search used
+class ModeOptions(ArrayOptions, SearchOptions, total=False):
+    """The keywords of `find_modes`."""
 
 
+class RegionOptions(ModeOptions, GroupingOptions, total=False):
+    """The keywords of `find_regions`."""
+
+
+class LabelOptions(ArrayOptions, SpaceOptions, total=False):
+    """Those of them that still hold when the labels are given."""
+
+
+@naming_keywords()
 def find_modes(
-    image: ArrayLike, *, mask: ArrayLike | None = None, **options: Unpack[Options]
+    image: ImageLike, *, filtered: ArrayLike | None = None, **options: Unpack[ModeOptions]
 ) -> Modes:
-    """Find the mode that each pixel climbs to. All image functions share these parameters.
+    """Find the mode that each pixel climbs to. The other functions share these keywords.
 
     Parameters
     ----------
     image : (rows, columns) or (rows, columns, bands) array of any real type, or a stack with `axes`
+        It may also be an `Image`, a Pillow image, an xarray, or a Dask or Zarr array.
     axes : str, optional
         A letter for each axis, such as "zyx" or "tcyx": T for frames, Z for planes, C for bands.
         A volume is treated as a whole. Frames are treated alone, but share one value range.
-    spacing : str or tuple, optional
+    channel_axis : int or None, optional
+        In place of `axes`, as in scikit-image: the axis of the bands. All others are spatial.
+    bands : list of int, optional
+        The bands to use, from 1. By default all.
+    spacing : str, tuple or Spacing, optional
         The step along each spatial axis, such as "2,0.5,0.5um" or (4, 1, 1).
     mask : array, optional
-        It has the image's axes without C, and may also lack T, or both T and Z.
+        It has the image's axes without C, and may also lack T, Z or both.
         True where a pixel is valid. NaN, infinite and `numpy.ma` masked pixels are invalid too.
         A band with no valid pixel is left out, and has no entry in `colour` or `range`.
     hs : float or str, default 8
@@ -82,6 +94,10 @@ def find_modes(
         The value that marks invalid pixels.
     threads : int, optional
         By default all usable cores. The result is the same for any number.
+    progress : function, optional
+        It is given the share of the work that is done, from 0 to 1. If it raises, the work ends.
+    filtered : array like `image`, optional
+        Another tool's filtered image. Its pixels are taken for the modes, and there is no search.
 
     Returns
     -------
@@ -93,45 +109,26 @@ def find_modes(
     >>> msseg.find_modes([[10, 12, 50]], space="raw").colour.ravel().tolist()
     [11.0, 11.0, 50.0]
     """
-    require_known(options, Options.__optional_keys__)
-    stack, plan, workers = _prepare(image, mask, Settings(**options))
-    space = plan.space
-    frames = [_modes_of(scene, plan, workers) for scene in stack.frames()]
-    *arrays, visits = zip(*frames, strict=True)
-    position, colour, steps = (stack.joined(iter(parts)) for parts in arrays)
-    axes = stack.axes.replace("c", "") + "c"
-    return Modes(
-        position=from_standard(position, axes),
-        colour=from_standard(colour, axes),
-        iterations=from_standard(steps, axes),
-        visits=sum(visits),
-        space=space.name,
-        range=space.levels,
-        hs=plan.hs,
-        hr=plan.hr,
-        search=plan.search,
-    )
+    require_known(options, ModeOptions.__optional_keys__)
+    with workers_for(options) as workers:
+        modes = _modes(image, options, workers, keep=True)
+        if filtered is None:
+            return modes.searched()
+        source = modes.place.image
+        given = take_image(filtered, {"axes": modes.place.form.axes}, workers).image
+        if (given.size, given.bands) != (source.size, source.bands):
+            raise InputError("filtered must have the shape of the image")
+        return modes.taken_from(given.pixels())
 
 
-def _modes_of(scene: Scene, plan: Plan, workers: Workers) -> tuple[Array, Array, Array, int]:
-    modes = seek(scene, plan, workers, with_offsets=True)
-    position = np.moveaxis(modes.offsets, -2, -1) / plan.bandwidths.aspect
-    position += np.moveaxis(np.indices(scene.size), 0, -1)
-    origin = plan.space.scale.origin if plan.space.name == "raw" else 0.0
-    colour = np.moveaxis(modes.colours, -2, -1) + origin
-    if scene.valid is not None:
-        position[~scene.valid] = colour[~scene.valid] = np.nan
-    return position, colour, modes.steps, modes.visits
-
-
-def filter_image(
-    image: ArrayLike, *, mask: ArrayLike | None = None, **options: Unpack[Options]
-) -> Array:
+@naming_keywords()
+def filter_image(image: ImageLike | Modes, **options: Unpack[ModeOptions]) -> Array:
     """Smooth an image and keep its edges: each pixel takes the colour of its mode.
 
     Parameters
     ----------
-    image, mask, **options
+    image : array or Modes
+    **options
         See `find_modes`.
 
     Returns
@@ -144,28 +141,64 @@ def filter_image(
     >>> msseg.filter_image([[10, 12, 50]], space="raw").tolist()
     [[11, 11, 50]]
     """
-    require_known(options, Options.__optional_keys__)
-    stack, plan, workers = _prepare(image, mask, Settings(**options))
-    result = stack.map(
-        lambda scene: filter_scene(*in_memory(scene, plan, workers)).pixels(whole(scene.size))
+    require_known(
+        options, STAGE_KEYWORDS if isinstance(image, Modes) else ModeOptions.__optional_keys__
     )
+    with workers_for(options) as workers:
+        modes = _modes(image, options, workers, is_segmenting=False)
+        source = modes.place.image
+        layout = source.layout
+        frames = (pixels_in(whole(layout.size)) for pixels_in in modes.filtered().frames)
+        pixels = joined_frames(frames, layout.frames)
+        if source.corner().alpha is not None:
+            pixels = Picture(pixels, source.part().alpha).samples
+        result = modes.place.form.image(pixels)
     if isinstance(image, np.ma.MaskedArray):
-        return np.ma.MaskedArray(result, image.mask.copy(), fill_value=image.fill_value)
+        hidden = to_standard(np.ma.getmaskarray(image), modes.place.form.axes)
+        chosen = np.subtract(source.metadata.band_numbers or range(1, source.bands + 1), 1)
+        hidden = modes.place.form.image(hidden[..., chosen])
+        return np.ma.MaskedArray(result, hidden, fill_value=image.fill_value)
     return result
 
 
+@naming_keywords()
+def find_regions(
+    image: ImageLike | Modes, *, labels: ImageLike | None = None, **options: Unpack[RegionOptions]
+) -> Regions:
+    """Group an image's modes into regions, and keep them for the stages that follow.
+
+    Parameters
+    ----------
+    image : array or Modes
+    labels : array of whole numbers, optional
+        Take these for the regions, and do not search. They have the image's axes without C. 0 is no
+        region. The numbers need not be consecutive, and a region need not be connected.
+    **options
+        `min_size` and `grouping` as for `segment_image`, and the others as for `find_modes`.
+
+    Returns
+    -------
+    Regions
+
+    Examples
+    --------
+    >>> regions = msseg.find_regions(msseg.read_image("sample_images/coffee.png"))
+    >>> table, coarse = msseg.region_table(regions), msseg.segment_image(regions, scale=40)
+    """
+    with workers_for(options) as workers:
+        return to_regions(image, labels, options, workers, keep=True)
+
+
+@naming_keywords()
 def segment_image(
-    image: ArrayLike,
+    image: ImageLike | Modes | Regions,
     *,
-    mask: ArrayLike | None = None,
-    min_size: int | str = Settings.min_size,
-    grouping: str = Settings.grouping,
     merge: float | None = None,
     regions: int | None = None,
     scale: float | None = None,
     shape: float | None = None,
     superpixels: int | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[RegionOptions],
 ) -> Array:
     """Divide an image into connected regions of similar colour.
 
@@ -187,7 +220,8 @@ def segment_image(
         The weight of compactness under `scale`.
     superpixels : int, optional
         Make exactly this many compact regions of like size.
-    image, mask, **options
+    image : array, Modes or Regions
+    **options
         See `find_modes`.
 
     Returns
@@ -197,45 +231,40 @@ def segment_image(
 
     Examples
     --------
-    >>> image = msseg.read_image("sample_images/coffee.png").pixels
+    >>> image = msseg.read_image("sample_images/coffee.png")
     >>> int(msseg.segment_image(image, regions=20).max())
     20
     """
-    ways: dict[str, Any] = {
-        "merge": merge,
-        "regions": regions,
-        "scale": scale,
-        "superpixels": superpixels,
-    }
-    given = {name: [value] for name, value in ways.items() if value is not None}
-    cuts = make_cuts(**given, shape=shape, min_size=min_size)
-    require_known(options, Options.__optional_keys__)
-    settings = Settings(min_size=min_size, grouping=grouping, **options)
-    stack = Stack.of(image, mask, settings)
-    if merge is not None:
-        require_picture(stack.layout.size)
-    if superpixels:
-        settings = superpixel_settings(settings, stack.layout, superpixels)
-    plan = stack.plan(settings)
-    workers = Workers.of(settings.threads)
+    cuts = make_cuts(
+        merge=merge,
+        regions=regions,
+        scale=scale,
+        shape=shape,
+        superpixels=superpixels,
+        min_size=options.get("min_size"),
+    )
+    if len(cuts) > 1:
+        raise SettingError("this makes one cut: for several, use merge_tree")
     cut = cuts[0] if cuts else None
-    return stack.map(lambda scene: _hierarchy(scene, plan, workers, cuts).regions(cut).window())
+    with workers_for(options) as workers:
+        return to_regions(image, None, options, workers, cut=cut).cut(cut).labels
 
 
+@naming_keywords()
 def merge_tree(
-    image: ArrayLike,
+    image: ImageLike | Modes | Regions,
     *,
-    mask: ArrayLike | None = None,
-    min_size: int | str = Settings.min_size,
-    grouping: str = Settings.grouping,
-    **options: Unpack[Options],
-) -> MergeTree:
+    labels: ImageLike | None = None,
+    **options: Unpack[RegionOptions],
+) -> "MergeTree":
     """Find the order in which an image's regions merge, so that it can be cut at any level.
 
     Parameters
     ----------
-    image, mask, min_size, grouping, **options
-        See `segment_image`. The image is a picture or a volume, and not a time series.
+    image : array, Modes or Regions
+        A picture or a volume, and not a time series.
+    labels, **options
+        See `find_regions`.
 
     Returns
     -------
@@ -243,29 +272,68 @@ def merge_tree(
 
     Examples
     --------
-    >>> image = msseg.read_image("sample_images/coffee.png").pixels
-    >>> tree = msseg.merge_tree(image)
-    >>> parts, details = tree.cut(0.4), tree.cut(regions=100)
+    >>> tree = msseg.merge_tree(msseg.read_image("sample_images/coffee.png"))
+    >>> parts, details, fields = tree.cut(0.4), tree.cut(regions=100), tree.cut(scale=40)
     """
-    require_known(options, Options.__optional_keys__)
-    settings = Settings(min_size=min_size, grouping=grouping, **options)
-    stack, plan, workers = _prepare(image, mask, settings)
-    if stack.layout.frames is not None:
-        raise InputError("each frame has a merge tree of its own: pass one frame at a time")
-    if stack.axes.replace("c", "") not in ("yx", "zyx"):
-        raise InputError("the merge tree gives rows and then columns: transpose the image")
-    return _hierarchy(stack.scene, plan, workers).tree
+    with workers_for(options) as workers:
+        regions = to_regions(image, labels, options, workers, keep=True)
+        if regions.place.image.layout.frames is not None:
+            raise InputError("each frame has a merge tree of its own: pass one frame at a time")
+        if regions.place.form.axes.replace("c", "") not in ("yx", "zyx"):
+            raise InputError("the merge tree gives rows and then columns: transpose the image")
+        (tree,) = regions.trees
+        tree.find_levels()
+        return tree
 
 
-def _hierarchy(scene: Scene, plan: Plan, workers: Workers, cuts: Sequence[Cut] = ()) -> Hierarchy:
-    work, executor = in_memory(scene, plan, workers)
-    regions = segment_scene(work, executor).regions
-    leaves = Partition(regions, scene.pixels.__getitem__, plan.space, plan.layout.spacing, executor)
-    return Hierarchy(leaves, work.store, cuts)
+def to_regions(
+    image: Any,
+    labels: ImageLike | None,
+    options: Any,
+    workers: Workers,
+    *,
+    keep: bool = False,
+    cut: Cut | None = None,
+) -> Regions:
+    """The regions, from whichever stage the caller has. They may be meant for a `cut`."""
+    if isinstance(image, Regions):
+        require_known({**options, **({} if labels is None else {"labels": labels})}, STAGE_KEYWORDS)
+        return image.with_workers(workers) if options.get("threads") else image
+    is_stage = isinstance(image, Modes)
+    if labels is None:
+        grouping = STAGE_KEYWORDS | GroupingOptions.__optional_keys__
+        require_known(options, grouping if is_stage else RegionOptions.__optional_keys__)
+        regions = _modes(image, options, workers, keep=keep, cut=cut).regions()
+    else:
+        require_known(options, STAGE_KEYWORDS if is_stage else LabelOptions.__optional_keys__)
+        modes = _modes(image, options, workers, keep=keep)
+        frames = by_frames(take_labels(labels, modes.place), modes.place)
+        regions = Regions.from_labels(modes.place, modes.plan.space, frames)
+    return regions.held() if keep else regions
 
 
-def _prepare(
-    image: ArrayLike, mask: ArrayLike | None, settings: Settings
-) -> tuple[Stack, Plan, Workers]:
-    stack = Stack.of(image, mask, settings)
-    return stack, stack.plan(settings), Workers.of(settings.threads)
+def _modes(
+    image: Any,
+    options: Any,
+    workers: Workers,
+    *,
+    keep: bool = False,
+    is_segmenting: bool = True,
+    cut: Cut | None = None,
+) -> Modes:
+    """They are yet to be searched, unless `image` is a stage that has them."""
+    settings = take(Settings, options)
+    if isinstance(image, Modes):
+        settings = settings_for([cut], settings, image.plan.layout)
+        plan = image.plan.with_settings(
+            replace(image.plan.settings, min_size=settings.min_size, grouping=settings.grouping)
+        )
+        return Modes(image.place.with_workers(workers), plan, image.found)
+    place = take_image(image, options, workers, keep)
+    settings = settings_for([cut], settings, place.image.layout)
+    if is_lazy(place):
+        if settings.solver == "ms":
+            place = place.in_tiles(search_cost(place.image, settings, is_segmenting))
+        else:
+            place = take_image(image, options, workers, keep=True)
+    return Modes(place, place.plan(settings))

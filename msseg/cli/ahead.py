@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import click
 
-from msseg.workers import Workers
+from msseg.tiling.workers import Workers
 
 # Those of `api/ahead.py`, for each command.
 STAGES = {

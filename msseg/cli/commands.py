@@ -1,20 +1,33 @@
 """The commands, and their help."""
 
-from typing import TYPE_CHECKING, Any
+import contextlib
+from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from msseg import __version__
-from msseg.cli import measuring, options
-from msseg.cli.batches import TEMPLATES, require_free_stdout, run_batch
+from msseg.cli import options
 from msseg.cli.console import Console
-from msseg.cli.options import FILE, listed
-from msseg.cli.sections import Sectioned, section
-from msseg.settings import ASSIGNMENTS, MANY_POINTS, SOLVERS
+from msseg.cli.options import FILE, Sectioned, listed, section
+from msseg.errors import SettingError
+from msseg.jobs.commands import (
+    SWEPT_HR,
+    SWEPT_HS,
+    Cluster,
+    Command,
+    Compare,
+    Filter,
+    Measure,
+    Objects,
+    Segment,
+    Sweep,
+)
+from msseg.settings import ASSIGNMENTS, MANY_POINTS
 
-if TYPE_CHECKING:
-    from msseg.api.single import Call
+TEMPLATES = """With several inputs or a folder, outputs are templates: {stem} is the input's name
+without its extension, {ext} that extension, and {dir} its subfolder. A table whose name has none of
+them takes the rows of all inputs. The name - is stdin or stdout.
+"""
 
 
 @click.group(
@@ -37,10 +50,6 @@ def msseg() -> None:
     """
 
 
-msseg.add_command(measuring.objects)
-msseg.add_command(measuring.measure)
-
-
 @msseg.command("filter", cls=Sectioned, epilog=TEMPLATES)
 @section(
     "Output",
@@ -53,9 +62,7 @@ msseg.add_command(measuring.measure)
 @section("Reading the input", options.reading)
 @section("Large scenes", options.scaling)
 @section("Batches and messages", options.batch)
-def filter_command(
-    inputs: tuple[str, ...], output: str, quiet: bool, as_json: bool, **given: Any
-) -> int:
+def filter_command(quiet: bool, as_json: bool, **given: Any) -> int:
     """Smooth images and keep their edges.
 
     Each pixel takes the colour of its mode. The output keeps the input's bit depth, bands,
@@ -66,9 +73,7 @@ def filter_command(
       msseg filter photo.jpg -o smooth.png
       msseg filter photos/ -o 'painterly/{stem}.jpg' --hs 16 --hr 12
     """
-    from msseg.api.request import filter_request
-
-    return run_batch(filter_request(inputs, output, given), quiet, as_json)
+    return _run(Filter(**given), quiet, as_json)
 
 
 @msseg.command(cls=Sectioned, epilog=TEMPLATES)
@@ -89,7 +94,7 @@ def filter_command(
 @section("Reading the input", options.reading)
 @section("Large scenes", options.scaling)
 @section("Batches and messages", options.batch)
-def segment(inputs: tuple[str, ...], quiet: bool, as_json: bool, **given: Any) -> int:
+def segment(quiet: bool, as_json: bool, **given: Any) -> int:
     """Divide images into regions of similar colour.
 
     \b
@@ -101,9 +106,88 @@ def segment(inputs: tuple[str, ...], quiet: bool, as_json: bool, **given: Any) -
       msseg segment cells.tif --hr auto --labels labels.tif --table cells.csv
       msseg segment photos/ -r --labels 'out/{dir}/{stem}.png' --skip-existing
     """
-    from msseg.api.request import segment_request
+    return _run(Segment(**given), quiet, as_json)
 
-    return run_batch(segment_request(inputs, given), quiet, as_json)
+
+@msseg.command(cls=Sectioned, epilog=TEMPLATES)
+@section("Outputs", options.region_outputs)
+@section(
+    "The objects",
+    click.option(
+        "--diameter",
+        type=options.length,
+        metavar="LENGTH",
+        help="The width of a typical object, in pixels or such as 10um.  [default: measured]",
+    ),
+    click.option("--dark", is_flag=True, help="The objects are darker than the background."),
+    click.option("--bright", is_flag=True, help="They are brighter.  [default: detected]"),
+    click.option(
+        "--bands",
+        type=options.BANDS,
+        metavar="N,N...",
+        help="The channels to detect in, counted from 1. All are measured.  [default: all]",
+    ),
+    click.option(
+        "--min-size",
+        type=options.size,
+        metavar="SIZE",
+        help="Discard smaller objects: pixels, or such as 50um2 or 100um3.",
+    ),
+    click.option("--max-size", type=options.size, metavar="SIZE", help="Discard larger objects."),
+    click.option(
+        "--exclude-border", is_flag=True, help="Discard the objects that the edge or a mask cuts."
+    ),
+)
+@section("Reading the input", options.show, options.validity, options.stacks)
+@section("Large scenes", options.scaling, options.threads)
+@section("Batches and messages", options.batch)
+def objects(dark: bool, bright: bool, quiet: bool, as_json: bool, **given: Any) -> int:
+    """Count and outline separate things on a background, such as nuclei.
+
+    It finds their size and whether they are bright or dark, and splits those that touch. The
+    background has the label 0. Each input's count and name are printed on stdout.
+
+    \b
+    Examples:
+      msseg objects nuclei.tif --overlay outlines.png
+      msseg objects plate/ --bands 1 --exclude-border --table nuclei.csv
+      msseg objects stack.tif --min-size 50um3 --labels labels.tif
+    """
+    if dark and bright:
+        raise click.UsageError("choose --dark or --bright, not both")
+    return _run(Objects(dark=dark if dark or bright else None, **given), quiet, as_json)
+
+
+@msseg.command(cls=Sectioned, epilog=TEMPLATES)
+@click.argument("labels", type=FILE, metavar="LABELS")
+@section(
+    "Outputs",
+    click.option(
+        "-o",
+        "--output",
+        "--table",
+        "table",
+        type=FILE,
+        metavar="CSV",
+        help="Each region's size, place, shape and band values.",
+    ),
+    options.neighbours,
+)
+@section("Reading the image", options.bands, options.validity, options.stacks)
+@section("Large scenes", options.memory, options.scheduler, options.threads)
+@section("Batches and messages", options.batch)
+def measure(quiet: bool, as_json: bool, **given: Any) -> int:
+    """Measure the regions of any label map in an image.
+
+    LABELS lies on the image's grid. Its numbers need not be consecutive, a region need not be
+    connected, and 0 is no region. For several images, LABELS is a template.
+
+    \b
+    Examples:
+      msseg measure labels.tif cells.tif -o cells.csv
+      msseg measure 'masks/{stem}.png' plate/ -o all.csv --neighbours touching.csv
+    """
+    return _run(Measure(**given), quiet, as_json)
 
 
 @msseg.command()
@@ -115,17 +199,17 @@ def segment(inputs: tuple[str, ...], quiet: bool, as_json: bool, **given: Any) -
     "--hs",
     "all_hs",
     type=listed(options.length, "a list of lengths, such as 4,8,16"),
-    default="4,8,16",
     metavar="LENGTH,...",
-    help="A row for each spatial bandwidth. Larger is smoother.",
+    help="A row for each spatial bandwidth. Larger is smoother.  "
+    f"[default: {options.as_list(SWEPT_HS)}]",
 )
 @click.option(
     "--hr",
     "all_hr",
     type=listed(options.number_or_auto, "a list such as 3,6,auto"),
-    default="3,6,10,16",
     metavar="NUMBER,...",
-    help="A column for each range bandwidth. Larger gives fewer regions.",
+    help="A column for each range bandwidth. Larger gives fewer regions.  "
+    f"[default: {options.as_list(SWEPT_HR)}]",
 )
 @click.option(
     "--crop",
@@ -141,7 +225,7 @@ def segment(inputs: tuple[str, ...], quiet: bool, as_json: bool, **given: Any) -
 @options.reading
 @options.overwrite
 @options.quiet
-def sweep(**given: Any) -> None:
+def sweep(quiet: bool, **given: Any) -> int:
     """Compare bandwidths on one contact sheet.
 
     \b
@@ -149,15 +233,11 @@ def sweep(**given: Any) -> None:
       msseg sweep photo.jpg -o sheet.png
       msseg sweep scene.tif -o sheet.png --hs 8,16 --hr 2,4,8 --crop 4000,2500,500,400
     """
-    from msseg.api.sweep import sweep_file
-
-    panels = len(given["all_hs"]) * len(given["all_hr"])
-    with Console(given["quiet"], panels).attached() as console:
-        sweep_file(_call(given), console.progress)
+    return _run(Sweep(**given), quiet, as_json=False)
 
 
 @msseg.command()
-@click.argument("name", type=FILE, metavar="INPUT")
+@options.one_input
 @click.option(
     "-o",
     "--output",
@@ -199,7 +279,7 @@ def sweep(**given: Any) -> None:
 @options.overwrite
 @options.as_json
 @options.quiet
-def cluster(**given: Any) -> None:
+def cluster(quiet: bool, as_json: bool, **given: Any) -> int:
     """Cluster the points of a table, or the colours of an image.
 
     The rows of a CSV, TSV or .npy file get a label column, and the modes are printed. An image is
@@ -210,20 +290,12 @@ def cluster(**given: Any) -> None:
       msseg cluster trees.csv -o stands.csv --columns x,y --bandwidth 25
       msseg cluster photo.jpg -o poster.png --bandwidth 10
     """
-    from msseg.api.clusters import cluster_file
-    from msseg.cli.printing import print_clusters
 
-    require_free_stdout(given["as_json"], [given["output"]])
-    with Console(given["quiet"]).attached() as console:
-        facts = cluster_file(_call(given), console.progress)
-    if given["as_json"]:
-        console.record(facts)
-    else:
-        print_clusters(facts, console, to_stderr=given["output"] == "-")
+    return _run(Cluster(**given), quiet, as_json)
 
 
 @msseg.command()
-@click.argument("name", type=FILE, metavar="INPUT")
+@options.one_input
 @click.option(
     "--plot",
     type=FILE,
@@ -238,7 +310,7 @@ def cluster(**given: Any) -> None:
 @options.overwrite
 @options.as_json
 @options.quiet
-def compare(**given: Any) -> None:
+def compare(quiet: bool, as_json: bool, **given: Any) -> int:
     """Run the four solvers on an image or a table of points.
 
     A visit is one distance computed. Agreement is the adjusted Rand index with ms.
@@ -248,25 +320,22 @@ def compare(**given: Any) -> None:
       msseg compare photo.jpg
       msseg compare points.csv --kernel gaussian --bandwidth 0.8 --plot rounds.png
     """
-    from msseg.api.comparison import compare_solvers
-    from msseg.cli.printing import print_comparison
 
-    require_free_stdout(given["as_json"], [given["plot"]])
-    with Console(given["quiet"], len(SOLVERS)).attached() as console:
-        facts = compare_solvers(_call(given), console.progress)
-    if given["as_json"]:
-        console.record(facts)
-    else:
-        print_comparison(facts, to_stderr=given["plot"] == "-")
+    return _run(Compare(**given), quiet, as_json)
 
 
-def _call(given: dict[str, Any]) -> "Call":
-    from msseg.api.single import Call
+def _run(command: Command, quiet: bool, as_json: bool) -> int:
+    """Returns the exit status."""
+    from msseg.jobs.planning import plan_batch
 
-    context = click.get_current_context()
-    chosen = {
-        option.name: "/".join([option.opts[0], *option.secondary_opts])
-        for option in context.command.params
-        if option.name and context.get_parameter_source(option.name) == ParameterSource.COMMANDLINE
-    }
-    return Call(given, chosen)
+    if as_json and "-" in command.templates.values():
+        raise SettingError("--json and an output cannot both go to standard output")
+    batch = plan_batch(command)  # before the stages are loaded, so a mistake is reported at once
+    from msseg.cli.printing import print_reports
+    from msseg.jobs.running import run_jobs
+
+    with (
+        Console(quiet, len(batch.jobs)).attached() as console,
+        contextlib.closing(run_jobs(batch.jobs, command, console.progress)) as reports,
+    ):
+        return int(print_reports(command, batch, reports, console, as_json) > 0)

@@ -1,7 +1,7 @@
-"""The options that commands share."""
+"""The options that commands share, and help in which they are grouped by job."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import click
@@ -9,6 +9,8 @@ import click
 from msseg.settings import (
     DEFAULT_HR,
     DEFAULT_HS,
+    DEFAULT_MAX_ITER,
+    DEFAULT_MIN_SIZE,
     DEFAULT_SHAPE,
     GROUPINGS,
     KERNELS,
@@ -21,6 +23,8 @@ from msseg.settings import (
 )
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+OTHER_OPTIONS = "Other options"
+_TITLES: dict[click.Parameter, str] = {}
 
 
 def group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -30,6 +34,29 @@ def group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
         return command
 
     return decorate
+
+
+def section(title: str, *options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Add options to a `Sectioned` command, under a heading of its help."""
+
+    def decorate(command: Command) -> Command:
+        before = len(getattr(command, "__click_params__", []))
+        command = group(*options)(command)
+        _TITLES.update(dict.fromkeys(vars(command)["__click_params__"][before:], title))
+        return command
+
+    return decorate
+
+
+class Sectioned(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for option in self.get_params(ctx):
+            if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
+                sections.setdefault(_TITLES.get(option, OTHER_OPTIONS), []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
 
 
 def parsed(parse: Callable[[str], Any], expected: str) -> Callable[[str], Any]:
@@ -44,6 +71,10 @@ def parsed(parse: Callable[[str], Any], expected: str) -> Callable[[str], Any]:
 
 def listed(parse: Callable[[str], Any], expected: str) -> Callable[[str], Any]:
     return parsed(lambda text: tuple(dict.fromkeys(map(parse, text.split(",")))), expected)
+
+
+def as_list(numbers: Iterable[float]) -> str:
+    return ",".join(f"{number:g}" for number in numbers)
 
 
 def count(text: str) -> int:
@@ -156,9 +187,10 @@ solving = group(
     ),
     click.option(
         "--max-iter",
-        default=Settings.max_iter,
+        type=int,
         metavar="STEPS",
-        help="Stop after this many steps. Smaller is faster and rougher.",
+        help="Stop after this many steps. Smaller is faster and rougher.  "
+        f"[default: {DEFAULT_MAX_ITER}]",
     ),
     threads,
 )
@@ -166,18 +198,16 @@ solving = group(
 grouping = group(
     click.option(
         "--min-size",
-        default=Settings.min_size,
         type=size,
         metavar="SIZE",
         help="Smaller regions join their most similar neighbour: pixels, or such as 50um2, "
-        "100um3, 0.5ha or 1%. Larger gives fewer regions.",
+        f"100um3, 0.5ha or 1%. Larger gives fewer regions.  [default: {DEFAULT_MIN_SIZE}]",
     ),
     click.option(
         "--grouping",
         type=click.Choice(GROUPINGS),
-        default=Settings.grouping,
         help="Join neighbours whose modes are close in colour, or in position too. Under a dynamic "
-        "solver, modes gives superpixels.",
+        f"solver, modes gives superpixels.  [default: {GROUPINGS[0]}]",
     ),
 )
 
@@ -224,6 +254,12 @@ stacks = group(
         "--spacing",
         metavar="Z,Y,XUNIT",
         help="The step along each spatial axis, such as 2,0.5,0.5um or 10m.  [default: the file's]",
+    ),
+    click.option(
+        "--series",
+        type=COUNT,
+        metavar="N",
+        help="Take this image of a file that holds several separate ones, from 1.",
     ),
     click.option(
         "--page", type=COUNT, metavar="N", help="Take only this plane of a stack, from 1."
@@ -420,6 +456,9 @@ overwrite = click.option("-f", "--overwrite", is_flag=True, help="Replace output
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the facts as JSON on stdout.")
 quiet = click.option("-q", "--quiet", is_flag=True, help="Show errors only.")
 
+one_input = click.argument(
+    "inputs", type=FILE, metavar="INPUT", callback=lambda _, __, name: [name]
+)
 inputs = group(
     click.argument("inputs", nargs=-1, required=True, type=FILE, metavar="INPUT..."),
     click.option(

@@ -2,20 +2,20 @@
 
 import collections
 from collections.abc import Iterable
-from typing import Any
 
 import click
 
-from msseg.api.jobs import Batch
-from msseg.api.report import Report
 from msseg.cli.console import Console, aligned
-from msseg.wording import counted
+from msseg.errors import counted
+from msseg.jobs.commands import Cluster, Command, Compare, Sweep
+from msseg.jobs.planning import Batch
+from msseg.jobs.report import Report
 
 SHOWN_EXTENSIONS = 5
 
 
 def print_reports(
-    batch: Batch, reports: Iterable[Report], console: Console, as_json: bool, has_free_stdout: bool
+    command: Command, batch: Batch, reports: Iterable[Report], console: Console, as_json: bool
 ) -> int:
     """Returns the number of failures."""
     failures = 0
@@ -24,9 +24,7 @@ def print_reports(
             failures += 1
             console.fail(f"{report.input}: {report.error}")
         elif not as_json:
-            console.say(f"{report.input}: {_summary(report)}")
-            if report.objects is not None and has_free_stdout:
-                console.result(f"{report.objects} {report.input}")
+            _print_result(command, report, console)
         if as_json:
             console.record(vars(report))
     _note_passed_over(batch, console)
@@ -35,21 +33,24 @@ def print_reports(
     return failures
 
 
-def print_clusters(facts: dict[str, Any], console: Console, to_stderr: bool) -> None:
-    header = ["label", "size", *facts["columns"]]
-    columns = [range(facts["clusters"]), facts["sizes"], *zip(*facts["modes"], strict=True)]
-    if "hex" in facts:
-        header.append("hex")
-        columns.append(facts["hex"])
-    click.echo(aligned(header, list(zip(*columns, strict=True))), err=to_stderr)
-    found = counted(facts["clusters"], "cluster")
-    console.say(f"{facts['input']}: {found} (bandwidth {facts['bandwidth']:.4g})")
-
-
-def print_comparison(facts: dict[str, Any], to_stderr: bool) -> None:
-    results = facts["solvers"]
-    rows = [tuple(result.values()) for result in results]
-    click.echo(aligned(list(results[0]), rows), err=to_stderr)
+def _print_result(command: Command, report: Report, console: Console) -> None:
+    is_stdout_taken = "-" in command.templates.values()
+    if isinstance(command, Cluster):
+        header = ["label", "size", *report.columns]
+        columns = [range(report.clusters), report.sizes, *zip(*report.modes, strict=True)]
+        if report.hex:
+            header.append("hex")
+            columns.append(report.hex)
+        click.echo(aligned(header, list(zip(*columns, strict=True))), err=is_stdout_taken)
+        found = counted(report.clusters, "cluster")
+        console.say(f"{report.input}: {found} (bandwidth {report.bandwidth:.4g})")
+    elif isinstance(command, Compare):
+        rows = [tuple(result.values()) for result in report.solvers]
+        click.echo(aligned(list(report.solvers[0]), rows), err=is_stdout_taken)
+    elif not isinstance(command, Sweep):  # Its sheet says it all.
+        console.say(f"{report.input}: {_summary(report)}")
+        if report.objects is not None and not is_stdout_taken:
+            console.result(f"{report.objects} {report.input}")
 
 
 def _note_passed_over(batch: Batch, console: Console) -> None:

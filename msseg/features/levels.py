@@ -12,9 +12,9 @@ from msseg.errors import InputError
 from msseg.features.sampling import constant_bands, sample_patches, thinned
 from msseg.features.space import Space
 from msseg.features.spread import Spread, measure_pitch, measure_spread
-from msseg.scene import Scene
+from msseg.image.scene import Scene
 from msseg.settings import DEFAULT_HR, Settings
-from msseg.workers import Streams, Workers
+from msseg.tiling.workers import Streams, Workers
 
 PATCHES = 3000  # for up to ten bands; more bands share ten times as many
 # A picture needs only a rough white level, which must not cost much beside a small one's filtering.

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from msseg.arrays import ALL
-from msseg.grid.boxes import Size
-from msseg.scene import Scene
+from msseg.image.scene import Scene
+from msseg.tiling.boxes import Size
 
 FEWEST_PLANES = 16  # that are sampled, or more while they hold no more than this many pixels:
 SAMPLED_PIXELS = 2**24

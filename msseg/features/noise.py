@@ -7,9 +7,9 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.features.sampling import thinned
 from msseg.features.space import Space
-from msseg.scene import Scene
+from msseg.image.scene import Scene
 from msseg.settings import MAX_HR, MIN_HR
-from msseg.workers import spans
+from msseg.tiling.workers import spans
 
 SAMPLE_VALUES = 4_000_000
 FLOOR = 2  # in hundredths of the range

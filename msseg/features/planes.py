@@ -9,9 +9,9 @@ import numpy as np
 from msseg.arrays import Array, Mask, padded_length
 from msseg.features.conversion import FAR
 from msseg.features.space import Space
-from msseg.grid.boxes import Box, Size, in_three, whole
 from msseg.jit.vectors import PATCH
-from msseg.workers import Workers, strips
+from msseg.tiling.boxes import Box, Size, in_three, whole
+from msseg.tiling.workers import Workers, strips
 
 SPARE_ROWS = PATCH - 1  # so that a patch may start in the last row
 

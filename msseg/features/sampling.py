@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.scene import Scene
-from msseg.workers import Streams, spans
+from msseg.image.scene import Scene
+from msseg.tiling.workers import Streams, spans
 
 SIDE = 10  # of a patch
 MARKERS = (-9999, -99999, -32767, -32768)  # usual fillers of gaps, which files may not declare

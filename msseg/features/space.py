@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from msseg.arrays import Array, Mask
+from msseg.arrays import Array, Mask, limits
 from msseg.features import conversion
 from msseg.features.profiles import SRGB, encoding_of
 
@@ -102,17 +102,3 @@ def _for_kernels(array: Array) -> Array:
     view = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
-
-
-def limits(dtype: np.dtype) -> tuple[float, float]:
-    """The lowest and highest floats that convert to a type."""
-    if dtype.kind in "bf":
-        return (0.0, 1.0) if dtype.kind == "b" else (-np.inf, np.inf)
-    return float(np.iinfo(dtype).min), float(np.floor(np.nextafter(np.iinfo(dtype).max + 1.0, 0)))
-
-
-def rounded(values: Array, dtype: np.dtype) -> Array:
-    """The nearest values of another type. `values` is spoilt."""
-    if dtype.kind != "f":
-        np.rint(values, out=values).clip(*limits(dtype), out=values)
-    return values.astype(dtype)

@@ -10,18 +10,17 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from msseg.arrays import ALL, Array
-from msseg.axes import ORDER
-from msseg.errors import InputError
-from msseg.extras import load_extra
+from msseg.errors import InputError, load_extra
 from msseg.files import nifti_grids
-from msseg.files.band_facts import shared_calibration
 from msseg.files.read.arrays import Stored, read_array
 from msseg.files.reading import Reading
-from msseg.files.source import Metadata, Source
-from msseg.files.stacks import plane_of
-from msseg.grid.boxes import in_three
-from msseg.units import SECONDS, Spacing, in_seconds
-from msseg.workers import Streams
+from msseg.image.axes import ORDER
+from msseg.image.bands import shared_calibration
+from msseg.image.source import Metadata, Source
+from msseg.image.stacks import plane_of
+from msseg.image.units import SECONDS, Spacing, in_seconds
+from msseg.tiling.boxes import in_three
+from msseg.tiling.workers import Streams
 
 AXES = "xyztc"
 RGB = np.dtype([(colour, "u1") for colour in "RGB"])  # a voxel of the type RGB24

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from msseg.errors import InputError
-from msseg.units import METRES, Spacing, length_unit
+from msseg.image.units import METRES, Spacing, length_unit
 
 TURN_TOLERANCE = 1e-3  # in radians
 SHIFT_TOLERANCE = 0.1  # in voxels
@@ -94,7 +94,7 @@ def resize_voxels(header: Any, spacing: Spacing, affine: Any) -> None:
     # NIfTI has only these units, and its viewers expect millimetres.
     unit = spacing.unit and ("um" if METRES[spacing.unit] < 1e-3 else "mm")
     scale = METRES[spacing.unit] / METRES[unit] if spacing.unit and unit else 1
-    zooms = [*np.multiply(spacing.steps[::-1], scale), 1][:3]
+    zooms = [*np.multiply(spacing[::-1], scale), 1][:3]
     affine[:3, :3] *= zooms / np.linalg.norm(affine[:3, :3], axis=0)
     header.set_sform(affine, "aligned")
     header.set_qform(affine, "aligned")

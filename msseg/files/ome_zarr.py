@@ -10,16 +10,15 @@ from typing import Any
 import numpy as np
 
 from msseg.arrays import ALL, Array
-from msseg.axes import axes_of, from_standard
-from msseg.errors import InputError
-from msseg.extras import load_extra
-from msseg.files.band_facts import Band, ramp_to, with_facts
+from msseg.errors import InputError, load_extra
 from msseg.files.read.arrays import Stored, read_array
 from msseg.files.reading import Reading
-from msseg.files.source import Held, Metadata, Source
-from msseg.grid.boxes import Blocks, Box
-from msseg.units import UNIT_WORDS, Spacing, in_seconds
-from msseg.workers import Streams
+from msseg.image.axes import axes_of, from_standard
+from msseg.image.bands import Band, ramp_to, with_facts
+from msseg.image.source import Held, Metadata, Source
+from msseg.image.units import UNIT_WORDS, Spacing, in_seconds
+from msseg.tiling.boxes import Blocks, Box
+from msseg.tiling.workers import Streams
 
 CHUNKS = {2: (1024, 1024), 3: (32, 256, 256)}  # by the number of spatial axes
 LARGEST_CHUNK = 2**24  # pixels in a chunk that is decoded for each window
@@ -178,7 +177,7 @@ def write_zarr(path: Path, source: Source, workers: Streams) -> None:
 def _description(source: Source, axes: str) -> dict[str, Any]:
     metadata = source.metadata
     spacing = source.layout.spacing or metadata.spacing  # which may lack the step along Z
-    steps = dict(zip("xyz", spacing.steps[::-1] if spacing else (), strict=False))
+    steps = dict(zip("xyz", spacing[::-1] if spacing else (), strict=False))
     unit = UNIT_WORDS[spacing.unit] if spacing and spacing.unit else ""
     units = dict.fromkeys(steps, unit)
     steps["t"] = metadata.frame_seconds or 1.0

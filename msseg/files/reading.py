@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from msseg.axes import axes_beside, axes_of
 from msseg.errors import InputError
-from msseg.files.source import Metadata, Source
+from msseg.image.axes import axes_beside, axes_of
+from msseg.image.source import Metadata, Source
 
 
 @dataclass(frozen=True)
 class Reading:
     """How to read a file."""
 
+    series: int | None = None  # which of a file's separate images, from 1
     page: int | None = None
     bands: tuple[int, ...] | None = None
     nodata: float | None = None

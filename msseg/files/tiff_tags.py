@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from msseg.files.band_facts import from_gdal_items, ramp_to, with_facts
-from msseg.files.source import (
+from msseg.image.bands import from_gdal_items, ramp_to, with_facts
+from msseg.image.source import (
     CENTIMETRE,
     IMAGEJ,
     INCH,
@@ -19,7 +19,7 @@ from msseg.files.source import (
     checked_resolution,
     resolution_of,
 )
-from msseg.units import METRES, Spacing, in_seconds, length_unit
+from msseg.image.units import METRES, Spacing, in_seconds, length_unit
 
 # Pixel scale, tie points, transform, the three GeoKey tags, and RPCs.
 GEOTAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)

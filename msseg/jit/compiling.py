@@ -4,6 +4,7 @@ Kernels are serial, release the GIL and allocate nothing: callers hand them arra
 """
 
 import contextlib
+import functools
 import hashlib
 import pickle
 import uuid
@@ -12,12 +13,15 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import types
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.serialize import dumps
+from numba.extending import overload_method
 
-from msseg import sources
-from msseg.jit.fragments import FragmentCompiler
+from msseg.jit import sources
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,6 +48,22 @@ def inlined(function: Function) -> Function:
     return shared(function, forceinline=True)
 
 
+def method(function: Function) -> Function:
+    """Compile a method of a NamedTuple. A kernel that calls it is compiled for each such class."""
+    _let_kernels_call(function.__name__)
+    return inlined(function)
+
+
+@functools.cache
+def _let_kernels_call(name: str) -> None:
+    def choose(record: Any, *arguments: Any) -> Any:
+        chosen = getattr(record.instance_class, name)
+        return lambda record, *arguments: chosen(record, *arguments)
+
+    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    overload_method(types.BaseNamedTuple, name, jit_options=options, strict=False)(choose)  # type: ignore[call-arg]
+
+
 def on_compiling(notify: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
     """Within this context, `notify` is called whenever a kernel is compiled."""
 
@@ -57,6 +77,32 @@ def on_compiling(notify: Callable[[], None]) -> contextlib.AbstractContextManage
     listening: contextlib.AbstractContextManager[None]
     listening = event.install_listener("numba:compile", Listener())
     return listening
+
+
+class FragmentCompiler(Compiler):
+    """Functions that only kernels call need no machine code of their own.
+
+    numba would optimise and assemble each, and then do so again for the copy in every caller.
+    """
+
+    def define_pipelines(self) -> Any:
+        codegen = self.state.targetctx.codegen()
+        name = self.state.func_id.func_qualname
+        self.state.library = _Fragment(codegen, name)  # type: ignore[no-untyped-call]
+        return super().define_pipelines()  # type: ignore[no-untyped-call]
+
+
+class _Fragment(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()  # what the callers link in
+        _set_linkage(self._shared_module, "linkonce_odr")
+        _set_linkage(self._final_module, "available_externally")  # LLVM emits no code for these.
+
+
+def _set_linkage(module: Any, linkage: str) -> None:
+    for function in module.functions:
+        if not function.is_declaration:
+            function.linkage = linkage
 
 
 class _Cache(FunctionCache):

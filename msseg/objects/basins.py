@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.grid.boxes import Box, Size
 from msseg.objects.filters import blurred, depth_in
 from msseg.objects.foreground import Candidates
 from msseg.objects.graph import Graph, graph_of
 from msseg.objects.network import chance
+from msseg.tiling.boxes import Box, Size
 
 DEEPEST = 14  # working pixels. Only objects of over twice the typical radius are deeper.
 # In pixels of depth. The scores change little between 4 and 16.

@@ -7,9 +7,9 @@ import numpy as np
 
 from msseg.arrays import Array, Mask
 from msseg.features.levels import default_space
+from msseg.image.scene import Scene
 from msseg.objects.filters import filled
 from msseg.objects.resampling import Window, resampled
-from msseg.scene import Scene
 
 # Haematoxylin absorbs red and green, and eosin green, so red tells nuclei from their tissue best.
 STAIN_WEIGHTS = (0.55, 0.35, 0.1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.grid.boxes import aligned
+from msseg.image.scene import Scene
 from msseg.objects.basins import Basins, cut_into_basins
 from msseg.objects.foreground import COARSE_STEP, Candidates, find_candidates, judge_pixels
 from msseg.objects.merging import merge_basins
@@ -11,8 +11,8 @@ from msseg.objects.network import Networks, fitted_networks
 from msseg.objects.outlines import outlined
 from msseg.objects.plan import ObjectPlan
 from msseg.objects.resampling import Window
-from msseg.scene import Scene
-from msseg.workers import Workers
+from msseg.tiling.boxes import aligned
+from msseg.tiling.workers import Workers
 
 # In log odds. Both were chosen in a trial fit, on images that it had not seen.
 LEANING = 0.5  # towards merging two regions

@@ -10,17 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from msseg.arrays import Array, Mask
-from msseg.engine.plan import Plan, seek
 from msseg.features.space import Space
-from msseg.grid.boxes import whole
-from msseg.grid.layout import Layout
+from msseg.image.axes import Layout
+from msseg.image.scene import Scene
 from msseg.objects.filters import blurred, curvatures, highest, lowest, steepness
 from msseg.objects.network import Cues, Network
 from msseg.objects.plan import ObjectPlan
 from msseg.objects.resampling import Window, resampled
-from msseg.scene import Scene
 from msseg.settings import Settings
-from msseg.workers import Workers, spans
+from msseg.solvers.plan import Plan, seek
+from msseg.tiling.boxes import whole
+from msseg.tiling.workers import Workers, spans
 
 COARSE_STEP = 4  # What varies slowly is found on a grid of pixels this wide.
 GROUND_GAPS = (1, 3, 4)  # on that grid: no object is as wide as this box of 11 radii
@@ -144,7 +144,7 @@ def _coarse_levels(smooth: Array) -> list[Array]:
 
 def _mean_shift(shares: Array, valid: Mask, workers: Workers) -> Array:
     space = Space("bands", low=np.zeros(1), high=np.ones(1))
-    plan = Plan(FILTER, space, Layout(shares.shape), FILTER_HR)
+    plan = Plan.of(FILTER, space, Layout(shares.shape), FILTER_HR)
     colours = seek(Scene(shares[..., None], valid), plan, Workers(workers.count)).colours
     return colours.reshape(shares.shape) / 100
 

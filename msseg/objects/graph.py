@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.grid.boxes import Box, size_of
 from msseg.objects.network import Cues
+from msseg.tiling.boxes import Box, size_of
 
 Sums = dict[str, Array]  # by name, a sum for each region or border
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from msseg.scene import Scene
+from msseg.image.scene import Scene
 
 LEAST_PADDING = 0.002  # as a share of the sample; fewer zeros do no harm
 LEAST_FIELD = 0.2  # the same for the field, which is one piece

@@ -7,17 +7,16 @@ import numpy as np
 from scipy import ndimage
 
 from msseg.arrays import Mask
-from msseg.engine.executors import Executor
-from msseg.engine.store import Store
-from msseg.grid.boxes import Box, grown, with_margins, within
+from msseg.image.scene import Scene
 from msseg.objects.detection import detect
 from msseg.objects.padding import without_padding
 from msseg.objects.plan import ObjectPlan
 from msseg.objects.resampling import Window
 from msseg.objects.stitching import Parts, save_parts, stitch
-from msseg.regions.label_map import LabelMap
-from msseg.scene import Scene
-from msseg.workers import Workers
+from msseg.tiling.boxes import Box, grown, with_margins, within
+from msseg.tiling.label_map import LabelMap
+from msseg.tiling.stitching import Store
+from msseg.tiling.workers import Executor, Workers
 
 
 def find_in_scene(

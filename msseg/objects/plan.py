@@ -7,18 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from msseg.errors import InputError, SettingError
-from msseg.grid.boxes import Size
-from msseg.grid.layout import Layout
-from msseg.object_settings import ObjectSettings
+from msseg.image.axes import Layout
+from msseg.image.scene import Scene
+from msseg.image.units import length_in_pixels, size_in_pixels
 from msseg.objects.brightness import STAIN_WEIGHTS, Mixture, choose_mixture, is_colour_picture
 from msseg.objects.padding import has_padding, without_padding
 from msseg.objects.resampling import Window
 from msseg.objects.sample import sample_windows
 from msseg.objects.survey import Survey, survey
-from msseg.scene import Scene
-from msseg.settings import Settings
-from msseg.units import length_in_pixels, size_in_pixels
-from msseg.workers import Streams, Workers
+from msseg.settings import ObjectSettings
+from msseg.tiling.boxes import Size
+from msseg.tiling.workers import Streams
 
 # Objects are sought on a working grid of square pixels, on which a typical one has this radius.
 WORKING_RADIUS = 6.0
@@ -75,9 +74,8 @@ class ObjectPlan:
 def plan_objects(
     layout: Layout,
     read: Callable[..., Scene],
-    settings: Settings,
     wanted: ObjectSettings,
-    workers: Streams | None = None,
+    workers: Streams,
 ) -> ObjectPlan:
     """`read` gives any box of an image that need not be in memory. All frames share the plan."""
     min_size, max_size = _size_limits(layout, wanted)
@@ -87,7 +85,7 @@ def plan_objects(
         if diameter > 2 * max(layout.size):
             raise InputError(f"the diameter is {diameter:,.0f} pixels, far more than the image")
 
-    windows = sample_windows(layout, read, workers or Workers.of(settings.threads))
+    windows = sample_windows(layout, read, workers)
     is_padded = bool(windows) and has_padding(windows)
     if is_padded:
         windows = [window for window in map(without_padding, windows) if window.valid_count]
@@ -120,12 +118,14 @@ def plan_objects(
 
 
 def _size_limits(layout: Layout, wanted: ObjectSettings) -> tuple[int, float]:
-    least = size_in_pixels("min_size", wanted.min_size or 1, layout.size, layout.spacing)
+    least = size_in_pixels("--min-size", wanted.min_size or 1, layout.size, layout.spacing)
     if wanted.max_size is None:
         return least, math.inf
-    most = size_in_pixels("max_size", wanted.max_size, layout.size, layout.spacing)
+    most = size_in_pixels("--max-size", wanted.max_size, layout.size, layout.spacing)
     if most < least:
-        raise SettingError(f"max_size {wanted.max_size} is less than min_size {wanted.min_size}")
+        raise SettingError(
+            f"--max-size {wanted.max_size} is less than --min-size {wanted.min_size}"
+        )
     return least, most
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.grid.boxes import Box, Size, whole
 from msseg.jit.compiling import kernel
 from msseg.objects.filters import beside
+from msseg.tiling.boxes import Box, Size, whole
 
 
 @dataclass(frozen=True)

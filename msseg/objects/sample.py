@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable
 
-from msseg.grid.layout import Layout
-from msseg.scene import Scene
-from msseg.workers import Streams
+from msseg.image.axes import Layout
+from msseg.image.scene import Scene
+from msseg.tiling.workers import Streams
 
 WHOLE_PIXELS = 2**22  # A plane up to this size is read whole.
 SIDE = 1024  # of a window in a larger plane; it shows objects up to about 400 pixels wide

@@ -7,11 +7,11 @@ from scipy import sparse
 from skimage import measure
 
 from msseg.arrays import Array, Mask
-from msseg.engine.store import Store
-from msseg.grid.boxes import Box, Size, size_of, within
 from msseg.objects.filters import along
 from msseg.objects.plan import ObjectPlan
-from msseg.regions.label_map import LabelMap
+from msseg.tiling.boxes import Box, Size, size_of, within
+from msseg.tiling.label_map import LabelMap
+from msseg.tiling.stitching import Store
 
 CRUMB = 4  # working pixels. Anything smaller broke off an object on the way to the scene's grid.
 

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from msseg.arrays import Array
 from msseg.points.sample import Sample, to_sample, without_repeats
 from msseg.settings import require_between, require_count
-from msseg.workers import spans
+from msseg.tiling.workers import spans
 
 PIECE_DISTANCES = 2**20  # held at once: 8 MB
 SHARE_ROUNDING = 1e-9  # shares that add up to the quantile may fall this far short of it

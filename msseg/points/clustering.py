@@ -11,39 +11,15 @@ from msseg.points.frame import Frame
 from msseg.points.modes import merge_modes, real_modes, vote
 from msseg.points.sample import Sample, binned, to_points, without_repeats
 from msseg.points.spread import table_bandwidth
-from msseg.settings import ASSIGNMENTS, Solving, require_choice, require_positive
+from msseg.settings import Clustering
 from msseg.solvers.climbing import KernelDensity
 from msseg.solvers.cloud import Cloud
 from msseg.solvers.dynamic import run_rounds
 from msseg.solvers.shifts import Geometry
-from msseg.workers import Workers
+from msseg.tiling.workers import Workers
 
 SEED_BIN = 1  # in bandwidths: a seed in each such cube leaves no point far from a window
 DATA_BIN = 1 / 4  # finer, since these bins replace the data and must keep its shape
-
-
-@dataclass(frozen=True, kw_only=True)
-class Clustering(Solving):
-    bandwidth: float | None = None
-    bin_seeding: bool = False
-    seeds: Array | None = None
-    assign: str = "nearest"
-    min_size: float | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for name in "bandwidth", "min_size":
-            if getattr(self, name) is not None:
-                require_positive(name, getattr(self, name))
-        require_choice("assign", self.assign, ASSIGNMENTS)
-        if self.solver != "ms" and (self.seeds is not None or self.assign == "vote"):
-            raise SettingError(
-                f"seeds and voting need the solver ms: {self.solver} moves all points"
-            )
-
-    @property
-    def is_seeded(self) -> bool:
-        return self.bin_seeding or self.seeds is not None
 
 
 @dataclass(frozen=True)

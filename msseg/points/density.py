@@ -12,7 +12,7 @@ from msseg.points.sample import Sample
 from msseg.settings import Solving
 from msseg.solvers.climbing import KernelDensity
 from msseg.solvers.step import BIWEIGHT, BIWEIGHT_DENSITY
-from msseg.workers import Workers, spans
+from msseg.tiling.workers import Workers, spans
 
 PIECE_DISTANCES = 2**18  # held at once by each thread: 2 MB
 # For each kernel whose density is (1 - r²) ** power: the power, and the profile with those weights.

@@ -1,26 +1,20 @@
-"""Point clustering in scikit-learn's protocol. It also works without scikit-learn."""
+"""Point clustering in scikit-learn's protocol."""
 
-import inspect
-from importlib.util import find_spec
-from typing import Any, Self
+from typing import Self
 
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from msseg.arrays import Array
-from msseg.points.clustering import Clustering, cluster_points, nearest
+from msseg.points.clustering import cluster_points, nearest
 from msseg.points.density import log_density
 from msseg.points.sample import refuse_masked, to_points, to_sample
-from msseg.workers import Workers
-
-_BASES: tuple[Any, ...] = ()
-if find_spec("sklearn"):
-    from sklearn.base import BaseEstimator, ClusterMixin
-    from sklearn.utils.validation import check_is_fitted, validate_data
-
-    _BASES = ClusterMixin, BaseEstimator
+from msseg.settings import DEFAULT_MAX_ITER, Clustering, take
+from msseg.tiling.workers import Workers
 
 
-class MeanShift(*_BASES):  # type: ignore[misc]
+class MeanShift(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Cluster points by the modes of their density.
 
     Parameters
@@ -69,7 +63,7 @@ class MeanShift(*_BASES):  # type: ignore[misc]
         min_size: float | None = None,
         beta: float | None = None,
         tol: float = Clustering.tol,
-        max_iter: int = Clustering.max_iter,
+        max_iter: int = DEFAULT_MAX_ITER,
         threads: int | None = None,
     ) -> None:
         self.bandwidth = bandwidth
@@ -89,10 +83,9 @@ class MeanShift(*_BASES):  # type: ignore[misc]
 
         A `sample_weight` of n counts as n copies of a point. `y` is ignored.
         """
-        names = inspect.signature(MeanShift).parameters
-        self._settings = Clustering(**{name: getattr(self, name) for name in names})
+        self._settings = take(Clustering, vars(self))
         refuse_masked(X)
-        sample = to_sample(validate_data(self, X) if _BASES else X, sample_weight)
+        sample = to_sample(validate_data(self, X), sample_weight)
         workers = Workers.of(self.threads)
         self._clusters = found = cluster_points(sample, self._settings, workers)
         self.labels_ = found.labels
@@ -122,7 +115,6 @@ class MeanShift(*_BASES):  # type: ignore[misc]
         return log_density(self._clusters.sample, self.bandwidth_, self._settings, points, workers)
 
     def _new_points(self, X: ArrayLike) -> Array:
-        if _BASES:
-            check_is_fitted(self)
+        check_is_fitted(self)
         refuse_masked(X)
-        return to_points(validate_data(self, X, reset=False) if _BASES else X)
+        return to_points(validate_data(self, X, reset=False))

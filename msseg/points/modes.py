@@ -7,7 +7,7 @@ from msseg.arrays import Array
 from msseg.settings import Solving
 from msseg.solvers.climbing import KernelDensity
 from msseg.solvers.step import EPANECHNIKOV
-from msseg.workers import Workers
+from msseg.tiling.workers import Workers
 
 CLAIM_RADIUS = 1 - 1e-9  # open, like a window: ends exactly one bandwidth apart stay apart
 # A mode may be a saddle if it has few members: under a share of all weight or under a few points,

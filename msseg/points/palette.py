@@ -10,10 +10,10 @@ from scipy.spatial.distance import cdist
 
 from msseg.arrays import Array
 from msseg.points.bandwidth import bandwidth_of, subsample
-from msseg.points.clustering import Clustering, Clusters, cluster_points, nearest
+from msseg.points.clustering import Clusters, cluster_points, nearest
 from msseg.points.sample import Sample, without_repeats
-from msseg.settings import MAX_CLASSES, Classes
-from msseg.workers import Workers
+from msseg.settings import MAX_CLASSES, Classes, Clustering
+from msseg.tiling.workers import Workers
 
 COLOUR_BANDWIDTH_QUANTILE = 0.1
 SMALLEST_BANDWIDTH = 2.0  # Colours that are closer than this look alike.

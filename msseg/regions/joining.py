@@ -4,9 +4,9 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.jit.compiling import inlined, kernel
-from msseg.regions.forest import find, number_sets
-from msseg.regions.graph import SOFT_LENGTH, SOFT_STEPS, UNITS_PER_HR, RegionGraph
+from msseg.regions.graph import UNITS_PER_HR, RegionGraph
 from msseg.regions.specks import SPECK_SIZE, join_if_small
+from msseg.tiling.forest import find, number_sets
 
 
 def join_pieces(graph: RegionGraph, grouping: str, min_size: int) -> Array:
@@ -14,14 +14,13 @@ def join_pieces(graph: RegionGraph, grouping: str, min_size: int) -> Array:
 
     The graph's sums may be spoilt.
     """
+    numbers = np.arange(len(graph.regions["area"]), dtype=np.int32)
     if grouping == "colour":
-        sums = graph.regions.copy() if min_size > SPECK_SIZE else graph.regions
-        numbers = _rejoin_soft_borders(graph, sums)
-    else:
-        numbers = np.arange(graph.count + 1, dtype=np.int32)
+        _rejoin_soft_borders(graph, numbers, keeps_sums=min_size > SPECK_SIZE)
     # Doubling the size each round lets the means catch up with what the regions have absorbed.
-    size, latest = SPECK_SIZE, numbers
-    while size < min(min_size, graph.areas.sum()):
+    size = SPECK_SIZE
+    latest = numbers
+    while size < min(min_size, graph.regions["area"].sum()):
         size = min(2 * size, min_size)
         graph = graph.merged(latest)
         latest = _absorb_small(graph, size)
@@ -38,28 +37,38 @@ def _rising(values: Array) -> Array:
     return keys
 
 
-def _rejoin_soft_borders(graph: RegionGraph, sums: Array) -> Array:
-    """`sums` are those of the regions, and are added to as these join."""
-    lengths = graph.borders[:, SOFT_LENGTH]
-    order = _rising(graph.borders[:, SOFT_STEPS] / np.maximum(lengths, 1))
-    parents = np.arange(graph.count + 1, dtype=np.int32)
-    _rejoin(order[lengths[order] > 0], graph.pairs, graph.borders, sums, parents)
+def _rejoin_soft_borders(graph: RegionGraph, parents: Array, keeps_sums: bool) -> None:
+    """`parents` become the new numbers."""
+    lengths = graph.borders["soft_length"]
+    steps = graph.borders["soft_steps"]
+    order = _rising(steps / np.maximum(lengths, 1))
+    areas = np.array(graph.regions["area"], copy=keeps_sums)
+    colours = np.array(graph.regions["colour"], copy=keeps_sums)
+    _rejoin(order[lengths[order] > 0], graph.pairs, lengths, steps, areas, colours, parents)
     number_sets(parents)
-    return parents
 
 
 @inlined
-def _squared_gap(sums: Array, first: int, second: int) -> float:
+def _squared_gap(areas: Array, colours: Array, first: int, second: int) -> float:
     """Between the mean colours of two regions."""
     square = 0.0
-    for band in range(1, sums.shape[1]):
-        gap = sums[first, band] / sums[first, 0] - sums[second, band] / sums[second, 0]
+    for band in range(colours.shape[1]):
+        gap = colours[first, band] / areas[first] - colours[second, band] / areas[second]
         square += gap * gap
     return square
 
 
 @kernel
-def _rejoin(order: Array, pairs: Array, borders: Array, sums: Array, parents: Array) -> None:
+def _rejoin(
+    order: Array,
+    pairs: Array,
+    lengths: Array,
+    steps: Array,
+    areas: Array,
+    colours: Array,
+    parents: Array,
+) -> None:
+    """The regions' `areas` and `colours` are added to as they join."""
     for i in range(order.size):
         border = order[i]
         first = find(parents, pairs[border, 0])
@@ -69,34 +78,34 @@ def _rejoin(order: Array, pairs: Array, borders: Array, sums: Array, parents: Ar
         # Noise leaves islands along a contour. They have the colour of the shore, which may lie far
         # from a broad band's mean. A piece's depth is the colour that it spans: its width times the
         # mean step. The limit falls from 2 hr to hr as the depth rises to hr.
-        length = np.float64(borders[border, SOFT_LENGTH])
-        width = min(sums[first, 0], sums[second, 0]) / length
-        depth = width * borders[border, SOFT_STEPS] / length
+        length = np.float64(lengths[border])
+        width = min(areas[first], areas[second]) / length
+        depth = width * steps[border] / length
         limit = UNITS_PER_HR + max(UNITS_PER_HR - depth, 0)
-        if _squared_gap(sums, first, second) < limit * limit:
+        if _squared_gap(areas, colours, first, second) < limit * limit:
             root = min(first, second)
             joiner = max(first, second)
             parents[joiner] = root
-            for column in range(sums.shape[1]):
-                sums[root, column] += sums[joiner, column]
+            areas[root] += areas[joiner]
+            for band in range(colours.shape[1]):
+                colours[root, band] += colours[joiner, band]
 
 
 def _absorb_small(graph: RegionGraph, min_size: int) -> Array:
-    pairs = graph.pairs[(graph.areas < min_size)[graph.pairs].any(axis=1)]
+    areas = graph.regions["area"]
+    pairs = graph.pairs[(areas < min_size)[graph.pairs].any(axis=1)]
     gaps = np.empty(len(pairs))
-    _measure_gaps(pairs, graph.regions, gaps)
-    parents = np.arange(graph.count + 1, dtype=np.int32)
-    _absorb(
-        pairs[_rising(gaps / UNITS_PER_HR**2)], int(min_size), graph.areas.astype(np.int64), parents
-    )
+    _measure_gaps(pairs, areas, graph.regions["colour"], gaps)
+    parents = np.arange(len(areas), dtype=np.int32)
+    _absorb(pairs[_rising(gaps / UNITS_PER_HR**2)], int(min_size), areas.astype(np.int64), parents)
     number_sets(parents)
     return parents
 
 
 @kernel
-def _measure_gaps(pairs: Array, sums: Array, gaps: Array) -> None:
+def _measure_gaps(pairs: Array, areas: Array, colours: Array, gaps: Array) -> None:
     for border in range(len(pairs)):
-        gaps[border] = min(_squared_gap(sums, pairs[border, 0], pairs[border, 1]), 1e38)
+        gaps[border] = min(_squared_gap(areas, colours, pairs[border, 0], pairs[border, 1]), 1e38)
 
 
 @kernel

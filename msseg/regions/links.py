@@ -1,17 +1,57 @@
-"""Which neighbours belong together, as flags on each pixel."""
+"""Which neighbours belong together, as flags on each pixel, and the pieces that those links make.
+
+The kernels see a picture or a volume alike as a list of lines. A line is a row of pixels. A
+volume's planes follow each other, so the line behind a line is a whole plane of lines earlier. Each
+pixel looks at the neighbours that come before it, one along each axis.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from msseg.arrays import Array
+from msseg.arrays import Array, as_lines
 from msseg.features.conversion import FAR
-from msseg.grid.sides import Side, as_lines, first_face, has_neighbour, sides_of
 from msseg.jit.compiling import inlined, kernel
 from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.modes import PixelModes
-from msseg.workers import Workers, strips
+from msseg.tiling.boxes import Size
+from msseg.tiling.forest import look_up, number_sets, unite
+from msseg.tiling.workers import Workers, strips
 
+LEFT, UP, BACK = 1, 2, 4  # as flags
 VALID = 8  # besides the flags of the sides
 NO_CUBES = np.float32(0)
+
+
+class Side(NamedTuple):
+    flag: int
+    axis: int
+    lines: int  # how many lines back the neighbour lies
+    columns: int  # and how many columns
+    period: int  # in lines; the first `lines` of each period have no neighbour
+
+
+def sides_of(size: Size) -> list[Side]:
+    rows = size[-2]
+    last = len(size) - 1
+    sides = [
+        Side(flag=LEFT, axis=last, lines=0, columns=1, period=1),
+        Side(flag=UP, axis=last - 1, lines=1, columns=0, period=rows),
+        Side(flag=BACK, axis=0, lines=rows, columns=0, period=math.prod(size[:-1])),
+    ]
+    return sides[: len(size)]
+
+
+@inlined
+def has_neighbour(side: Side, line: int) -> bool:
+    return line % side.period >= side.lines
+
+
+def first_face(axis: int) -> tuple[slice | int, ...]:
+    """The index of the pixels that come first along an axis."""
+    return *[slice(None)] * axis, 0
 
 
 def link_modes(modes: PixelModes, grouping: str, bandwidths: Bandwidths, workers: Workers) -> Array:
@@ -88,3 +128,50 @@ def _unlink_distant(
                 squares[i] += change * change if same_cube else limit
         for i in range(columns):
             links[line, i + first] &= 0xFF if squares[i] < limit else ~side.flag
+
+
+@dataclass(frozen=True)
+class Labelling:
+    labels: Array  # int32: 1..count in raster order of first pixel, 0 if invalid
+    count: int
+
+
+def label_links(links: Array, workers: Workers) -> Labelling:
+    """No link may lead out of the array."""
+    labels = np.empty(links.shape, np.int32)
+    parents = np.empty(links.size + 1, np.int32)  # pages that stay untouched cost no memory
+    rows, columns = links.shape[-2:]
+    count = _label(links.reshape(-1), columns, rows * columns, labels.reshape(-1), parents)
+    return merge_sets(Labelling(labels, 0), parents[:count], workers)
+
+
+def merge_sets(regions: Labelling, parents: Array, workers: Workers) -> Labelling:
+    """Give each set of labels one number. Both arrays are changed in place."""
+    count = number_sets(parents)
+    look_up(parents, regions.labels, workers)
+    return Labelling(regions.labels, count)
+
+
+@inlined
+def _meet(label: int, other: int, parents: Array) -> int:
+    return unite(parents, label, other) if label and label != other else other
+
+
+@kernel
+def _label(links: Array, width: int, plane: int, labels: Array, parents: Array) -> int:
+    """Give provisional labels, unite those that meet, and return how many there are, 0 included."""
+    parents[0] = label = 0
+    count = 1
+    for pixel in range(links.size):
+        flags = links[pixel]
+        if not flags & LEFT:
+            label = 0
+        if flags & UP:
+            label = _meet(label, labels[pixel - width], parents)
+        if flags & BACK:
+            label = _meet(label, labels[pixel - plane], parents)
+        if flags == VALID:  # and linked to nothing before it
+            parents[count] = label = count
+            count += 1
+        labels[pixel] = label
+    return count

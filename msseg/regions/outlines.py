@@ -19,7 +19,7 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.jit.compiling import inlined, kernel
-from msseg.regions.label_map import LabelMap
+from msseg.tiling.label_map import LabelMap
 
 LABEL, Y, X = range(3)
 

@@ -7,21 +7,26 @@ within SPECK_SIZE steps of it, so a tile can decide it alone.
 
 import numpy as np
 
-from msseg.arrays import Array
-from msseg.grid.sides import Side, as_lines, has_neighbour, sides_of
+from msseg.arrays import Array, as_lines
 from msseg.jit.compiling import inlined, kernel
-from msseg.regions.forest import find
-from msseg.regions.labelling import Regions, merge_sets
-from msseg.regions.links import squared_step
-from msseg.workers import Workers, strips
+from msseg.regions.links import (
+    Labelling,
+    Side,
+    has_neighbour,
+    merge_sets,
+    sides_of,
+    squared_step,
+)
+from msseg.tiling.forest import find
+from msseg.tiling.workers import Workers, strips
 
 SPECK_SIZE = 20  # pixels; regions under a larger minimum size are absorbed on the region graph
 SIDES = 3  # A pair's position is its later pixel's times this, plus the number of its side.
 
 
 def absorb_specks(
-    regions: Regions, links: Array, colours: Array, min_size: int, workers: Workers
-) -> Regions:
+    regions: Labelling, links: Array, colours: Array, min_size: int, workers: Workers
+) -> Labelling:
     """Changes the labels in place, and adds the joined pairs to `links`."""
     min_size = min(min_size, SPECK_SIZE)
     if min_size == 1:

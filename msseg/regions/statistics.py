@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.grid.boxes import Blocks, Box, Size, grown, within
 from msseg.jit.compiling import inlined, kernel
-from msseg.regions.label_map import LabelMap
-from msseg.workers import Streams, strips
+from msseg.tiling.boxes import Blocks, Box, Size, grown, within
+from msseg.tiling.label_map import LabelMap
+from msseg.tiling.workers import Streams, strips
 
 ORIGIN, SUM, SQUARES, LEAST, GREATEST = range(5)
 MOMENTS = 5

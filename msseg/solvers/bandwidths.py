@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from msseg.grid.boxes import Size
 from msseg.jit.variant import Variant, native_lanes
 from msseg.settings import KERNELS, Solving
 from msseg.solvers.step import EPANECHNIKOV, SOFT_FLAT, SPATIAL_RIM, Window
+from msseg.tiling.boxes import Size
 
 
 @dataclass(frozen=True)

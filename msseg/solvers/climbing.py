@@ -9,7 +9,7 @@ from msseg.settings import Solving
 from msseg.solvers.cloud import Cloud, sort_into
 from msseg.solvers.relaxing import step_lengths
 from msseg.solvers.shifts import Geometry, shifts_into
-from msseg.workers import Workers
+from msseg.tiling.workers import Workers
 
 
 @dataclass
@@ -51,7 +51,7 @@ class KernelDensity:
         climb = Climb(ends=seeds.copy(), densities=np.zeros(len(seeds)))
         moving = np.arange(len(seeds))
         climb.points_left.append(len(moving))
-        while len(moving) and len(climb.points_left) <= self._solving.max_iter:
+        while len(moving) and len(climb.points_left) <= self._solving.step_limit:
             centres = climb.ends[moving]
             if keep_windows:
                 climb.windows.append((moving, centres))

@@ -12,9 +12,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from msseg.arrays import Array, padded_length
-from msseg.grid.boxes import in_three
 from msseg.jit.compiling import inlined, kernel
-from msseg.workers import Workers, spans
+from msseg.tiling.boxes import in_three
+from msseg.tiling.workers import Workers, spans
 
 PIECE_POINTS = 32_768  # with fewer, a quick pass ends before a second thread repays its start
 LAYERS, STRIPS, COLUMNS = range(3)

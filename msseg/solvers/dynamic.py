@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from msseg.arrays import Array
-from msseg.lookup import look_up
 from msseg.settings import Solving
 from msseg.solvers.cloud import Cloud, sort_into
 from msseg.solvers.merging import find_clumps, merge_into
 from msseg.solvers.relaxing import Steps, move
 from msseg.solvers.shifts import Geometry, shifts_into
-from msseg.workers import Workers
+from msseg.tiling.forest import look_up
+from msseg.tiling.workers import Workers
 
 GATHERING_ROUNDS = 12  # after which points count as gathered, even if few of them coincide
 CREEP = 0.25  # in bandwidths: with no merges, steps this short are clusters drifting together
@@ -39,7 +39,7 @@ def run_rounds(points: Cloud, geometry: Geometry, solving: Solving, workers: Wor
     clump_counts = [cloud.size]
     visits = 0
     last_visits = cloud.size * min(cloud.size, GUESSED_NEIGHBOURS)
-    for rounds in range(1, solving.max_iter + 1):
+    for rounds in range(1, solving.step_limit + 1):
         shifts, last_visits = shifts_into(spare, cloud, cloud, geometry, workers, last_visits)
         steps = move(
             cloud,

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from msseg.arrays import Array
+from msseg.arrays import Array, as_lines
 from msseg.features.conversion import FAR
 from msseg.features.planes import Planes
-from msseg.grid.boxes import in_three, whole
-from msseg.grid.sides import as_lines
 from msseg.jit.compiling import kernel
 from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.cloud import Cloud
@@ -18,7 +16,8 @@ from msseg.solvers.following import PoolModes, follow_pools
 from msseg.solvers.modes import PixelModes, empty_paths
 from msseg.solvers.pools import Pools, pool_pixels
 from msseg.solvers.shifts import Geometry
-from msseg.workers import Workers, strips
+from msseg.tiling.boxes import in_three, whole
+from msseg.tiling.workers import Workers, strips
 
 
 def seek_from_pixels(

@@ -4,18 +4,17 @@ import math
 
 import numpy as np
 
-from msseg.arrays import Array
+from msseg.arrays import Array, as_lines
 from msseg.features.conversion import FAR
 from msseg.features.planes import Planes
-from msseg.grid.boxes import Box, in_three, size_of
-from msseg.grid.sides import as_lines
 from msseg.jit.compiling import inlined, kernel
 from msseg.jit.variant import Variant
 from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.modes import PixelModes, empty_paths
 from msseg.solvers.static import Climbers, Rules, climb, prepare
 from msseg.solvers.windows import BLOCK
-from msseg.workers import Workers
+from msseg.tiling.boxes import Box, in_three, size_of
+from msseg.tiling.workers import Workers
 
 PIECE_WORK = 60_000_000  # features compared in a piece's first step: some 20 ms for all steps
 BATCH = 4096  # pixels that climb in one go, and stay in the cache

@@ -10,11 +10,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from msseg.arrays import Array
+from msseg.arrays import Array, as_lines
 from msseg.features.conversion import FAR
 from msseg.features.planes import Planes
-from msseg.grid.boxes import Box, in_three, size_of
-from msseg.grid.sides import as_lines
 from msseg.jit.compiling import inlined, kernel
 from msseg.jit.variant import Variant
 from msseg.jit.vectors import (
@@ -40,7 +38,8 @@ from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.modes import PixelModes, empty_paths
 from msseg.solvers.pools import Pools
 from msseg.solvers.step import TINY_WEIGHT
-from msseg.workers import STRIP_VALUES, Workers, spans
+from msseg.tiling.boxes import Box, in_three, size_of
+from msseg.tiling.workers import STRIP_VALUES, Workers, spans
 
 LIKE_MODES = 0.35  # in hr
 CELL_AS_COLOUR = 0.25  # in hr: the difference in colour that counts as much as a cell's length

@@ -22,7 +22,7 @@ from msseg.jit.vectors import (
 from msseg.solvers.cloud import COLUMNS, Cloud
 from msseg.solvers.shifts import MERGE_DISTANCE, Geometry
 from msseg.solvers.step import Window, squared_distances
-from msseg.workers import Workers
+from msseg.tiling.workers import Workers
 
 
 @dataclass(frozen=True)

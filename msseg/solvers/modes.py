@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.grid.boxes import Size
+from msseg.tiling.boxes import Size
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.features.conversion import FAR
 from msseg.features.planes import Planes
-from msseg.grid.boxes import Box, Size, in_three
 from msseg.jit.compiling import inlined, kernel
 from msseg.jit.variant import Variant
 from msseg.jit.vectors import fma, lane_bits, load, lowest_bit, vector_per_dimension
@@ -31,7 +30,8 @@ from msseg.solvers.step import (
     Window,
     squared_distances,
 )
-from msseg.workers import Workers
+from msseg.tiling.boxes import Box, Size, in_three
+from msseg.tiling.workers import Workers
 
 GROUP_CELLS = 4  # along each axis
 MOST_WINDOW_PIXELS = 48**2  # In a larger window, pools climb over each other, not over the pixels.

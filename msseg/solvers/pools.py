@@ -9,7 +9,6 @@ import numpy as np
 from msseg.arrays import LINE, Array, aligned_zeros, padded_length
 from msseg.features.conversion import FAR
 from msseg.features.planes import Planes
-from msseg.grid.boxes import Size, in_three
 from msseg.jit.compiling import inlined, kernel
 from msseg.jit.variant import Variant
 from msseg.jit.vectors import (
@@ -30,7 +29,8 @@ from msseg.jit.vectors import (
 )
 from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.step import squared_distances
-from msseg.workers import STRIP_VALUES, Workers, spans
+from msseg.tiling.boxes import Size, in_three
+from msseg.tiling.workers import STRIP_VALUES, Workers, spans
 
 # A pool's radius in hr follows the spread of its cell's colours, between these limits. The pools
 # in a window then stay few in dense texture, and are fine where the image is smooth.

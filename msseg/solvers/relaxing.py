@@ -7,7 +7,7 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.solvers.cloud import Cloud
 from msseg.solvers.shifts import Geometry
-from msseg.workers import Workers, spans
+from msseg.tiling.workers import Workers, spans
 
 PIECE_VALUES = 262_144  # a megabyte of float32, so that a piece stays in the cache between passes
 MAX_STRETCH = 2  # beyond which a point would end farther from its window's mean than it began

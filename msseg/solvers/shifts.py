@@ -14,7 +14,7 @@ from msseg.settings import KERNELS, Solving
 from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.cloud import COLUMNS, LAYERS, STRIPS, Cloud, Grid, cell_along
 from msseg.solvers.step import TINY_WEIGHT, Window, add_neighbour
-from msseg.workers import Workers, spans
+from msseg.tiling.workers import Workers, spans
 
 MERGE_DISTANCE = 0.07  # in bandwidths; at 0.1, some photographs end over 0.25 ΔE from dms
 NEAR = 2  # strips or layers that a window can touch on each side, since each is half a radius high

@@ -10,7 +10,6 @@ import numpy as np
 
 from msseg.arrays import Array, aligned_zeros, padded_length
 from msseg.features.planes import Planes
-from msseg.grid.boxes import in_three
 from msseg.jit.compiling import inlined
 from msseg.jit.variant import Variant
 from msseg.jit.vectors import (
@@ -31,6 +30,7 @@ from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.pools import Pools
 from msseg.solvers.step import TINY_WEIGHT, Window, squared_distances
 from msseg.solvers.windows import CLIMBER, STATE_ROWS, STEPS, Reach, Slots
+from msseg.tiling.boxes import in_three
 
 
 class Climbers(NamedTuple):
@@ -84,7 +84,7 @@ def prepare(
         reach=reach,
         stretches=(np.float32(1), np.float32(1)),
         squared_tol=np.float32(bandwidths.solving.tol**2),
-        max_iter=int(bandwidths.solving.max_iter),
+        max_iter=int(bandwidths.solving.step_limit),
     )
 
 

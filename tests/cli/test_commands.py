@@ -94,3 +94,9 @@ def test_compare(name, clusters, cli):
     assert found == [(solver, clusters, 1) for solver in SOLVERS]
     assert iio.imread("plot.png").std() > 0
     assert len(cli(f"compare {name}").out.splitlines()) == 5
+
+
+def test_a_value_counts_even_if_it_is_the_default(cli):
+    line = "segment in.png --superpixels 9 --labels l.tif -f --json"
+    steps = [cli(f"{line} {given}").records[0]["max_iter"] for given in ("", "--max-iter 100")]
+    assert steps == [4, 100]

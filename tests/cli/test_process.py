@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import tifffile
 
-from msseg import decimals
 from msseg.api import ahead
 from msseg.features import conversion
+from msseg.files.tables import decimals
 from msseg.regions import graph, joining, statistics
 from msseg.solvers import following
 

@@ -13,15 +13,15 @@ from scenes import HOLE, RGB
 
 from msseg.errors import InputError
 from msseg.files.formats import TIFF
+from msseg.files.previews import with_view
 from msseg.files.read import warping
 from msseg.files.read.bands import open_bands
 from msseg.files.read.kept_tiles import KeptTiles
 from msseg.files.reading import Reading
-from msseg.files.source import Picture
-from msseg.files.views import with_view
 from msseg.files.write.images import write_image
-from msseg.grid.boxes import Blocks
-from msseg.workers import Workers
+from msseg.image.source import Picture
+from msseg.tiling.boxes import Blocks
+from msseg.tiling.workers import Workers
 
 pytestmark = pytest.mark.usefixtures("cli")  # for its fresh folder
 SIZE = 60, 96

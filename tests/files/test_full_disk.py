@@ -11,11 +11,11 @@ import imageio.v3 as iio
 import numpy as np
 import pytest
 
+from msseg.arrays import save_npy
 from msseg.cli import run
-from msseg.engine.store import Store
 from msseg.files import formats
 from msseg.files.vectors import batches
-from msseg.npy import save_npy
+from msseg.tiling.stitching import Store
 
 resource = pytest.importorskip("resource")
 

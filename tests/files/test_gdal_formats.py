@@ -16,10 +16,10 @@ from scenes import RGB, TRUTH
 
 import msseg
 from msseg.files.folders import list_folder
+from msseg.files.previews import with_view
 from msseg.files.read.gdal import files_of
 from msseg.files.read.images import open_image
 from msseg.files.reading import Reading
-from msseg.files.views import with_view
 
 
 @pytest.mark.parametrize("through_vrt", [False, True])

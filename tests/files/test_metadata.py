@@ -17,14 +17,14 @@ from geotiffs import read_image, save
 
 from msseg.errors import InputError
 from msseg.files import ome_zarr
-from msseg.files.band_facts import Band, ramp_to
 from msseg.files.formats import NIFTI, TIFF, ZARR
 from msseg.files.read.bands import open_bands
 from msseg.files.reading import Reading
-from msseg.files.source import Metadata, Picture, Source
 from msseg.files.write.images import write_image
-from msseg.units import Spacing, length_unit
-from msseg.workers import Workers
+from msseg.image.bands import Band, ramp_to
+from msseg.image.source import Metadata, Picture, Source
+from msseg.image.units import Spacing, length_unit
+from msseg.tiling.workers import Workers
 
 pytestmark = pytest.mark.usefixtures("cli")  # for its fresh folder
 STACKS = Reading(takes_stacks=True)

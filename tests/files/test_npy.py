@@ -1,6 +1,6 @@
 import numpy as np
 
-from msseg.npy import save_npy
+from msseg.arrays import save_npy
 
 
 def test_any_layout_comes_back_the_same(tmp_path):

@@ -8,7 +8,7 @@ from geotiffs import read_image, save
 import msseg
 from msseg.files.reading import Reading
 from msseg.files.write import tiff
-from msseg.workers import Workers
+from msseg.tiling.workers import Workers
 
 SIZE = 1100, 2101
 

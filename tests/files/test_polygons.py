@@ -18,7 +18,7 @@ from scenes import RGB
 from msseg.errors import OutputError
 from msseg.files.vectors import batches, geopackage, polygons, rings
 from msseg.regions import outlines
-from msseg.workers import Workers
+from msseg.tiling.workers import Workers
 
 
 class Labels:

@@ -15,10 +15,10 @@ from rasterio import Affine
 from rasterio.rpc import RPC
 
 import msseg
-from msseg.files import spacing
 from msseg.files.read import warping
 from msseg.files.read.images import open_image
 from msseg.files.reading import Reading
+from msseg.image import map_units as spacing
 
 SIZE = 100, 120
 SCENES = {

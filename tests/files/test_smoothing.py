@@ -12,14 +12,14 @@ from scipy import ndimage
 
 from msseg.errors import OutputError
 from msseg.files.formats import GEOPACKAGE
-from msseg.files.source import Metadata
 from msseg.files.vectors import batches
 from msseg.files.vectors.polygons import write_polygons
 from msseg.files.vectors.svg import write_svg
+from msseg.image.source import Metadata
 from msseg.regions.columns import RegionTable
-from msseg.regions.label_map import LabelMap
 from msseg.regions.statistics import measure
-from msseg.workers import Workers
+from msseg.tiling.label_map import LabelMap
+from msseg.tiling.workers import Workers
 
 SVG = "{http://www.w3.org/2000/svg}"
 

@@ -15,7 +15,8 @@ from PIL import Image, ImageSequence
 from scenes import RGB, texture
 
 import msseg
-from msseg.engine import blocks, budget
+from msseg.stages import blocks
+from msseg.tiling import resources as budget
 
 STEPS = 1.5, 0.25, 0.25
 SERIES = np.uint16([texture(seed, (6, 30, 36), 2) * 40 for seed in range(3)])  # tzyxc

@@ -9,20 +9,18 @@ from scenes import ROOT
 from scipy import ndimage
 from skimage import measure
 
-from msseg.api.objects import find_objects
-from msseg.api.stacks import Stack
-from msseg.engine.executors import Threads
-from msseg.engine.store import Store
+from msseg import find_objects
+from msseg.api.inputs import take_image
 from msseg.errors import InputError, SettingError
-from msseg.grid.boxes import Blocks, bounded, size_of
-from msseg.grid.layout import Layout
-from msseg.object_settings import ObjectSettings
+from msseg.image.axes import Layout
+from msseg.image.scene import Scene
 from msseg.objects.pipeline import find_in_scene
 from msseg.objects.plan import plan_objects
 from msseg.objects.sample import SAMPLE_PIXELS
-from msseg.scene import Scene
-from msseg.settings import Settings
-from msseg.workers import Workers
+from msseg.settings import ObjectSettings
+from msseg.tiling.boxes import Blocks, bounded, size_of
+from msseg.tiling.stitching import Store
+from msseg.tiling.workers import Threads, Workers
 
 # In radii. The first two overlap, and the last is cut by the image's side.
 CENTRES = [(3, 3), (3, 4.8), (3.5, 10), (8, 2.5), (8.5, 7), (9, 11.5), (13, 4), (15.6, 9)]
@@ -58,11 +56,9 @@ def assert_found(labels, truth, overlap=0.75):
 
 
 def planned(image, mask=None, axes=None, **wanted):
-    settings = Settings(axes=axes)
-    stack = Stack.of(image, mask, settings)
-    return stack.scene, plan_objects(
-        stack.layout, stack.scene.part, settings, ObjectSettings(**wanted)
-    )
+    place = take_image(image, {"axes": axes, "mask": mask}, Workers.of(None))
+    plan = plan_objects(place.image.layout, place.read, ObjectSettings(**wanted), place.workers)
+    return place.read(), plan
 
 
 @pytest.mark.parametrize("radius", [4, 9, 40])
@@ -288,7 +284,7 @@ def test_a_slide_is_planned_from_a_bounded_sample():
         window = window.take(np.arange(columns.start, columns.stop) % image.shape[1], 1)
         return Scene(window[None, ..., None])
 
-    plan = plan_objects(layout, read, Settings(), ObjectSettings(), Workers(1))
+    plan = plan_objects(layout, read, ObjectSettings(), Workers(1))
     assert plan.diameter == pytest.approx(18, rel=0.25)
     assert sum(pixels_read) <= SAMPLE_PIXELS
 
@@ -301,7 +297,7 @@ def test_a_slide_is_planned_from_a_bounded_sample():
         ({"dark": "yes"}, "dark must be True, False or None"),
         ({"min_size": 9, "max_size": 8}, "less than min_size"),
         ({"max_size": "big"}, "max_size must be a positive area or volume"),
-        ({"bands": [2]}, "bands must be a list of numbers from 1 to 1"),
+        ({"bands": [2]}, "there is no band 2"),
     ],
 )
 def test_wrong_options_are_refused(options, message):

@@ -11,7 +11,7 @@ from msseg.solvers.cloud import Cloud
 from msseg.solvers.dynamic import has_converged, run_rounds
 from msseg.solvers.relaxing import Steps, stretch_factors
 from msseg.solvers.shifts import Geometry
-from msseg.workers import Workers
+from msseg.tiling.workers import Workers
 
 DYNAMIC = "dms", "fdms", "or-fdms"
 

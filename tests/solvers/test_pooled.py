@@ -4,14 +4,14 @@ import pytest
 from scenes import photograph, texture
 
 import msseg
-from msseg.engine.plan import choose_search
 from msseg.features.planes import to_planes
 from msseg.features.space import Space
-from msseg.grid.boxes import whole
 from msseg.settings import KERNELS, SOLVERS, Solving
 from msseg.solvers import bandwidths, following, pools
 from msseg.solvers.bandwidths import Bandwidths
-from msseg.workers import Workers
+from msseg.solvers.plan import choose_search
+from msseg.tiling.boxes import whole
+from msseg.tiling.workers import Workers
 
 HR = 9.0
 

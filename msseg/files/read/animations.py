@@ -12,7 +12,7 @@ from PIL import Image
 from msseg.errors import InputError
 from msseg.files.magic import decoding
 from msseg.files.reading import Reading
-from msseg.files.source import Animation, Picture, Source
+from msseg.image.source import Animation, Picture, Source
 
 KEPT_FRAMES = 8  # Threads ask slightly out of order, and going back means decoding from the start.
 

@@ -8,12 +8,11 @@ import numpy as np
 import shapely
 
 from msseg.arrays import Array
-from msseg.errors import InputError
-from msseg.extras import load_extra
+from msseg.errors import InputError, load_extra
 from msseg.files.formats import GEOJSON, Format
-from msseg.files.grids import Grid, rpcs_placing, turns
-from msseg.files.source import Metadata, Picture, Source
-from msseg.grid.boxes import Blocks, bounded, intersection, size_of, within
+from msseg.image.grids import Grid, rpcs_placing, turns
+from msseg.image.source import Metadata, Picture, Source
+from msseg.tiling.boxes import Blocks, bounded, intersection, size_of, within
 
 # A centre that lies on a side could fall either way in different windows, so GDAL is given the
 # cells of a fixed grid.

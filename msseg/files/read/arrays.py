@@ -8,13 +8,13 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from msseg.arrays import ALL, Array
-from msseg.axes import leading_axes, to_standard
 from msseg.errors import InputError
 from msseg.files.magic import decoding
 from msseg.files.reading import Reading
-from msseg.files.source import Metadata, Picture, Source
-from msseg.files.stacks import plane_of
-from msseg.scene import as_pixels
+from msseg.image.axes import leading_axes, to_standard
+from msseg.image.scene import as_pixels
+from msseg.image.source import Metadata, Picture, Source
+from msseg.image.stacks import plane_of
 
 
 @dataclass(frozen=True)

@@ -12,19 +12,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from msseg.errors import InputError
-from msseg.files.band_facts import Band
+from msseg.errors import InputError, dimensions
 from msseg.files.formats import extension
 from msseg.files.read.images import open_image
 from msseg.files.reading import Reading
-from msseg.files.source import Held, Picture, Source
-from msseg.scene import require_size
-from msseg.settings import MAX_PIXELS, MAX_TILED_PIXELS
-from msseg.wording import dimensions
-from msseg.workers import Workers
+from msseg.image.bands import Band
+from msseg.image.scene import MAX_PIXELS, MAX_TILED_PIXELS, require_size
+from msseg.image.source import Held, Picture, Source
+from msseg.tiling.workers import Workers
 
 if TYPE_CHECKING:
-    from msseg.files.grids import Grid
+    from msseg.image.grids import Grid
 
 LEAST_OVERLAP = 0.25  # as a share of the smaller of two files. With less, they are tiles.
 
@@ -115,7 +113,7 @@ def _finest(files: dict[str, Source]) -> str:
         return _with_true_spacing(files)
     if all(file.metadata.geotags == files[first].metadata.geotags for file in files.values()):
         return first
-    from msseg.files.grids import Grid
+    from msseg.image.grids import Grid
 
     areas = {}
     for name, file in files.items():
@@ -140,7 +138,7 @@ def _with_true_spacing(files: dict[str, Source]) -> str:
 
 
 def _on_grid(part: Source, base: Source, base_name: str) -> Source:
-    from msseg.files.grids import Grid, same_grid
+    from msseg.image.grids import Grid, same_grid
 
     if part.size == base.size and same_grid(base.metadata, part.metadata, base.size):
         return part
@@ -164,7 +162,7 @@ def _on_grid(part: Source, base: Source, base_name: str) -> Source:
 
 def _share_within(grid: "Grid", other: "Grid") -> float:
     """How much of a grid lies within another, judged by points that are spread over it."""
-    from msseg.files.grids import apply_affine
+    from msseg.image.grids import apply_affine
 
     shares = (np.arange(20) + 0.5) / 20
     pixels = np.array(list(itertools.product(shares, shares))) * grid.size[::-1]

@@ -4,10 +4,9 @@ import functools
 
 import numpy as np
 
-from msseg.arrays import Array
+from msseg.arrays import Array, rounded
 from msseg.features.profiles import to_srgb
-from msseg.features.space import rounded
-from msseg.files.source import opaque
+from msseg.image.source import opaque
 
 _MODELS = {1: b"GRAY", 3: b"RGB ", 4: b"CMYK"}
 

@@ -12,16 +12,14 @@ from pathlib import PurePath
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.errors import InputError
+from msseg.errors import InputError, dimensions
 from msseg.files.magic import vector_format
 from msseg.files.read.images import open_image
 from msseg.files.reading import Reading
-from msseg.files.source import Picture, Source
-from msseg.files.stacks import frames_of
-from msseg.grid.boxes import Box, bounded, size_of
-from msseg.scene import require_size
-from msseg.settings import MAX_PIXELS, MAX_TILED_PIXELS
-from msseg.wording import dimensions
+from msseg.image.scene import MAX_PIXELS, MAX_TILED_PIXELS, require_size
+from msseg.image.source import Picture, Source
+from msseg.image.stacks import frames_of
+from msseg.tiling.boxes import Box, bounded, size_of
 
 
 def open_companion(name: str, image: Source, reading: Reading) -> Source:
@@ -106,7 +104,7 @@ def open_on_grid(name: str, image: Source, reading: Reading, by_windows: bool) -
     companion = fitted(stored, image, reading)
     tags = companion.metadata.geotags
     if image.metadata.geotags and tags not in ((), image.metadata.geotags):
-        from msseg.files.grids import same_grid
+        from msseg.image.grids import same_grid
 
         if not same_grid(image.metadata, companion.metadata, image.size):
             raise InputError("it lies on another grid than the image: warp it with gdalwarp")
@@ -125,27 +123,25 @@ def open_labels(
 ) -> list[Callable[[Box], Array]]:
     """For each frame of `source`, a function that gives a box of its labels.
 
-    They are 0 where either file has an invalid pixel.
+    They are 0 where their file has an invalid pixel.
     """
     labels = open_on_grid(name, source, reading, by_windows)
     if labels.bands != 1 and not (labels.bands == 3 and labels.dtype == np.uint8):
         raise InputError(
             f"labels are one band of numbers or 8-bit colours, not {labels.bands} bands"
         )
-    frames = frames_of(source)
-    own = frames_of(labels) if labels.layout.frames else [labels] * len(frames)
-    return [functools.partial(_labels, *pair) for pair in zip(own, frames, strict=True)]
+    own = frames_of(labels) if labels.layout.frames else [labels] * (source.layout.frames or 1)
+    return [functools.partial(_labels, frame) for frame in own]
 
 
-def _labels(label_file: Source, image_file: Source, box: Box) -> Array:
+def _labels(label_file: Source, box: Box) -> Array:
     """Each colour of a coloured map is a label: a grey is its level, and others are 0x1RRGGBB."""
     labels = label_file.scene(*box[-len(label_file.size) :])
-    image = image_file.scene(*box)
     numbers = labels.pixels[..., 0]
     if labels.pixels.shape[-1] == 3:
         red, green, blue = np.moveaxis(labels.pixels.astype(np.int32), -1, 0)
         is_grey = (red == green) & (green == blue)
         numbers = np.where(is_grey, red, 1 << 24 | red << 16 | green << 8 | blue)
-    for valid in labels.valid, image.valid:
-        numbers = numbers if valid is None else np.where(valid, numbers, 0)
-    return np.broadcast_to(numbers, image.size)
+    if labels.valid is not None:
+        numbers = np.where(labels.valid, numbers, 0)
+    return np.broadcast_to(numbers, size_of(box))

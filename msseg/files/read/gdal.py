@@ -13,20 +13,19 @@ from typing import Any
 
 import numpy as np
 
-from msseg.errors import InputError
-from msseg.extras import load_extra
-from msseg.files.band_facts import PRIMARIES, with_facts
+from msseg.errors import InputError, load_extra
 from msseg.files.magic import JPEG_2000_MAGIC, decoding, has_own_reader, is_unicode, is_vrt
 from msseg.files.read.kept_tiles import KeptTiles
 from msseg.files.read.samples import Encoding, interpret
 from msseg.files.read.wholeness import CUT_SHORT
 from msseg.files.reading import Reading
 from msseg.files.sidecar_names import envi_headers, existing
-from msseg.files.source import Metadata, Picture, Source
 from msseg.files.tiff_tags import read_tags
 from msseg.files.vrt import local_parts
-from msseg.grid.boxes import Blocks
-from msseg.scene import equals_nodata
+from msseg.image.bands import PRIMARIES, with_facts
+from msseg.image.scene import equals_nodata
+from msseg.image.source import Metadata, Picture, Source
+from msseg.tiling.boxes import Blocks
 
 OPTIONS = {
     # GDAL asks for each sidecar by name, instead of listing a folder that may be vast.

@@ -5,11 +5,11 @@ from typing import BinaryIO
 
 import numpy as np
 
-from msseg.extras import load_extra
+from msseg.errors import load_extra
 from msseg.features.profiles import profile_with
 from msseg.files.read.colour import rgb_profile
 from msseg.files.reading import Reading
-from msseg.files.source import Metadata, Picture, Source
+from msseg.image.source import Metadata, Picture, Source
 
 # The red, green and blue (x, y) of the wide gamuts that a file may name by number: ITU-T H.273.
 PRIMARIES = {

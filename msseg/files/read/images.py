@@ -13,8 +13,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from msseg.axes import leading_axes
-from msseg.errors import InputError
+from msseg.errors import InputError, dimensions
 from msseg.files.formats import is_store
 from msseg.files.magic import (
     GZIP_MAGIC,
@@ -32,10 +31,9 @@ from msseg.files.magic import (
 from msseg.files.read.arrays import read_npy
 from msseg.files.read.sidecars import mask_beside, metadata_beside
 from msseg.files.reading import Reading
-from msseg.files.source import Held, Picture, Source
-from msseg.scene import require_size
-from msseg.settings import MAX_PIXELS
-from msseg.wording import dimensions
+from msseg.image.axes import leading_axes
+from msseg.image.scene import MAX_PIXELS, require_size
+from msseg.image.source import Held, Picture, Source
 
 MOST_FALSE_HEADERS = 100  # in a pipe; trying one costs a copy of the data
 

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from msseg.files.source import Picture
-from msseg.grid.boxes import Blocks, bounded, size_of
+from msseg.image.source import Picture
+from msseg.tiling.boxes import Blocks, bounded, size_of
 
 KEPT_BYTES = 32 * 2**20  # enough for a row of tiles of a Sentinel-2 band
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from msseg.errors import InputError
 from msseg.files.read.companions import open_on_grid
 from msseg.files.reading import Reading
-from msseg.files.source import Source
-from msseg.grid.boxes import Box
-from msseg.tree.markers import Layer, Markers, find_markers
-from msseg.workers import Streams
+from msseg.hierarchy.markers import Layer, Markers, find_markers
+from msseg.image.source import Source
+from msseg.tiling.boxes import Box
+from msseg.tiling.workers import Streams
 
 
 def read_markers(

@@ -11,9 +11,9 @@ from msseg.errors import InputError
 from msseg.files.magic import decoding, vector_format
 from msseg.files.read.companions import fitted, open_companion
 from msseg.files.reading import Reading
-from msseg.files.source import Picture, Source
-from msseg.grid.boxes import Blocks, Box, bounded, intersection, size_of, whole, within
-from msseg.workers import spans
+from msseg.image.source import Picture, Source
+from msseg.tiling.boxes import Blocks, Box, bounded, intersection, size_of, whole, within
+from msseg.tiling.workers import spans
 
 CELL = 512  # the side of the squares that are read or passed over, as large as most files' tiles
 
@@ -37,14 +37,14 @@ def open_mask(source: Source, name: str, reading: Reading) -> Source:
 def _is_on_another_grid(mask: Source, source: Source) -> bool:
     if not (mask.metadata.geotags and source.metadata.geotags):
         return False
-    from msseg.files.grids import same_grid
+    from msseg.image.grids import same_grid
 
     size = source.size[-2:]
     return mask.size[-2:] != size or not same_grid(source.metadata, mask.metadata, size)
 
 
 def _warped(mask: Source, source: Source) -> Source:
-    from msseg.files.grids import Grid
+    from msseg.image.grids import Grid
 
     if mask.metadata.leading:
         raise InputError("it is a stack on another grid than the image: warp it with gdalwarp")

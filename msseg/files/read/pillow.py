@@ -8,13 +8,12 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import AvifImagePlugin, ExifTags, Image, PngImagePlugin
 
-from msseg.arrays import Array
-from msseg.features.space import rounded
+from msseg.arrays import Array, rounded
 from msseg.files.read.animations import read_animation, with_axes
 from msseg.files.read.colour import rgb_profile, to_grey_or_rgb
 from msseg.files.read.wholeness import require_whole_jpeg, require_whole_png
 from msseg.files.reading import Reading
-from msseg.files.source import INCH, Metadata, Picture, Source
+from msseg.image.source import INCH, Metadata, Picture, Source
 
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF")
 ANIMATED = ("GIF", "PNG", "WEBP")

@@ -6,13 +6,12 @@ from typing import Any, Self
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from msseg.arrays import ALL, Array
+from msseg.arrays import ALL, Array, rounded
 from msseg.errors import InputError
-from msseg.features.space import rounded
 from msseg.files.read.colour import rgb_profile, to_grey_or_rgb
 from msseg.files.read.tiff_windows import is_ycbcr_jpeg2000
-from msseg.files.source import Picture, Source, opaque
-from msseg.files.stacks import plane_of
+from msseg.image.source import Picture, Source, opaque
+from msseg.image.stacks import plane_of
 
 _DIRECT = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
 _THROUGH_PILLOW = {PHOTOMETRIC.YCBCR: "YCbCr", PHOTOMETRIC.CIELAB: "LAB"}

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from msseg.files.sidecar_names import existing, world_files
-from msseg.files.source import Metadata
+from msseg.image.source import Metadata
 
 DRIVERS = {
     b"II": "GTiff",

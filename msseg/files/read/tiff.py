@@ -10,9 +10,8 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION
 
-from msseg.arrays import ALL, Array
+from msseg.arrays import ALL, Array, limits
 from msseg.errors import InputError
-from msseg.features.space import limits
 from msseg.files.magic import decoding
 from msseg.files.read import gdal
 from msseg.files.read.samples import Encoding, interpret
@@ -20,9 +19,9 @@ from msseg.files.read.tiff_stacks import as_one_series, named_axes, read_stack
 from msseg.files.read.tiff_windows import have_own_tags, part_size, read_window
 from msseg.files.read.wholeness import CUT_SHORT
 from msseg.files.reading import Reading
-from msseg.files.source import Picture, Source
 from msseg.files.tiff_tags import read_metadata
-from msseg.workers import Workers
+from msseg.image.source import Picture, Source
+from msseg.tiling.workers import Workers
 
 # What a slide scanner stores beside the slide.
 ASSOCIATED_IMAGES = {"thumbnail", "label", "macro", "map", "overview", "probability"}

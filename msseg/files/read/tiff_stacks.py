@@ -9,15 +9,15 @@ import numpy as np
 import tifffile
 
 from msseg.arrays import ALL, Array
-from msseg.axes import ORDER, axes_of
 from msseg.errors import InputError
 from msseg.files.read.arrays import Mapped, Stored, read_array
 from msseg.files.read.samples import Encoding, interpret
 from msseg.files.read.tiff_windows import have_own_tags, read_window
 from msseg.files.reading import Reading
-from msseg.files.source import Source
 from msseg.files.tiff_tags import read_metadata
-from msseg.workers import Workers
+from msseg.image.axes import ORDER, axes_of
+from msseg.image.source import Source
+from msseg.tiling.workers import Workers
 
 
 def as_one_series(tiff: Any, images: list[Any]) -> Any:

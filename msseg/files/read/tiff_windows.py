@@ -11,7 +11,7 @@ from tifffile import COMPRESSION, PLANARCONFIG
 
 from msseg.arrays import Array
 from msseg.errors import InputError
-from msseg.workers import Workers, spans
+from msseg.tiling.workers import Workers, spans
 
 BATCH_BYTES = 2**22  # decoded by a thread at a time
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from msseg.arrays import ALL, Array
-from msseg.files.source import Picture, Source
-from msseg.workers import spans
+from msseg.image.source import Picture, Source
+from msseg.tiling.workers import spans
 
 
 def unpacked(stored: Source, bytes_per_pixel: int, folder: Path, bytes_at_once: int) -> Source:

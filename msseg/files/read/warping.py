@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import rasterio.warp
 
-from msseg.arrays import Array
+from msseg.arrays import Array, limits
 from msseg.errors import InputError
-from msseg.features.space import limits
-from msseg.files.grids import Bounds, Grid, turns
-from msseg.files.source import Picture, Source
-from msseg.grid.boxes import Blocks, Box, aligned, bounded, size_of, whole, within
+from msseg.image.grids import Bounds, Grid, turns
+from msseg.image.source import Picture, Source
+from msseg.tiling.boxes import Blocks, Box, aligned, bounded, size_of, whole, within
 
 # GDAL's rounding depends on the window that it is given, so it is given the cells of a fixed grid.
 # They are low, since the value range is sampled in thin strips.

@@ -5,8 +5,7 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from msseg.errors import MssegError, SettingError
-from msseg.extras import load_extra
+from msseg.errors import MssegError, SettingError, load_extra
 from msseg.files.formats import STORE_MARKS, extension, is_store
 from msseg.files.magic import TIFF_MAGIC, decoding
 from msseg.files.safety.identity import identity, is_taken, resolved, shapefile_parts

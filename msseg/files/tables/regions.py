@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from msseg.decimals import format_rows
 from msseg.files.formats import TSV, Format
+from msseg.files.tables.decimals import format_rows
 from msseg.regions.columns import RegionTable, Table
-from msseg.workers import Streams, spans
+from msseg.tiling.workers import Streams, spans
 
 PIECE_VALUES = 2**18
 

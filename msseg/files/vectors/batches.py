@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.regions.label_map import LabelMap
 from msseg.regions.outlines import LABEL, by_label, find_corners, first_corners, perimeters
-from msseg.workers import Streams, spans
+from msseg.tiling.label_map import LabelMap
+from msseg.tiling.workers import Streams, spans
 
 # The windows set the order of the polygons, so they must not depend on tiles, threads or memory.
 WINDOW_VERTICES = 2**18  # at most 13 MB of corners, if each pixel is a region

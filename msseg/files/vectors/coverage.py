@@ -7,9 +7,9 @@ from msseg.errors import OutputError
 from msseg.files.vectors.batches import complete_regions, labels_of
 from msseg.files.vectors.rings import joined
 from msseg.files.vectors.smoothing import smoothed
-from msseg.regions.label_map import LabelMap
 from msseg.regions.outlines import Outlines, join_corners
-from msseg.workers import Streams
+from msseg.tiling.label_map import LabelMap
+from msseg.tiling.workers import Streams
 
 BYTES_PER_VERTEX = 200  # of the exact outlines; measured while GEOS simplifies them
 BYTES_PER_SMOOTHED_RING = 2200

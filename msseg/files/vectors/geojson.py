@@ -15,11 +15,11 @@ import rasterio.warp
 import shapely
 from rasterio._err import CPLE_BaseError
 
-from msseg.decimals import MOST_DIGITS, format_rows
+from msseg.files.tables.decimals import MOST_DIGITS, format_rows
 from msseg.files.vectors.layers import Table, write_layer
 from msseg.files.vectors.rings import oriented, to_wkb
 from msseg.regions.outlines import Outlines
-from msseg.workers import spans
+from msseg.tiling.workers import spans
 
 # Longitudes and latitudes to 0.1 mm. The default of 1 cm would distort the pixels of a drone.
 DECIMALS = 9

@@ -8,8 +8,8 @@ import rasterio.transform
 
 from msseg.arrays import Array
 from msseg.errors import InputError
-from msseg.files.grids import apply_affine
 from msseg.files.vectors.rings import oriented
+from msseg.image.grids import apply_affine
 from msseg.regions.outlines import Outlines, with_every_vertex
 
 # Control points that an affine map misses by less than this many pixels need no spline.

@@ -15,8 +15,6 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.files.formats import GEOJSON, Format
-from msseg.files.grids import read_georeferencing
-from msseg.files.source import Metadata
 from msseg.files.vectors.batches import (
     batch_starts,
     complete_regions,
@@ -30,10 +28,12 @@ from msseg.files.vectors.layers import Table
 from msseg.files.vectors.placement import Placement
 from msseg.files.vectors.restoring import with_areas
 from msseg.files.vectors.rings import part_of
+from msseg.image.grids import read_georeferencing
+from msseg.image.source import Metadata
 from msseg.regions.columns import RegionTable
-from msseg.regions.label_map import LabelMap
 from msseg.regions.outlines import Outlines, join_corners
-from msseg.workers import Streams
+from msseg.tiling.label_map import LabelMap
+from msseg.tiling.workers import Streams
 
 Encoded = TypeVar("Encoded")
 Batch = tuple[Array | Outlines, Table]  # some regions' corners or smooth outlines, and their rows

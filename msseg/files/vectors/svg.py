@@ -11,9 +11,9 @@ from msseg.arrays import Array, Mask
 from msseg.files.vectors.coverage import whole_coverage
 from msseg.files.vectors.smoothing import find_junctions, neighbours_in_rings
 from msseg.regions.columns import RegionTable
-from msseg.regions.label_map import LabelMap
 from msseg.regions.outlines import Outlines
-from msseg.workers import Streams
+from msseg.tiling.label_map import LabelMap
+from msseg.tiling.workers import Streams
 
 DEFAULT_SMOOTH = 1.0
 # A vertex stays sharp if a curve would miss it by more than this share of the smoothing.

@@ -8,8 +8,8 @@ from PIL import Image
 
 from msseg.arrays import ALL
 from msseg.files.formats import GIF, WEBP, Format
-from msseg.files.source import Animation, Source
-from msseg.files.stacks import plane_of
+from msseg.image.source import Animation, Source
+from msseg.image.stacks import plane_of
 
 USUAL_MILLISECONDS = 100  # for each frame of a stack that was no animation
 

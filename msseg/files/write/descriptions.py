@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from msseg.files.band_facts import printable, shared_calibration
-from msseg.files.source import CENTIMETRE, IMAGEJ, INCH, OME, Source, resolution_of
+from msseg.image.bands import printable, shared_calibration
+from msseg.image.source import CENTIMETRE, IMAGEJ, INCH, OME, Source, resolution_of
 
 OME_UNITS = {"um": "µm", "A": "Å"}
 
@@ -50,11 +50,11 @@ def describe(
     elif dialect == IMAGEJ:
         # A step along Z also tells a true scale in centimetres from a printer's.
         if spacing and (metadata.leading or not metadata.resolution):
-            options = {"resolution": (1 / spacing.steps[-1], 1 / spacing.steps[-2])}
+            options = {"resolution": (1 / spacing[-1], 1 / spacing[-2])}
             options["resolutionunit"] = 1
             fields["unit"] = spacing.unit or "pixel"
             if "Z" in axes or spacing.unit == "cm":
-                fields["spacing"] = spacing.steps[0]
+                fields["spacing"] = spacing[0]
         elif unit in (CENTIMETRE, INCH):
             fields["unit"] = "cm" if unit == CENTIMETRE else "inch"
             if metadata.spacing:
@@ -113,7 +113,7 @@ def _ome_positions(source: Source, axes: str) -> dict[str, Any]:
         return {}
     pages = np.arange(source.layout.planes).repeat(source.bands if "C" in axes else 1)
     planes: dict[str, Any] = {}
-    for axis, place, step in zip("XYZ", origin[::-1], spacing.steps[::-1], strict=False):
+    for axis, place, step in zip("XYZ", origin[::-1], spacing[::-1], strict=False):
         places = place + (pages % source.layout.size[0] if axis == "Z" else 0 * pages)
         planes[f"Position{axis}"] = (places * step).tolist()
         planes[f"Position{axis}Unit"] = [OME_UNITS.get(spacing.unit, spacing.unit)] * len(pages)
@@ -125,7 +125,7 @@ def _ome_sizes(source: Source) -> dict[str, Any]:
     metadata = source.metadata
     spacing = source.layout.spacing
     if spacing and spacing.unit and not metadata.geotags:
-        for axis, step in zip("XYZ", spacing.steps[::-1], strict=False):
+        for axis, step in zip("XYZ", spacing[::-1], strict=False):
             fields[f"PhysicalSize{axis}"] = step
             fields[f"PhysicalSize{axis}Unit"] = OME_UNITS.get(spacing.unit, spacing.unit)
     elif metadata.dialect == OME and metadata.resolution and metadata.resolution[2] == CENTIMETRE:

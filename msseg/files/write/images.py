@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from msseg.arrays import Array
-from msseg.axes import from_standard
+from msseg.arrays import Array, save_npy
 from msseg.errors import OutputError
 from msseg.files.formats import (
     GIF,
@@ -26,10 +25,10 @@ from msseg.files.formats import (
     ZARR,
     Format,
 )
-from msseg.files.source import Metadata, Picture, Source, opaque
-from msseg.grid.boxes import Size
-from msseg.npy import save_npy
-from msseg.workers import Streams
+from msseg.image.axes import from_standard
+from msseg.image.source import Metadata, Picture, Source, opaque
+from msseg.tiling.boxes import Size
+from msseg.tiling.workers import Streams
 
 
 def misfit(source: Source, form: Format) -> str | None:

@@ -3,36 +3,30 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from msseg.arrays import Array
-from msseg.engine.executors import Executor
-from msseg.errors import OutputError
-from msseg.extras import load_extra
-from msseg.features.space import Space, rounded
+from msseg.arrays import Array, rounded
+from msseg.errors import OutputError, load_extra
+from msseg.features.space import Space
 from msseg.files.formats import CSV, GEOJSON, HOLD_STACKS, NIFTI, PGM, PNG, SVG, TIFF, ZARR, Format
+from msseg.files.previews import montage
 from msseg.files.safety.staging import writing
-from msseg.files.source import Source
-from msseg.files.stacks import frames_of, montage, series_of
 from msseg.files.tables.neighbours import write_neighbours
 from msseg.files.tables.regions import write_table
 from msseg.files.write import products
 from msseg.files.write.class_maps import PALETTE_SIZE, write_palette_png
 from msseg.files.write.images import is_animated, misfit, require_room, write_image
-from msseg.grid.boxes import Box
-from msseg.regions.columns import Naming, RegionTable
-from msseg.regions.label_map import LabelMap
-from msseg.regions.statistics import Statistics, measure
+from msseg.image.axes import require_picture
+from msseg.image.source import Source
+from msseg.image.stacks import frames_of, series_of
+from msseg.regions.partition import Partition
 from msseg.settings import Cut
-from msseg.tree.limits import require_picture
-from msseg.workers import Streams, Workers
-
-if TYPE_CHECKING:
-    from msseg.tree.merge_tree import MergeTree
+from msseg.stages.regions import Regions
+from msseg.tiling.boxes import Box
+from msseg.tiling.workers import Streams, Workers
 
 MEASURED = "painted", "table", "polygons"  # the outputs that need the regions' statistics
 NUMBERED = "labels", "class_map"
@@ -46,6 +40,7 @@ class Target:
     format: Format
     draft: Path
     cut: Cut | None = None
+    smooth: float | None = None  # of outlines, in pixels
 
     @property
     def is_image(self) -> bool:
@@ -102,200 +97,113 @@ def write_filtered(
         _write_picture(target, _joined(source, images), space, workers)
 
 
-@dataclass(frozen=True)
-class Frame:
-    """One frame's regions. An image without a time axis has one frame, of no number."""
-
-    number: int | None
-    source: Source
-    regions: LabelMap
-    executor: Executor
-    tree: "MergeTree | None" = None
-    names: Array | None = None  # for each label, what its file calls it
-    parents: Array | None = None  # for each label, its label at the next scale
-    classes: Array | None = None  # for each label
-
-    @functools.cached_property
-    def statistics(self) -> Statistics:
-        source = self.source  # Workers are sent what the function uses, which should be little.
-        dead = source.metadata.dead_bands
-        return measure(self.regions, lambda box: source.pixels(*box), self.executor, dead)
-
-    @property
-    def naming(self) -> Naming:
-        return Naming(self.source.layout.spacing, self.number, self.names)
-
-    @property
-    def table(self) -> RegionTable:
-        metadata = self.source.metadata
-        bands = metadata.each_band(self.source.bands)
-        extra = {"parent": self.parents, "class": self.classes}
-        return RegionTable(
-            statistics=self.statistics,
-            band_numbers=metadata.band_numbers,
-            scales=np.array([band.scale for band in bands]),
-            offsets=np.array([band.offset for band in bands]),
-            naming=self.naming,
-            is_map=bool(metadata.geotags),
-            extra={name: values for name, values in extra.items() if values is not None},
-        )
-
-
-@dataclass(frozen=True)
-class Segmentation:
-    """All that the writers of regions are given."""
-
-    source: Source
-    space: Space
-    frames: list[Frame]
-    executor: Executor
-    class_numbers: Array | None = None  # those in use, rising from 0
-    marker_colours: Array | None = None  # for the classes from 1
-    smooth: float | None = None  # of outlines, in pixels
-    memory: int | None = None  # the bytes that smoothing or the borders may take
-
-    @classmethod
-    def of(cls, source: Source, space: Space, labels: list[LabelMap], executor: Executor) -> Self:
-        """`labels` are each frame's."""
-        has_time = source.layout.frames is not None
-        frames = [
-            Frame(number if has_time else None, frame, labels[number], executor)
-            for number, frame in enumerate(frames_of(source))
-        ]
-        return cls(source, space, frames, executor)
-
-    @property
-    def count(self) -> int:
-        """Of the regions in all frames."""
-        return sum(frame.regions.count for frame in self.frames)
-
-    def classified(self, classes: list[Array], marker_colours: Array | None = None) -> Self:
-        """`classes` are for each frame's labels."""
-        frames = [replace(f, classes=own) for f, own in zip(self.frames, classes, strict=True)]
-        numbers = np.unique(np.concatenate(classes))
-        return replace(self, frames=frames, class_numbers=numbers, marker_colours=marker_colours)
-
-    def class_places(self, frame: Frame) -> Array:
-        """For each label, where its class stands in `class_numbers`."""
-        assert self.class_numbers is not None
-        return np.searchsorted(self.class_numbers, np.asarray(frame.classes)).astype(np.int32)
-
-    def class_means(self) -> Array:
-        """The mean band values of each class in use, over all frames."""
-        places = np.concatenate([self.class_places(frame) for frame in self.frames])
-        areas = np.concatenate([frame.statistics.area for frame in self.frames])
-        sums = np.concatenate([frame.statistics.sums for frame in self.frames])
-        totals = np.column_stack([np.bincount(places, band) for band in sums.T])
-        means: Array = totals / np.maximum(np.bincount(places, areas), 1)[:, None]
-        return np.nan_to_num(means)
-
-    def image(self, image_of: Callable[[Frame], Source]) -> Source:
-        return _joined(self.source, [image_of(frame) for frame in self.frames])
+def _image(result: Regions, image_of: Callable[[Partition], Source]) -> Source:
+    return _joined(result.place.image, [image_of(frame) for frame in result.frames])
 
 
 def _joined(source: Source, frames: list[Source]) -> Source:
     return frames[0] if source.layout.frames is None else series_of(frames)
 
 
-def write_segmented(targets: list[Target], result: Segmentation, workers: Workers) -> None:
+def write_regions(targets: list[Target], result: Regions) -> None:
     """The outputs of one cut."""
     if any(target.kind in (*MEASURED, "class_map") for target in targets):
         _ = [frame.statistics for frame in result.frames]  # before several threads ask
     # Small outputs are written side by side. A large one keeps all workers busy by itself.
-    is_small = math.prod(result.source.size) <= SIDE_BY_SIDE_PIXELS
+    is_small = math.prod(result.place.image.size) <= SIDE_BY_SIDE_PIXELS
     slowest_first = sorted(targets, key=lambda target: target.kind != "polygons")
-    (workers if is_small else Workers()).map(functools.partial(_write, result), slowest_first)
+    workers = result.place.workers if is_small else Workers()
+    workers.map(functools.partial(_write, result), slowest_first)
 
 
-def _write(result: Segmentation, target: Target) -> None:
+def _write(result: Regions, target: Target) -> None:
     with writing(target.name):
         WRITERS[target.kind](target, result)
 
 
-def _write_painted(target: Target, result: Segmentation) -> None:
+def _write_painted(target: Target, result: Regions) -> None:
     means = None if result.class_numbers is None else result.class_means()
 
-    def painted(frame: Frame) -> Source:
+    def painted(frame: Partition) -> Source:
         if means is None:
-            return products.painted(frame.source, frame.regions, frame.statistics)
-        colours = rounded(means.copy(), frame.source.dtype)
-        classes = frame.regions.renumbered(result.class_places(frame))
-        return products.painted_with(frame.source, classes, colours)
+            return products.painted(frame.image, frame.labels, frame.statistics)
+        colours = rounded(means.copy(), frame.image.dtype)
+        classes = frame.labels.renumbered(result.class_places(frame))
+        return products.painted_with(frame.image, classes, colours)
 
-    _write_picture(target, result.image(painted), result.space, result.executor)
+    _write_picture(target, _image(result, painted), result.space, result.place.executor)
 
 
-def _write_class_map(target: Target, result: Segmentation) -> None:
-    def class_image(frame: Frame) -> Source:
-        classes = frame.regions.renumbered(np.asarray(frame.classes))
-        return products.label_image(frame.source, classes, target.format)
+def _write_class_map(target: Target, result: Regions) -> None:
+    def class_image(frame: Partition) -> Source:
+        classes = frame.labels.renumbered(np.asarray(frame.classes))
+        return products.label_image(frame.image, classes, target.format)
 
-    image = result.image(class_image)
+    image = _image(result, class_image)
     numbers = np.asarray(result.class_numbers)
     if target.format != PNG or numbers[-1] >= PALETTE_SIZE:
-        write_image(target.draft, target.format, image, result.executor)
+        write_image(target.draft, target.format, image, result.place.executor)
         return
     palette = np.zeros((PALETTE_SIZE, 3), np.uint8)
-    if result.marker_colours is None:
+    if result.class_colours is None:
         means = result.class_means()
-        palette[numbers] = products.display_colours(result.source, result.space, means)
+        palette[numbers] = products.display_colours(result.place.image, result.space, means)
     else:
-        palette[1 : len(result.marker_colours) + 1] = result.marker_colours
+        palette[1 : len(result.class_colours) + 1] = result.class_colours
     write_palette_png(target.draft, image.pixels()[..., 0], palette)
 
 
-def _write_labels(target: Target, result: Segmentation) -> None:
-    image = result.image(lambda f: products.label_image(f.source, f.regions, target.format))
-    write_image(target.draft, target.format, image, result.executor)
+def _write_labels(target: Target, result: Regions) -> None:
+    image = _image(result, lambda f: products.label_image(f.image, f.labels, target.format))
+    write_image(target.draft, target.format, image, result.place.executor)
 
 
-def _write_overlay(target: Target, result: Segmentation) -> None:
-    is_stack = bool(result.source.metadata.leading)
-    image = result.image(
-        lambda f: products.preview(f.source, result.space, target.format, f.regions, is_stack)
+def _write_overlay(target: Target, result: Regions) -> None:
+    is_stack = bool(result.place.image.metadata.leading)
+    image = _image(
+        result, lambda f: products.preview(f.image, result.space, target.format, f.labels, is_stack)
     )
-    _write_preview(target, image, result.executor)
+    _write_preview(target, image, result.place.executor)
 
 
-def _write_boundaries(target: Target, result: Segmentation) -> None:
-    def boundaries(frame: Frame) -> Source:
-        assert frame.tree  # The caller grows it for this output.
-        return products.boundary_image(frame.source, frame.tree.boundaries, target.format)
+def _write_boundaries(target: Target, result: Regions) -> None:
+    def boundaries(frame: Partition) -> Source:
+        tree = result.trees[frame.number or 0]
+        return products.boundary_image(frame.image, tree.boundaries, target.format)
 
-    write_image(target.draft, target.format, result.image(boundaries), result.executor)
+    write_image(target.draft, target.format, _image(result, boundaries), result.place.executor)
 
 
-def _write_table(target: Target, result: Segmentation) -> None:
+def _write_table(target: Target, result: Regions) -> None:
     tables = [frame.table for frame in result.frames]
-    write_table(target.draft, target.format, tables, result.executor)
+    write_table(target.draft, target.format, tables, result.place.executor)
 
 
-def _write_neighbours(target: Target, result: Segmentation) -> None:
-    frames = [(frame.regions, frame.naming) for frame in result.frames]
-    write_neighbours(target.draft, target.format, frames, result.executor, result.memory)
+def _write_neighbours(target: Target, result: Regions) -> None:
+    write_neighbours(target.draft, target.format, result.frames, result.place.executor)
 
 
-def _write_polygons(target: Target, result: Segmentation) -> None:
+def _write_polygons(target: Target, result: Regions) -> None:
     if target.format == SVG:
         _write_svg(target, result)
         return
     from msseg.files.vectors.polygons import write_polygons
 
-    frames = [(frame.regions, frame.table) for frame in result.frames]
-    how = result.executor, result.smooth, result.memory
-    write_polygons(target.draft, target.format, frames, result.source.metadata, *how)
+    frames = [(frame.labels, frame.table) for frame in result.frames]
+    how = result.place.executor, target.smooth, result.frames[0].budget.limit
+    write_polygons(target.draft, target.format, frames, result.place.image.metadata, *how)
 
 
-def _write_svg(target: Target, result: Segmentation) -> None:
+def _write_svg(target: Target, result: Regions) -> None:
     from msseg.files.vectors.svg import write_svg
 
     (frame,) = result.frames
     means = frame.statistics.means
     if result.class_numbers is not None:
         means = result.class_means()[result.class_places(frame)]
-    colours = products.display_colours(frame.source, result.space, means)
-    how = result.executor, result.smooth, result.memory
-    write_svg(target.draft, frame.regions, frame.table, colours, *how)
+    colours = products.display_colours(frame.image, result.space, means)
+    how = result.place.executor, target.smooth, result.frames[0].budget.limit
+    write_svg(target.draft, frame.labels, frame.table, colours, *how)
 
 
 WRITERS = {

@@ -11,11 +11,10 @@ from typing import IO
 
 import numpy as np
 
-from msseg.arrays import Array, Mask
-from msseg.features.space import rounded
-from msseg.files.source import Metadata, Picture
-from msseg.grid.boxes import CELL_ROWS, Blocks, Box, Size, intersection, size_of, within
-from msseg.scene import equals_nodata
+from msseg.arrays import Array, Mask, rounded
+from msseg.image.scene import equals_nodata
+from msseg.image.source import Metadata, Picture
+from msseg.tiling.boxes import CELL_ROWS, Blocks, Box, Size, intersection, size_of, within
 
 LONGEST_WITHOUT = 2048  # pixels a side, which about fill a screen
 # An overview of half the size would add a quarter to the file and to the time of writing it.

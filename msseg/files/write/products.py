@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from msseg import render
-from msseg.arrays import Array
+from msseg.arrays import Array, rounded
 from msseg.errors import OutputError
-from msseg.features.space import Space, rounded
+from msseg.features.space import Space
+from msseg.files import previews
 from msseg.files.formats import PNG, Format
-from msseg.files.source import Picture, Source, opaque
-from msseg.grid.boxes import Box, bounded, grown
-from msseg.regions.label_map import LabelMap
+from msseg.image.scene import valid_pixels
+from msseg.image.source import Picture, Source, opaque
 from msseg.regions.statistics import Statistics
-from msseg.scene import valid_pixels
-from msseg.workers import spans
+from msseg.tiling.boxes import Box, bounded, grown
+from msseg.tiling.label_map import LabelMap
+from msseg.tiling.workers import spans
 
 PNG_LABELS = 65_535
 
@@ -83,7 +83,7 @@ def display_colours(source: Source, space: Space, means: Array) -> Array:
     is_picture = source.dtype.char in "BH" and source.bands in (1, 3)
     if is_picture and not source.metadata.measured:
         space = replace(space, shown=np.tile([0, opaque(source.dtype)], (len(space.low), 1)))
-    return render.as_rgb(render.to_display(means[None], space, view=source.metadata.view)[0])
+    return previews.as_rgb(previews.to_display(means[None], space, view=source.metadata.view)[0])
 
 
 def preview(
@@ -103,11 +103,11 @@ def preview(
 
     def window(*box: slice) -> Picture:
         scene = unmasked.scene(*box)
-        display = render.to_display(scene.pixels, space, scene.valid, source.metadata.view)
+        display = previews.to_display(scene.pixels, space, scene.valid, source.metadata.view)
         if regions:
             box = bounded(box, source.size)
             in_plane = grown(box[-2:], source.size[-2:], before=0, after=1)
-            display = render.outlined(display, regions.window(*box[:-2], *in_plane))
+            display = previews.outlined(display, regions.window(*box[:-2], *in_plane))
         if not (has_gaps and form.has_alpha):
             return Picture(display)
         alpha = np.full(display.shape[:-1], 255, np.uint8)

@@ -13,16 +13,15 @@ import imagecodecs
 import numpy as np
 import tifffile
 
-from msseg.arrays import Array
-from msseg.features.space import limits
-from msseg.files.band_facts import to_gdal_items
-from msseg.files.source import IMAGEJ, OME, Metadata, Picture, Source, Tag
-from msseg.files.stacks import plane_of
+from msseg.arrays import Array, limits
 from msseg.files.tiff_tags import GDAL_METADATA, GDAL_NODATA
 from msseg.files.write.descriptions import describe, dialect_for, takes_imagej_mode
 from msseg.files.write.overviews import FIRST_FACTOR, Overviews, needs_overviews, reduced
-from msseg.grid.boxes import CELL_PIXELS, CELL_ROWS, Blocks, Box, size_of
-from msseg.workers import Streams, spans
+from msseg.image.bands import to_gdal_items
+from msseg.image.source import IMAGEJ, OME, Metadata, Picture, Source, Tag
+from msseg.image.stacks import plane_of
+from msseg.tiling.boxes import CELL_PIXELS, CELL_ROWS, Blocks, Box, size_of
+from msseg.tiling.workers import Streams, spans
 
 TILE = CELL_ROWS
 REDUCED, MASK = 1, 4  # TIFF's kinds of page

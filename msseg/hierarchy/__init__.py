@@ -1,0 +1,1 @@
+"""From many regions to few: merge trees, scales, superpixels and markers."""

@@ -1,1 +1,0 @@
-"""From regions to answers: a scale, superpixels, and classes."""

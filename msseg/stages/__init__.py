@@ -1,0 +1,1 @@
+"""The stages of a run, as values: image, modes, regions. Arrays and files share this wiring."""
