@@ -11,7 +11,7 @@ from measuring import best_seconds, duration, print_table
 
 import msseg
 from msseg.arrays import Array
-from msseg.features.planes import to_planes
+from msseg.features.space import to_planes
 from msseg.image.axes import Layout
 from msseg.image.scene import Scene
 from msseg.settings import Settings

@@ -11,10 +11,10 @@ from pathlib import Path
 import imageio.v3 as iio
 import numpy as np
 from measuring import best_seconds, duration, print_table
+from sklearn.metrics import adjusted_rand_score
 
 import msseg
 from msseg.arrays import Array
-from msseg.points.agreement import adjusted_rand_index
 from msseg.settings import SOLVERS
 
 CLUSTERS = ((0, 0, 0.3), (0, 5, 0.3), (9, 2, 1.4))  # x, y and the angle of the long axis
@@ -38,7 +38,7 @@ def rows(each: int) -> Iterator[list[str]]:
         trials = []
         for seed in range(DRAWS):
             seconds = best_seconds(functools.partial(model.fit, elongated(seed, each)), 5)
-            agreement = adjusted_rand_index(truth, model.labels_)
+            agreement = adjusted_rand_score(truth, model.labels_)
             trials.append((seconds, model.n_iter_, model.n_visits_, agreement))
         name = f"{solver}, β {beta}" if beta else solver
         means[name] = np.mean(trials, axis=0)

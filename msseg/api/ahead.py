@@ -11,17 +11,15 @@ import numpy as np
 
 from msseg.api.measures import region_table
 from msseg.arrays import LINE, padded_length
-from msseg.features.planes import SPARE_ROWS, Planes, to_image
-from msseg.features.space import Space
+from msseg.features.space import SPARE_ROWS, Planes, Space, to_image
 from msseg.files.tables.decimals import format_rows
 from msseg.image.axes import Layout
 from msseg.regions.pieces import find_pieces, join_blocks
 from msseg.settings import DEFAULT_HR, Settings
-from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.following import PoolModes, follow_pools
-from msseg.solvers.modes import PixelModes, empty_paths
 from msseg.solvers.plan import Plan
 from msseg.solvers.pools import Pools
+from msseg.solvers.search import Bandwidths, PixelModes, empty_paths
 from msseg.tiling.boxes import whole
 from msseg.tiling.resources import Budget
 from msseg.tiling.stitching import Store

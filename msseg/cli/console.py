@@ -6,10 +6,12 @@ import logging
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
+
+from msseg.tiling.workers import Workers
 
 STEPS = 1000
 COMPILING = "compiling for this machine; later runs skip this"
@@ -29,7 +31,6 @@ class Console(logging.Handler):
 
     @contextlib.contextmanager
     def attached(self) -> Iterator["Console"]:
-        from msseg.cli.ahead import second_compiler
         from msseg.jit.compiling import on_compiling
 
         # Decoders remark on every odd tag. What matters to the result raises an error.
@@ -103,3 +104,42 @@ def aligned(header: list[str], rows: list[tuple[Any, ...]]) -> str:
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.rjust, row, widths)) for row in cells)
+
+
+# JOINED On a first run, let a second process compile what the command will need later.
+
+
+# Those of `api/ahead.py`, for each command.
+STAGES = {
+    "filter": ("pixels", "following"),
+    "segment": ("grouping", "following"),
+    "sweep": ("grouping", "tables"),
+    "compare": ("grouping", "tables"),
+    "objects": ("tables",),
+}
+NEED_TABLES = "output", "table", "polygons"
+
+
+@contextlib.contextmanager
+def second_compiler() -> Iterator[Callable[[], None]]:
+    """Gives a function that starts the process, once. It ends with this context."""
+    context = click.get_current_context()
+    stages = STAGES.get(context.info_name or "", ())
+    if context.info_name == "segment" and any(map(context.params.get, NEED_TABLES)):
+        stages = "grouping", "tables"
+    # `process.main` says that we own the process. A program that calls `run` may not want another.
+    is_wanted = stages and context.obj and Workers.of(context.params.get("threads")).count > 1
+    waiting = [stages] if is_wanted else []
+    with contextlib.ExitStack() as stack:
+
+        def start() -> None:
+            import subprocess
+
+            with contextlib.suppress(IndexError, OSError):
+                line = sys.executable, "-P", "-m", "msseg.api.ahead", *waiting.pop()
+                nowhere = subprocess.DEVNULL
+                child = subprocess.Popen(line, stdin=nowhere, stdout=nowhere, stderr=nowhere)
+                stack.enter_context(child)
+                stack.callback(child.kill)
+
+        yield start

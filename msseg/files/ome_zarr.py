@@ -11,8 +11,7 @@ import numpy as np
 
 from msseg.arrays import ALL, Array
 from msseg.errors import InputError, load_extra
-from msseg.files.read.arrays import Stored, read_array
-from msseg.files.reading import Reading
+from msseg.files.reading import Reading, Stored, read_array
 from msseg.image.axes import axes_of, from_standard
 from msseg.image.bands import Band, ramp_to, with_facts
 from msseg.image.source import Held, Metadata, Source

@@ -10,8 +10,7 @@ from msseg.arrays import ALL, Array, Mask, rounded
 from msseg.errors import InputError
 from msseg.features.profiles import to_srgb
 from msseg.features.space import Space
-from msseg.image.source import USUAL_VIEW, Metadata, Picture, Source, View
-from msseg.image.stacks import plane_of
+from msseg.image.source import USUAL_VIEW, Metadata, Picture, Source, View, plane_of
 from msseg.tiling.boxes import whole
 
 OUTLINE = (255, 235, 0)

@@ -23,9 +23,8 @@ from msseg.jobs.planning import Output
 from msseg.jobs.running import Run
 from msseg.points.bandwidth import bandwidth_of
 from msseg.points.clustering import Clusters, cluster_points
-from msseg.points.colours import colour_sample
 from msseg.points.palette import COLOUR_BANDWIDTH_QUANTILE, find_classes
-from msseg.points.sample import Sample
+from msseg.points.sample import Sample, colour_sample
 from msseg.settings import (
     MANY_POINTS,
     Classes,

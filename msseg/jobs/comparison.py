@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from sklearn.metrics import adjusted_rand_score
 
 from msseg.arrays import Array
 from msseg.files import plots
@@ -16,11 +17,9 @@ from msseg.image.source import Source
 from msseg.jobs.clusters import read_image_or_points
 from msseg.jobs.commands import Compare, refuse
 from msseg.jobs.running import Run
-from msseg.points.agreement import adjusted_rand_index
+from msseg.points.bandwidth import table_bandwidth
 from msseg.points.clustering import cluster_points, search
-from msseg.points.frame import Frame
-from msseg.points.sample import Sample
-from msseg.points.spread import table_bandwidth
+from msseg.points.sample import Frame, Sample
 from msseg.settings import SOLVERS, Clustering, Solving, take
 from msseg.solvers.plan import Plan
 from msseg.stages.modes import Modes
@@ -74,7 +73,7 @@ def run_comparison(command: Compare, run: Run) -> None:
                 "rounds": len(trial.points_left) - 1,
                 "visits": trial.visits,
                 "clusters": len(np.unique(trial.labels)),
-                "agreement": round(adjusted_rand_index(trials["ms"].labels, trial.labels), 4),
+                "agreement": round(adjusted_rand_score(trials["ms"].labels, trial.labels), 4),
             }
         )
         run.workers.report(len(trials) / len(SOLVERS))

@@ -2,29 +2,32 @@
 
 import contextlib
 import math
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
+from msseg.arrays import ALL, Array
 from msseg.errors import InputError
 from msseg.files.previews import with_view
 from msseg.files.read.bands import open_bands
 from msseg.files.read.images import open_image
 from msseg.files.read.masks import chosen_boxes, open_mask, skipping_outside
-from msseg.files.read.unpacking import unpacked
 from msseg.files.reading import Reading
 from msseg.files.safety.staging import Stage, writing
 from msseg.image.axes import Layout
 from msseg.image.scene import MAX_PIXELS, MAX_TILED_PIXELS, require_size
-from msseg.image.source import Source
+from msseg.image.source import Picture, Source
 from msseg.jobs.commands import Command
 from msseg.jobs.planning import Job
 from msseg.settings import Settings
 from msseg.solvers.plan import bandwidths_for, choose_search
 from msseg.stages.tile_size import whole_image_bytes
 from msseg.tiling.resources import SharedBudget
+from msseg.tiling.workers import spans
 
 AS_TIFF = "save it as an upright TIFF to have it read in tiles"
 # The outputs that hold the input's pixels outside the mask too.
@@ -162,3 +165,31 @@ def _whole_bytes(shape: tuple[int, ...], dtype: np.dtype, settings: Settings) ->
     in_pixels = replace(settings, hs=1) if isinstance(settings.hs, str) else settings
     search = choose_search(size, bandwidths_for(Layout(size), in_pixels), settings.search)
     return whole_image_bytes(shape, dtype.itemsize, settings.solver, search)
+
+
+# JOINED Copy an image whose windows are slow to read into plain files, where any window is quick.
+
+
+def unpacked(stored: Source, bytes_per_pixel: int, folder: Path, bytes_at_once: int) -> Source:
+    """`stored` has no separate alpha, as the samples of a TIFF are before they are interpreted."""
+    pixel_file, mask_file = (folder / f"{uuid.uuid4().hex}.raw" for _ in range(2))
+    with pixel_file.open("wb") as pixels, mask_file.open("wb") as masks:
+        for rows in spans(stored.size[0], bytes_at_once / bytes_per_pixel / stored.size[1]):
+            picture = stored.window(rows, ALL)
+            pixels.writelines(row.tobytes() for row in picture.pixels)
+            if picture.mask is not None:
+                masks.write(picture.mask.tobytes())
+            dtype = picture.pixels.dtype
+            bands = picture.pixels.shape[2]
+            has_mask = picture.mask is not None
+            del picture
+    size = stored.size
+
+    def window(rows: slice, columns: slice) -> Picture:
+        def read(path: Path, kind: np.dtype, *more: int) -> Array:
+            return np.array(np.memmap(path, kind, "r", shape=(*size, *more))[rows, columns])
+
+        mask = read(mask_file, np.dtype(bool)) if has_mask else None
+        return Picture(read(pixel_file, dtype, bands), None, mask)
+
+    return replace(stored, window=window)

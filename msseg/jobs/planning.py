@@ -9,10 +9,9 @@ from pathlib import Path
 
 from msseg.errors import SettingError
 from msseg.files import formats
-from msseg.files.folders import list_folder
 from msseg.files.formats import Format
-from msseg.files.safety.identity import identity, is_taken
 from msseg.files.safety.protection import parts_of, protect_inputs
+from msseg.files.safety.related import identity, is_taken, list_folder
 from msseg.jobs.commands import KINDS, Command
 from msseg.settings import Cut
 

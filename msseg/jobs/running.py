@@ -151,7 +151,7 @@ def run_jobs(
                     report.outputs = [output.name for output in jobs[number].outputs]
                 yield report
         for output in shared if done else ():
-            from msseg.files.tables.joining import join_tables
+            from msseg.files.tables.regions import join_tables
 
             tables = [(jobs[number].input.file, Path(parts[number, output])) for number in done]
             with writing(output.name):

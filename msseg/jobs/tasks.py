@@ -39,7 +39,7 @@ def run_segment(command: Segment, run: Run) -> None:
     settings = settings_for(command.cuts, command.settings, image.layout)
     markers = None
     if name := run.job.companions.get("markers"):
-        from msseg.files.read.markers import read_markers
+        from msseg.files.read.companions import read_markers
 
         markers = read_markers(name, image, _reading(command), run.in_tiles, run.workers)
     place = run.workplace(image, search_cost(image, settings, is_segmenting=True))

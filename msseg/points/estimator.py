@@ -1,17 +1,22 @@
 """Point clustering in scikit-learn's protocol."""
 
+import math
 from typing import Self
 
+import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from msseg.arrays import Array
 from msseg.points.clustering import cluster_points, nearest
-from msseg.points.density import log_density
-from msseg.points.sample import refuse_masked, to_points, to_sample
-from msseg.settings import DEFAULT_MAX_ITER, Clustering, take
-from msseg.tiling.workers import Workers
+from msseg.points.sample import Frame, Sample, refuse_masked, to_points, to_sample
+from msseg.settings import DEFAULT_MAX_ITER, Clustering, Solving, take
+from msseg.solvers.climbing import KernelDensity
+from msseg.solvers.step import BIWEIGHT, BIWEIGHT_DENSITY
+from msseg.tiling.workers import Workers, spans
 
 
 class MeanShift(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -118,3 +123,42 @@ class MeanShift(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         refuse_masked(X)
         return to_points(validate_data(self, X, reset=False))
+
+
+# JOINED The kernel density estimate whose gradient mean shift climbs.
+
+
+PIECE_DISTANCES = 2**18  # held at once by each thread: 2 MB
+# For each kernel whose density is (1 - r²) ** power: the power, and the profile with those weights.
+DENSITIES = {"epanechnikov": (1, BIWEIGHT), "biweight": (2, BIWEIGHT_DENSITY)}
+
+
+def log_density(
+    sample: Sample, bandwidth: float, solving: Solving, at: Array, workers: Workers
+) -> Array:
+    frame = Frame.around(sample.points, bandwidth)
+    shares = sample.weights / sample.weights.sum()
+    data = frame.inward(sample.points)
+    queries = frame.inward(at)
+    half_dimensions = at.shape[1] / 2
+    if solving.kernel == "gaussian":
+        # Unlike the solver's window, this has no edge, so remote points still get a score.
+        def score(piece: slice) -> Array:
+            squares = cdist(queries[piece], data, "sqeuclidean")
+            return np.asarray(logsumexp(squares / -2, axis=1, b=shares))
+
+        logs = np.concatenate(workers.map(score, spans(len(at), PIECE_DISTANCES / len(data))))
+        log_volume = half_dimensions * math.log(2 * math.pi)
+    else:
+        power, profile = DENSITIES[solving.kernel]
+        density = KernelDensity(data, shares, solving, len(at), workers)
+        with np.errstate(divide="ignore"):
+            logs = np.log(density.weight_around(queries, profile))
+        # The integral of (1 - r²) ** power over the unit ball.
+        log_volume = (
+            half_dimensions * math.log(math.pi)
+            + math.lgamma(power + 1)
+            - math.lgamma(half_dimensions + power + 1)
+        )
+    densities: Array = logs - log_volume - 2 * half_dimensions * math.log(bandwidth)
+    return densities

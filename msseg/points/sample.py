@@ -1,12 +1,14 @@
 """Check points and their weights, and pool those that coincide."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from msseg.arrays import Array
-from msseg.errors import InputError
+from msseg.errors import InputError, SettingError
+from msseg.features.space import Space
 
 MAX_DIMENSIONS = 4096  # the kernels keep a vector for each on the stack
 MAX_COORDINATE = 1e150  # whose square is still finite
@@ -92,3 +94,69 @@ def binned(sample: Sample, size: float) -> Sample:
     weights = np.bincount(kinds, sample.weights)
     sums = [np.bincount(kinds, sample.weights * values) for values in sample.points.T]
     return Sample(np.column_stack(sums) / weights[:, None], weights)
+
+
+# JOINED The coordinates that the solvers work in.
+
+
+QUANTILE_POINTS = 2048  # enough to find the middle and the widest axes
+MAX_BANDWIDTHS = 1e100  # from the origin, so that sums of squared distances stay finite
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Units of the bandwidth. The two widest axes come first, since cells divide only those."""
+
+    origin: Array
+    bandwidth: float
+    axes: Array
+
+    @classmethod
+    def around(cls, points: Array, bandwidth: float) -> Self:
+        some = points[:: 1 + len(points) // QUANTILE_POINTS]
+        low, middle, high = np.quantile(some, [0.1, 0.5, 0.9], axis=0)
+        axes = np.argsort(low - high, kind="stable")
+        axes[:2] = axes[:2][::-1]  # the columns are finer than the strips
+        return cls(origin=middle, bandwidth=bandwidth, axes=axes)
+
+    def inward(self, points: Array) -> Array:
+        if points.shape[1] != len(self.axes):
+            raise InputError(
+                f"the points must have {len(self.axes)} dimensions, not {points.shape[1]}"
+            )
+        offsets: Array = (points - self.origin)[:, self.axes]
+        if abs(offsets).max() > MAX_BANDWIDTHS * self.bandwidth:
+            raise SettingError(
+                f"the bandwidth {self.bandwidth:g} is far too small for these points"
+            )
+        offsets /= self.bandwidth
+        if len(self.axes) == 1:  # Cells need two axes.
+            return np.column_stack([np.zeros(len(points)), offsets])
+        return offsets
+
+    def outward(self, scaled: Array) -> Array:
+        unpadded = scaled[:, -len(self.axes) :]
+        points: Array = unpadded[:, self.axes.argsort()] * self.bandwidth + self.origin
+        return points
+
+
+# JOINED An image's colours as weighted points.
+
+
+KEY_BYTES = np.dtype(np.uint64).itemsize
+
+
+def colour_sample(pixels: Array, space: Space) -> tuple[Sample, Array]:
+    """The distinct colours of (pixels, bands), weighted by their counts, and each pixel's index."""
+    width = pixels.shape[1] * pixels.itemsize
+    if width <= KEY_BYTES:  # One number for each colour sorts faster than many.
+        packed = np.zeros((len(pixels), KEY_BYTES), np.uint8)
+        packed[:, :width] = np.ascontiguousarray(pixels).view(np.uint8)
+        keys, kinds = np.unique(packed.view(np.uint64)[:, 0], return_inverse=True)
+        colours = keys[:, None].view(np.uint8)[:, :width].copy().view(pixels.dtype)
+    else:
+        firsts, kinds = distinct(pixels)
+        colours = pixels[firsts]
+    features = space.to_features(colours).T.astype(np.float64)
+    counts = np.bincount(kinds).astype(np.float64)
+    return Sample(points=features, weights=counts), kinds

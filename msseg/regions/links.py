@@ -14,8 +14,7 @@ import numpy as np
 from msseg.arrays import Array, as_lines
 from msseg.features.conversion import FAR
 from msseg.jit.compiling import inlined, kernel
-from msseg.solvers.bandwidths import Bandwidths
-from msseg.solvers.modes import PixelModes
+from msseg.solvers.search import Bandwidths, PixelModes
 from msseg.tiling.boxes import Size
 from msseg.tiling.forest import look_up, number_sets, unite
 from msseg.tiling.workers import Workers, strips

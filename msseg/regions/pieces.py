@@ -10,8 +10,8 @@ from msseg.regions.graph import Columns, RegionGraph, add_rows, graph_of_modes, 
 from msseg.regions.joining import join_pieces
 from msseg.regions.links import VALID, first_face, label_links, link_modes, sides_of
 from msseg.regions.specks import SPECK_SIZE, absorb_specks
-from msseg.solvers.modes import PixelModes
 from msseg.solvers.plan import Plan
+from msseg.solvers.search import PixelModes
 from msseg.tiling.boxes import Box, grown, within
 from msseg.tiling.label_map import LabelMap
 from msseg.tiling.resources import Budget

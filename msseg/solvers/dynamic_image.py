@@ -7,14 +7,13 @@ import numpy as np
 
 from msseg.arrays import Array, as_lines
 from msseg.features.conversion import FAR
-from msseg.features.planes import Planes
+from msseg.features.space import Planes
 from msseg.jit.compiling import kernel
-from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.cloud import Cloud
 from msseg.solvers.dynamic import Converged, run_rounds
 from msseg.solvers.following import PoolModes, follow_pools
-from msseg.solvers.modes import PixelModes, empty_paths
 from msseg.solvers.pools import Pools, pool_pixels
+from msseg.solvers.search import Bandwidths, PixelModes, empty_paths
 from msseg.solvers.shifts import Geometry
 from msseg.tiling.boxes import in_three, whole
 from msseg.tiling.workers import Workers, strips

@@ -6,11 +6,10 @@ import numpy as np
 
 from msseg.arrays import Array, as_lines
 from msseg.features.conversion import FAR
-from msseg.features.planes import Planes
+from msseg.features.space import Planes
 from msseg.jit.compiling import inlined, kernel
 from msseg.jit.variant import Variant
-from msseg.solvers.bandwidths import Bandwidths
-from msseg.solvers.modes import PixelModes, empty_paths
+from msseg.solvers.search import Bandwidths, PixelModes, empty_paths
 from msseg.solvers.static import Climbers, Rules, climb, prepare
 from msseg.solvers.windows import BLOCK
 from msseg.tiling.boxes import Box, in_three, size_of

@@ -12,7 +12,7 @@ import numpy as np
 
 from msseg.arrays import Array, as_lines
 from msseg.features.conversion import FAR
-from msseg.features.planes import Planes
+from msseg.features.space import Planes
 from msseg.jit.compiling import inlined, kernel
 from msseg.jit.variant import Variant
 from msseg.jit.vectors import (
@@ -34,9 +34,8 @@ from msseg.jit.vectors import (
     where,
     zero_indices,
 )
-from msseg.solvers.bandwidths import Bandwidths
-from msseg.solvers.modes import PixelModes, empty_paths
 from msseg.solvers.pools import Pools
+from msseg.solvers.search import Bandwidths, PixelModes, empty_paths
 from msseg.solvers.step import TINY_WEIGHT
 from msseg.tiling.boxes import Box, in_three, size_of
 from msseg.tiling.workers import STRIP_VALUES, Workers, spans

@@ -7,19 +7,16 @@ from dataclasses import dataclass
 from typing import Self
 
 from msseg.errors import InputError
-from msseg.features.levels import choose_space
-from msseg.features.lines import as_picture
-from msseg.features.noise import estimate_hr
-from msseg.features.planes import to_planes
-from msseg.features.space import Space
+from msseg.features.levels import choose_space, estimate_hr
+from msseg.features.sampling import as_picture
+from msseg.features.space import Space, to_planes
 from msseg.image.axes import Layout
 from msseg.image.scene import Scene
 from msseg.image.units import length_in_pixels, size_in_pixels
 from msseg.settings import DEFAULT_HR, DEFAULT_HS, DEFAULT_MIN_SIZE, GROUPINGS, MAX_HS, Settings
 from msseg.solvers import exact, pooled
-from msseg.solvers.bandwidths import Bandwidths
-from msseg.solvers.modes import PixelModes
 from msseg.solvers.pools import LONGEST_SIDE, cell_size
+from msseg.solvers.search import Bandwidths, PixelModes
 from msseg.tiling.boxes import Box, Size, whole
 from msseg.tiling.workers import Streams, Workers
 

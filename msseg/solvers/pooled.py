@@ -13,14 +13,13 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.features.conversion import FAR
-from msseg.features.planes import Planes
+from msseg.features.space import Planes
 from msseg.jit.compiling import inlined, kernel
 from msseg.jit.variant import Variant
 from msseg.jit.vectors import fma, lane_bits, load, lowest_bit, vector_per_dimension
-from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.following import PoolModes, follow_pools
-from msseg.solvers.modes import PixelModes
 from msseg.solvers.pools import Pools, cell_size, pool_pixels
+from msseg.solvers.search import Bandwidths, PixelModes
 from msseg.solvers.static import Climbers, Rules, climb, prepare
 from msseg.solvers.step import (
     BIWEIGHT,

@@ -8,7 +8,7 @@ import numpy as np
 
 from msseg.arrays import LINE, Array, aligned_zeros, padded_length
 from msseg.features.conversion import FAR
-from msseg.features.planes import Planes
+from msseg.features.space import Planes
 from msseg.jit.compiling import inlined, kernel
 from msseg.jit.variant import Variant
 from msseg.jit.vectors import (
@@ -27,7 +27,7 @@ from msseg.jit.vectors import (
     vector_per_dimension,
     where,
 )
-from msseg.solvers.bandwidths import Bandwidths
+from msseg.solvers.search import Bandwidths
 from msseg.solvers.step import squared_distances
 from msseg.tiling.boxes import Size, in_three
 from msseg.tiling.workers import STRIP_VALUES, Workers, spans

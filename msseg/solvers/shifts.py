@@ -11,8 +11,8 @@ from msseg.jit.compiling import inlined, kernel
 from msseg.jit.variant import Variant, native_lanes
 from msseg.jit.vectors import lane, load, splat, vector_per_dimension
 from msseg.settings import KERNELS, Solving
-from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.cloud import COLUMNS, LAYERS, STRIPS, Cloud, Grid, cell_along
+from msseg.solvers.search import Bandwidths
 from msseg.solvers.step import TINY_WEIGHT, Window, add_neighbour
 from msseg.tiling.workers import Workers, spans
 

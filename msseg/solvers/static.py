@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from msseg.arrays import Array, aligned_zeros, padded_length
-from msseg.features.planes import Planes
+from msseg.features.space import Planes
 from msseg.jit.compiling import inlined
 from msseg.jit.variant import Variant
 from msseg.jit.vectors import (
@@ -26,8 +26,8 @@ from msseg.jit.vectors import (
     without_lowest_bit,
 )
 from msseg.solvers import windows
-from msseg.solvers.bandwidths import Bandwidths
 from msseg.solvers.pools import Pools
+from msseg.solvers.search import Bandwidths
 from msseg.solvers.step import TINY_WEIGHT, Window, squared_distances
 from msseg.solvers.windows import CLIMBER, STATE_ROWS, STEPS, Reach, Slots
 from msseg.tiling.boxes import in_three

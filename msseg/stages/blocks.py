@@ -14,13 +14,12 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.features.conversion import FAR
-from msseg.features.planes import to_image
+from msseg.features.space import to_image
 from msseg.image.scene import Scene
 from msseg.regions.pieces import SPECK_MARGIN, Pieces, find_pieces, join_blocks
 from msseg.solvers import pooled
-from msseg.solvers.bandwidths import Bandwidths
-from msseg.solvers.modes import PixelModes, empty_paths
 from msseg.solvers.plan import Plan, seek
+from msseg.solvers.search import Bandwidths, PixelModes, empty_paths
 from msseg.tiling.boxes import Box, Size, aligned, grown, size_of, whole, with_margins, within
 from msseg.tiling.label_map import LabelMap
 from msseg.tiling.resources import Budget

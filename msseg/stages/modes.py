@@ -13,12 +13,12 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.features.conversion import FAR
-from msseg.features.planes import to_planes
+from msseg.features.space import to_planes
 from msseg.image.axes import Layout, require_picture
 from msseg.image.forms import joined_frames
 from msseg.settings import Cut, Settings
-from msseg.solvers.modes import PixelModes, empty_paths
 from msseg.solvers.plan import Plan, seek
+from msseg.solvers.search import PixelModes, empty_paths
 from msseg.stages.blocks import Work, filter_frame, segment_frame
 from msseg.stages.regions import Regions
 from msseg.stages.workplace import Site, Workplace

@@ -9,8 +9,7 @@ from typing import Any, Self
 
 from msseg.image.forms import Form
 from msseg.image.scene import Scene
-from msseg.image.source import Source
-from msseg.image.stacks import frames_of
+from msseg.image.source import Source, frames_of
 from msseg.settings import Settings
 from msseg.solvers.plan import Plan, make_plan
 from msseg.stages.tile_size import TileCost, choose_tile

@@ -7,8 +7,8 @@ import pytest
 import tifffile
 from scenes import same_partition
 
+from msseg.points.bandwidth import table_bandwidth
 from msseg.points.sample import to_sample
-from msseg.points.spread import table_bandwidth
 
 
 def grid_of_blobs(sizes, dimensions):

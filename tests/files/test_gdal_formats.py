@@ -15,11 +15,11 @@ from PIL import Image
 from scenes import RGB, TRUTH
 
 import msseg
-from msseg.files.folders import list_folder
 from msseg.files.previews import with_view
 from msseg.files.read.gdal import files_of
 from msseg.files.read.images import open_image
 from msseg.files.reading import Reading
+from msseg.files.safety.related import list_folder
 
 
 @pytest.mark.parametrize("through_vrt", [False, True])

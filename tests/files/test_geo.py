@@ -13,7 +13,8 @@ from geotiffs import OUTPUTS, TRANSFORM, assert_tiles_change_nothing, save, spir
 from rasterio.control import GroundControlPoint
 from scenes import HOLE, RGB, TRUTH
 
-from msseg.files.vectors import batches, geojson
+from msseg.files.vectors import geojson
+from msseg.files.vectors import rings as batches
 
 
 @pytest.mark.parametrize("tiling", ["", "--tile 40"])

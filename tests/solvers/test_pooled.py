@@ -4,12 +4,12 @@ import pytest
 from scenes import photograph, texture
 
 import msseg
-from msseg.features.planes import to_planes
-from msseg.features.space import Space
+from msseg.features.space import Space, to_planes
 from msseg.settings import KERNELS, SOLVERS, Solving
-from msseg.solvers import bandwidths, following, pools
-from msseg.solvers.bandwidths import Bandwidths
+from msseg.solvers import following, pools
+from msseg.solvers import search as bandwidths
 from msseg.solvers.plan import choose_search
+from msseg.solvers.search import Bandwidths
 from msseg.tiling.boxes import whole
 from msseg.tiling.workers import Workers
 

@@ -5,7 +5,7 @@ from scenes import photograph, texture
 
 import msseg
 from msseg.settings import KERNELS, SOLVERS
-from msseg.solvers import bandwidths
+from msseg.solvers import search as bandwidths
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

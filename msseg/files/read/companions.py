@@ -16,10 +16,11 @@ from msseg.errors import InputError, dimensions
 from msseg.files.magic import vector_format
 from msseg.files.read.images import open_image
 from msseg.files.reading import Reading
+from msseg.hierarchy.markers import Layer, Markers, find_markers
 from msseg.image.scene import MAX_PIXELS, MAX_TILED_PIXELS, require_size
-from msseg.image.source import Picture, Source
-from msseg.image.stacks import frames_of
+from msseg.image.source import Picture, Source, frames_of
 from msseg.tiling.boxes import Box, bounded, size_of
+from msseg.tiling.workers import Streams
 
 
 def open_companion(name: str, image: Source, reading: Reading) -> Source:
@@ -145,3 +146,26 @@ def _labels(label_file: Source, box: Box) -> Array:
     if labels.valid is not None:
         numbers = np.where(labels.valid, numbers, 0)
     return np.broadcast_to(numbers, size_of(box))
+
+
+# JOINED Read the scribbles of --markers.
+
+
+def read_markers(
+    name: str, source: Source, reading: Reading, in_tiles: bool, workers: Streams
+) -> Markers:
+    """Like a mask, they may lack the image's first axes."""
+    try:
+        drawn = open_on_grid(name, source, replace(reading, may_be_drawing=True), in_tiles)
+
+        def read(box: Box) -> Layer:
+            picture = drawn.part(*box)
+            pixels = picture.pixels
+            valid = drawn.scene_of(picture, *box).valid
+            if picture.alpha is None and valid is not None:
+                pixels = pixels * valid[..., None]  # Nodata is no marker.
+            return Layer(pixels, picture.alpha)
+
+        return find_markers(drawn.size, read, workers)
+    except InputError as error:
+        raise InputError(f"--markers {name}: {error}") from error

@@ -1,31 +1,37 @@
 """Read the formats and the sidecars that only GDAL knows, through rasterio."""
 
 import contextlib
+import functools
 import io
 import math
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 
 from msseg.errors import InputError, load_extra
-from msseg.files.magic import JPEG_2000_MAGIC, decoding, has_own_reader, is_unicode, is_vrt
-from msseg.files.read.kept_tiles import KeptTiles
+from msseg.files.magic import (
+    CUT_SHORT,
+    JPEG_2000_MAGIC,
+    decoding,
+    has_own_reader,
+    is_unicode,
+    is_vrt,
+)
 from msseg.files.read.samples import Encoding, interpret
-from msseg.files.read.wholeness import CUT_SHORT
 from msseg.files.reading import Reading
-from msseg.files.sidecar_names import envi_headers, existing
+from msseg.files.safety.related import envi_headers, existing
 from msseg.files.tiff_tags import read_tags
-from msseg.files.vrt import local_parts
 from msseg.image.bands import PRIMARIES, with_facts
 from msseg.image.scene import equals_nodata
 from msseg.image.source import Metadata, Picture, Source
-from msseg.tiling.boxes import Blocks
+from msseg.tiling.boxes import Blocks, bounded, size_of
 
 OPTIONS = {
     # GDAL asks for each sidecar by name, instead of listing a folder that may be vast.
@@ -203,3 +209,68 @@ def _describe(dataset: Any, values_only: bool) -> tuple[Encoding, Metadata]:
         primaries = [name if name in PRIMARIES else None for name in names]
         metadata = replace(metadata, bands=with_facts(metadata.bands, primary=primaries))
     return replace(encoding, alpha=names.index("alpha") if "alpha" in names else None), metadata
+
+
+# JOINED The files that a VRT is made of.
+
+
+def local_parts(path: Path) -> set[Path]:
+    """At any depth. Refuses all others: GDAL would fetch URLs, and fill in missing files."""
+    parts = set()
+    waiting = [path.resolve()]
+    while waiting:
+        for name, part in _named_by(waiting.pop()):
+            if "://" in name or not part.is_file():
+                raise InputError(f"the VRT names {name}, which is not a local file")
+            if part not in parts:
+                parts.add(part)
+                waiting.append(part)
+    return parts
+
+
+def _named_by(path: Path) -> list[tuple[str, Path]]:
+    with path.open("rb") as file:
+        if not is_vrt(file.read(1024)):  # GDAL looks as far as this.
+            return []
+    found = []
+    for element in ElementTree.parse(path).iter():
+        fields = {key.lower(): value for key, value in element.attrib.items()}
+        fields[element.tag.lower()] = element.text or ""
+        folder = Path() if fields.get("relativetovrt", "0") == "0" else path.parent
+        names = (
+            fields[key].strip() for key in ("sourcefilename", "sourcedataset") if key in fields
+        )
+        found += [(name, (folder / name).resolve()) for name in names]
+    return found
+
+
+# JOINED Keep a file's last tiles, if decoding one is slow and the windows are lower than they are.
+
+
+KEPT_BYTES = 32 * 2**20  # enough for a row of tiles of a Sentinel-2 band
+
+
+class KeptTiles:
+    def __init__(self, window: Callable[..., Picture], tiles: Blocks, tile_bytes: int) -> None:
+        self._window = window
+        self._tiles = tiles
+        self._tile_bytes = tile_bytes
+        self._room = KEPT_BYTES // tile_bytes
+
+        @functools.lru_cache(self._room)
+        def tile(*ends: tuple[int, int]) -> Picture:
+            return window(*(slice(*pair) for pair in ends))
+
+        self._tile = tile
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker is sent no tiles."""
+        return KeptTiles, (self._window, self._tiles, self._tile_bytes)
+
+    def __call__(self, *box: slice) -> Picture:
+        box = bounded(box, self._tiles.size)
+        touched = [tile for _, tile in self._tiles.touching(box)]
+        if not 0 < len(touched) <= self._room or size_of(box)[0] >= self._tiles.block[0]:
+            return self._window(*box)
+        pictures = (self._tile(*((s.start, s.stop) for s in tile)) for tile in touched)
+        return Picture.assembled(box, zip(touched, pictures, strict=True))

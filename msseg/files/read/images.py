@@ -3,6 +3,7 @@
 import contextlib
 import io
 import itertools
+import logging
 import math
 import re
 import sys
@@ -28,12 +29,11 @@ from msseg.files.magic import (
     is_vrt,
     other_kind,
 )
-from msseg.files.read.arrays import read_npy
-from msseg.files.read.sidecars import mask_beside, metadata_beside
-from msseg.files.reading import Reading
+from msseg.files.reading import Reading, read_npy
+from msseg.files.safety.related import existing, world_files
 from msseg.image.axes import leading_axes
 from msseg.image.scene import MAX_PIXELS, require_size
-from msseg.image.source import Held, Picture, Source
+from msseg.image.source import Held, Metadata, Picture, Source
 
 MOST_FALSE_HEADERS = 100  # in a pipe; trying one costs a copy of the data
 
@@ -103,7 +103,7 @@ def _decode(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
     if path:
         reading = replace(reading, sidecar=metadata_beside(path, start))
     if HEIC_MAGIC.match(start):
-        from msseg.files.read.heic import read_heic
+        from msseg.files.read.pillow import read_heic
 
         return read_heic(file, reading)
     if start.startswith(TIFF_MAGIC):
@@ -169,3 +169,44 @@ def _require_one_image(data: bytes, first: Source, reading: Reading) -> None:
         least = math.prod(first.size) if b"MPF\0" in before else 1
         if pixels_in(after) >= least and pixels_in(before):
             raise InputError("the pipe holds several images: save them as files, and name those")
+
+
+# JOINED The files beside an image that a GIS reads with it: world files, .aux.xml and .msk.
+
+
+DRIVERS = {
+    b"II": "GTiff",
+    b"MM": "GTiff",
+    b"\x89PNG": "PNG",
+    b"\xff\xd8": "JPEG",
+    b"GIF8": "GIF",
+    b"BM": "BMP",
+    b"P": "PNM",
+    b"RIFF": "WEBP",
+}
+
+
+def mask_beside(path: Path) -> Path | None:
+    return next(iter(existing(str(path), [".msk"])), None)
+
+
+def metadata_beside(path: Path, start: bytes) -> Metadata | None:
+    """What GDAL finds with the sidecars, if there are any. `start` is the image's first bytes."""
+    driver = next((name for magic, name in DRIVERS.items() if start.startswith(magic)), None)
+    notes = existing(str(path), [".aux.xml"])
+    found = world_files(path) + notes
+    if not (driver and found):
+        return None
+    if not find_spec("rasterio"):
+        logging.getLogger("msseg").warning(
+            "%s is not read, so its georeferencing or nodata is missed: "
+            'run pip install ".[geo]" in a clone of msseg',
+            found[0],
+        )
+        return None
+    from msseg.files.read.gdal import describe
+
+    metadata = describe(path, driver)
+    # GDAL also reports a PNG's transparent colour as nodata, which we read as transparency.
+    has_nodata = any(b"<NoDataValue" in note.read_bytes() for note in notes)
+    return metadata if has_nodata else replace(metadata, nodata=None)

@@ -1,7 +1,10 @@
 """Read the everyday formats: with Pillow, and beneath it where Pillow would lose bits."""
 
 import functools
+import io
 import struct
+import threading
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -9,11 +12,12 @@ import numpy as np
 from PIL import AvifImagePlugin, ExifTags, Image, PngImagePlugin
 
 from msseg.arrays import Array, rounded
-from msseg.files.read.animations import read_animation, with_axes
+from msseg.errors import InputError, load_extra
+from msseg.features.profiles import profile_with
+from msseg.files.magic import decoding, require_whole_jpeg, require_whole_png
 from msseg.files.read.colour import rgb_profile, to_grey_or_rgb
-from msseg.files.read.wholeness import require_whole_jpeg, require_whole_png
 from msseg.files.reading import Reading
-from msseg.image.source import INCH, Metadata, Picture, Source
+from msseg.image.source import INCH, Animation, Metadata, Picture, Source
 
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF")
 ANIMATED = ("GIF", "PNG", "WEBP")
@@ -155,3 +159,92 @@ def _deep_avif(file: BinaryIO, page: int) -> Picture | None:
         imagecodecs.avif_decode(data, page) * np.float32(65535 / white), np.dtype("u2")
     )
     return Picture.split(samples, np.atleast_3d(samples).shape[2] in (2, 4))
+
+
+# JOINED Read an animated GIF, WebP or PNG as a time series, a few frames at a time.
+
+
+KEPT_FRAMES = 8  # Threads ask slightly out of order, and going back means decoding from the start.
+
+
+def read_animation(
+    data: bytes, first: Source, decode: Callable[[Any, io.BytesIO, int], Picture]
+) -> Source:
+    """`first` is the first image, whose metadata hold for all. `decode` gives the current one."""
+    image: Any = Image.open(io.BytesIO(data))
+    # An APNG may begin with a still picture for viewers that cannot animate.
+    numbers = range(bool(image.info.get("default_image")), image.n_frames)
+    loop = image.info.get("loop")
+    if image.format == "GIF":  # It counts the repeats, not the plays, and plays once by default.
+        loop = 1 if loop is None else loop and loop + 1
+    lock = threading.Lock()
+
+    def durations() -> list[float]:
+        found = []
+        for number in numbers:
+            image.seek(number)
+            image.load()
+            found.append(float(image.info.get("duration", 0)))
+        return found
+
+    @functools.lru_cache(KEPT_FRAMES)
+    def frame(number: int) -> Picture:
+        with decoding():
+            image.seek(number)
+            return decode(image, io.BytesIO(data), number)
+
+    def window(times: slice, *box: slice) -> Picture:
+        with lock:
+            frames = [frame(number) for number in numbers[times]]
+        return Picture.stacked([each.map(lambda array: array[box]) for each in frames])
+
+    animation = Animation(tuple(durations()), plays=int(loop or 0))
+    metadata = replace(first.metadata, leading="t", animation=animation)
+    return Source((len(numbers), image.height, image.width), window, metadata)
+
+
+def with_axes(series: Source, reading: Reading) -> Source:
+    """The frames are times, unless the user says that they are planes or channels."""
+    axes = (reading.axes or "tyx").removesuffix("c")
+    if axes == "tyx":
+        return series
+    metadata = replace(series.metadata, animation=None)
+    if axes == "zyx":
+        reading.admit((*series.size, series.bands), series.dtype, False)
+        return Source.of(series.part(), replace(metadata, leading="z"))
+    if axes == "cyx" and series.bands == 1 and series.corner().alpha is None:
+        reading.admit((*series.size[1:], series.size[0]), series.dtype, False)
+        channels = Picture(series.pixels()[..., 0].transpose(1, 2, 0))
+        return Source.of(channels, replace(metadata, leading="", measured=True, has_channels=True))
+    raise InputError(
+        f"--axes {reading.axes} does not fit an animation: "
+        "give tyx or zyx, or cyx if it is grey and opaque"
+    )
+
+
+# JOINED Read HEIC, the usual format of phones.
+
+
+# The red, green and blue (x, y) of the wide gamuts that a file may name by number: ITU-T H.273.
+PRIMARIES = {
+    9: ((0.708, 0.292), (0.170, 0.797), (0.131, 0.046)),
+    12: ((0.680, 0.320), (0.265, 0.690), (0.150, 0.060)),
+}
+
+
+def read_heic(file: BinaryIO, reading: Reading) -> Source:
+    pillow_heif = load_extra("pillow_heif", "heic", "reading HEIC")
+    images = pillow_heif.open_heif(file, convert_hdr_to_8bit=False)
+    # A phone's further images are bursts and depth maps.
+    image = images[reading.page_index(len(images)) if reading.page else images.primary_index]
+    width, height = image.size
+    reading.admit((height, width, 3), np.dtype("u2" if "16" in image.mode else "u1"), False)
+    picture = Picture.split(np.asarray(image), image.has_alpha)  # which the library turns upright
+    if image.premultiplied_alpha:
+        picture = picture.unpremultiplied()
+    named = image.info.get("nclx_profile", {}).get("color_primaries")
+    profile = image.info.get("icc_profile")
+    if not profile and named in PRIMARIES:
+        profile = profile_with(PRIMARIES[named], gamma=2.2)
+    metadata = Metadata(profile=rgb_profile(profile, picture.pixels.shape[2]))
+    return Source.of(replace(picture, pixels=picture.pixels.copy()), reading.amend(metadata))

@@ -10,8 +10,7 @@ from msseg.arrays import ALL, Array, rounded
 from msseg.errors import InputError
 from msseg.files.read.colour import rgb_profile, to_grey_or_rgb
 from msseg.files.read.tiff_windows import is_ycbcr_jpeg2000
-from msseg.image.source import Picture, Source, opaque
-from msseg.image.stacks import plane_of
+from msseg.image.source import Picture, Source, opaque, plane_of
 
 _DIRECT = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
 _THROUGH_PILLOW = {PHOTOMETRIC.YCBCR: "YCbCr", PHOTOMETRIC.CIELAB: "LAB"}

@@ -104,7 +104,7 @@ def _decode(page: Any, decode: Any, number: int) -> Array | None:
         samples: Array = np.atleast_3d(imagecodecs.jpeg2k_decode(data))
         return samples
     if page.compression == COMPRESSION.JPEG:
-        from msseg.files.read.wholeness import require_whole_jpeg
+        from msseg.files.magic import require_whole_jpeg
 
         tables = page.jpegtables or b""
         if not page.jpegheader:

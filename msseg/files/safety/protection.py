@@ -8,8 +8,14 @@ from pathlib import Path
 from msseg.errors import MssegError, SettingError, load_extra
 from msseg.files.formats import STORE_MARKS, extension, is_store
 from msseg.files.magic import TIFF_MAGIC, decoding
-from msseg.files.safety.identity import identity, is_taken, resolved, shapefile_parts
-from msseg.files.sidecar_names import sidecars_of, stale_sidecars
+from msseg.files.safety.related import (
+    identity,
+    is_taken,
+    resolved,
+    shapefile_parts,
+    sidecars_of,
+    stale_sidecars,
+)
 
 
 def protect_inputs(inputs: Iterable[str], outputs: Collection[str], overwrite: bool) -> None:

@@ -13,9 +13,8 @@ from typing import Self
 
 from msseg.errors import OutputError
 from msseg.files.formats import extension
-from msseg.files.safety.identity import is_replaceable, resolved
 from msseg.files.safety.protection import require_only_an_image
-from msseg.files.sidecar_names import stale_sidecars
+from msseg.files.safety.related import is_replaceable, resolved, stale_sidecars
 
 _scratch_folders: set[Path] = set()
 _lock = threading.Lock()

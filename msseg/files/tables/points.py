@@ -11,8 +11,14 @@ from msseg.arrays import Array, save_npy
 from msseg.errors import InputError, SettingError
 from msseg.files.formats import NPY, Format
 from msseg.files.magic import NPY_MAGIC, decoding
-from msseg.files.tables.headers import is_numeric, numbered_columns
-from msseg.files.tables.sheets import Layout, Sheet, read_sheet, write_sheet
+from msseg.files.tables.sheets import (
+    Layout,
+    Sheet,
+    is_numeric,
+    numbered_columns,
+    read_sheet,
+    write_sheet,
+)
 from msseg.points.sample import Sample, to_points, to_sample
 
 # Names such as tree_id, CustomerID and OBJECTID_1, but not grid, humid or LIPID.

@@ -16,8 +16,9 @@ import shapely
 from rasterio._err import CPLE_BaseError
 
 from msseg.files.tables.decimals import MOST_DIGITS, format_rows
-from msseg.files.vectors.layers import Table, write_layer
+from msseg.files.vectors.geopackage import write_layer
 from msseg.files.vectors.rings import oriented, to_wkb
+from msseg.regions.columns import Table
 from msseg.regions.outlines import Outlines
 from msseg.tiling.workers import spans
 

@@ -4,22 +4,26 @@ Whatever else the file holds is the user's, and stays.
 """
 
 import contextlib
+import io
 import os
 import shutil
 import sqlite3
 import tempfile
 import threading
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyogrio.raw
 import pyogrio.util
 
 from msseg.errors import OutputError
 from msseg.files.magic import SQLITE_MAGIC, is_unicode
-from msseg.files.vectors.layers import LAYER, Table, write_layer
 from msseg.files.vectors.rings import to_wkb
+from msseg.regions.columns import Table
 from msseg.regions.outlines import Outlines
 
 OLDER_VERSION = {"VERSION": "1.2"}  # which older GDAL reads without a warning
@@ -138,3 +142,28 @@ def _require_whole(path: Path, count: int, kept: set[str]) -> None:
         for table in LAYER, f"rtree_{LAYER}_geom":
             if database.execute(f"SELECT count(*) FROM {table}").fetchone() != (count,):
                 raise OSError("the disk may be full (some polygons were not stored)")
+
+
+# JOINED Have GDAL write polygons.
+
+
+LAYER = "regions"
+
+
+def write_layer(
+    file: str | io.BytesIO, wkb: list[bytes], table: Table, crs_wkt: str | None, **options: Any
+) -> None:
+    warnings.filterwarnings("ignore", "'crs' was not provided")
+    # Outside the thread that imported pyogrio, GDAL would print each error besides raising it.
+    if not pyogrio.get_gdal_config_option("CPL_LOG"):
+        pyogrio.set_gdal_config_options({"CPL_LOG": os.devnull})
+    pyogrio.raw.write(
+        file,
+        np.array(wkb, object),
+        list(table.values()),
+        list(table),
+        layer=LAYER,
+        geometry_type="Polygon",
+        crs=crs_wkt,
+        **options,
+    )

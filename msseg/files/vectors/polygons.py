@@ -8,30 +8,31 @@ Smoothing needs all outlines at once, and so comes between the joining and the p
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
+import rasterio.transform
 
 from msseg.arrays import Array
+from msseg.errors import InputError
 from msseg.files.formats import GEOJSON, Format
-from msseg.files.vectors.batches import (
+from msseg.files.vectors.geojson import GeoJson
+from msseg.files.vectors.geopackage import GeoPackage
+from msseg.files.vectors.rings import (
     batch_starts,
     complete_regions,
     labels_of,
+    oriented,
+    part_of,
     split_into_batches,
 )
-from msseg.files.vectors.coverage import whole_coverage
-from msseg.files.vectors.geojson import GeoJson
-from msseg.files.vectors.geopackage import GeoPackage
-from msseg.files.vectors.layers import Table
-from msseg.files.vectors.placement import Placement
-from msseg.files.vectors.restoring import with_areas
-from msseg.files.vectors.rings import part_of
-from msseg.image.grids import read_georeferencing
+from msseg.files.vectors.smoothing import whole_coverage, with_areas
+from msseg.image.grids import apply_affine, read_georeferencing
 from msseg.image.source import Metadata
-from msseg.regions.columns import RegionTable
-from msseg.regions.outlines import Outlines, join_corners
+from msseg.regions.columns import RegionTable, Table
+from msseg.regions.outlines import Outlines, join_corners, with_every_vertex
 from msseg.tiling.label_map import LabelMap
 from msseg.tiling.workers import Streams
 
@@ -88,8 +89,69 @@ def write_polygons(
     layer.write(path, empty_table, workers.stream(job, itertools.chain.from_iterable(batches)))
 
 
-def _encode_batch(placement: Placement, layer: Layer[Any], batch: Batch) -> Any:
+def _encode_batch(placement: "Placement", layer: Layer[Any], batch: Batch) -> Any:
     shapes, table = batch
     if isinstance(shapes, Outlines):
         return layer.encode(placement.place(shapes, SMOOTH_STEP), table)
     return layer.encode(placement.place(join_corners(shapes)), table)
+
+
+# JOINED Move polygons from an image's pixels to its map coordinates.
+
+
+# Control points that an affine map misses by less than this many pixels need no spline.
+AFFINE_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Placement:
+    transform: Any  # affine, or None for a spline through the control points
+    control_points: list[Any]
+    bends: bool  # whether straight sides end up curved
+
+    @classmethod
+    def of(cls, transform: Any, control_points: list[Any], will_be_reprojected: bool) -> Self:
+        if control_points:
+            transform = _affine_through(control_points)
+        return cls(transform, control_points, bends=will_be_reprojected or transform is None)
+
+    def place(self, outlines: Outlines, step: int = 1) -> Outlines:
+        """Sides that bend get a vertex every `step` pixels."""
+        if self.bends:
+            outlines = with_every_vertex(outlines, step)
+        outlines = outlines._replace(vertices=self._to_map(outlines.vertices))
+        return oriented(outlines)
+
+    def _to_map(self, pixels: Array) -> Array:
+        if self.transform is not None:
+            return apply_affine(self.transform, pixels)
+        # Unlike a polynomial, a thin plate spline passes through every point.
+        # GDAL's spline can be neither pickled nor shared by threads, so each call fits its own.
+        points = self.control_points
+        with rasterio.Env(), rasterio.transform.GCPTransformer(points, tps=True) as spline:
+            return _apply_spline(spline, pixels.astype(np.float64))
+
+
+def _affine_through(points: list[Any]) -> Any:
+    """The affine transform that meets all control points, or None if there is none."""
+    pixels = np.array([(point.col, point.row) for point in points])
+    places = np.array([(point.x, point.y) for point in points])
+    # Two opposite corners are enough for GDAL, which then takes north to be up.
+    is_diagonal = len(points) == 2 and np.ptp(pixels, axis=0).all() and np.ptp(places, axis=0).all()
+    if not is_diagonal and not (_spans_a_plane(pixels) and _spans_a_plane(places)):
+        raise InputError("polygons need three ground control points that are not on one line")
+    transform = rasterio.transform.from_gcps(points)
+    miss = np.abs(apply_affine(transform, pixels) - places).max()
+    pixel_size = abs(transform.determinant) ** 0.5
+    return transform if miss <= AFFINE_TOLERANCE * pixel_size else None
+
+
+def _spans_a_plane(points: Array) -> bool:
+    return bool(np.isfinite(points).all() and np.linalg.matrix_rank(points - points[0]) == 2)
+
+
+def _apply_spline(spline: Any, pixels: Array) -> Array:
+    places = np.column_stack(spline.xy(rows=pixels[:, 1], cols=pixels[:, 0], offset="ul"))
+    if not np.isfinite(places).all():
+        raise InputError("the ground control points contradict each other")
+    return places

@@ -10,7 +10,11 @@ import numpy as np
 import shapely
 
 from msseg.arrays import Array, Mask
-from msseg.regions.outlines import Outlines, without_repeats
+from msseg.errors import OutputError
+from msseg.files.vectors.rings import complete_regions, joined, labels_of
+from msseg.regions.outlines import Outlines, join_corners, without_repeats
+from msseg.tiling.label_map import LabelMap
+from msseg.tiling.workers import Streams
 
 # A smoothing of one pixel drops the vertices that span less than this with their two neighbours.
 # It is the area of a bump one pixel high and six long.
@@ -100,3 +104,112 @@ def _corner_pins(size: tuple[int, ...]) -> Array:
     top = np.array([-1, -1, height, height])
     pins: Array = shapely.box(left, top, left + 1, top + 1)
     return pins
+
+
+# JOINED Give smooth outlines back the area that they lost to the pixels of no region.
+#
+# Simplifying cuts into whatever bulges. Between two regions, one gains what the other loses. But a
+# disc of 5 pixels' radius that stands alone would lose a tenth of its area.
+
+
+LONGEST_MOVE = 0.5  # as a share of the smoothing
+
+
+def with_areas(outlines: Outlines, areas: Array, size: tuple[int, ...], pixels: float) -> Outlines:
+    """`outlines` were smoothed by `pixels`, and had these `areas` before."""
+    uses = _uses(outlines, size)
+    vertices = outlines.vertices
+    is_free = (uses == 1) & ((vertices > 0) & (vertices < size[::-1])).all(axis=1)
+    if not is_free.any():
+        return outlines
+    starts = outlines.ring_offsets[outlines.polygon_offsets]
+    owners = np.arange(len(areas)).repeat(np.diff(starts))
+    # A polygon that stands alone makes up for its own loss, and all others together for theirs.
+    groups = np.where(np.bincount(owners, uses > 1) > 0, len(areas), np.arange(len(areas)))
+    polygons = as_geometries(outlines)
+    losses = np.bincount(groups, areas - shapely.area(polygons))
+
+    # Moving a vertex across the line between its neighbours sweeps a triangle on that base.
+    before, after = neighbours_in_rings(outlines)
+    base_x, base_y = (vertices[after] - vertices[before]).T
+    bases = np.hypot(base_x, base_y)
+    swept = bases / 2 * is_free
+    swept[outlines.ring_offsets[1:] - 1] = 0  # A ring's last vertex is its first again.
+    moves = losses / np.bincount(groups[owners], swept).clip(1)
+    moves = moves.clip(-LONGEST_MOVE * pixels, LONGEST_MOVE * pixels)[groups[owners]] * is_free
+    outwards = np.column_stack([base_y, -base_x]) * (_turning(outlines, polygons) / bases)[:, None]
+    moved = (vertices + moves[:, None] * outwards).clip(0, size[::-1])
+
+    is_moved = np.bincount(owners, moves != 0) > 0
+    candidates = as_geometries(outlines._replace(vertices=moved))
+    is_moved[is_moved] = shapely.is_valid(candidates[is_moved])
+    while len(clashing := _clashing(np.where(is_moved, candidates, polygons), is_moved)):
+        is_moved[clashing] = False
+    return outlines._replace(vertices=np.where(is_moved[owners, None], moved, vertices))
+
+
+def _uses(outlines: Outlines, size: tuple[int, ...]) -> Array:
+    """For each vertex, how many rings pass through it."""
+    _, places = np.unique(vertex_keys(outlines, size), return_inverse=True)
+    uses = np.bincount(places)
+    np.subtract.at(uses, places[outlines.ring_offsets[:-1]], 1)
+    return uses[places]
+
+
+def _turning(outlines: Outlines, polygons: Array) -> Array:
+    """For each vertex, 1 if its polygon lies to the left of its ring, and otherwise -1."""
+    is_left = shapely.is_ccw(shapely.get_rings(polygons))
+    is_hole = np.ones(len(is_left), np.bool_)
+    is_hole[outlines.polygon_offsets[:-1]] = False
+    return np.where(is_left != is_hole, 1, -1).repeat(np.diff(outlines.ring_offsets))
+
+
+def _clashing(polygons: Array, is_moved: Mask) -> Array:
+    """Those that have moved, and now lie where the polygons are no coverage."""
+    moved = np.flatnonzero(is_moved)
+    if not len(moved):
+        return moved
+    tree = shapely.STRtree(polygons[moved])
+    near = polygons[np.unique(tree.query(polygons)[0])]
+    faults = shapely.coverage_invalid_edges(near)
+    clashing: Array = moved[tree.query(near[shapely.length(faults) > 0], "intersects")[1]]
+    return clashing
+
+
+# JOINED All of an image's outlines at once, as smoothing and drawing need them.
+
+
+BYTES_PER_VERTEX = 200  # of the exact outlines; measured while GEOS simplifies them
+BYTES_PER_SMOOTHED_RING = 2200
+
+
+def whole_coverage(
+    regions: LabelMap, boxes: Array, workers: Streams, smooth: float | None, memory: int | None
+) -> tuple[Array, Outlines]:
+    """The labels and their outlines, smoothed by so many pixels and within so many bytes."""
+    labels = []
+    parts = []
+    need = 0
+    for own_labels, outlines in workers.stream(_trace, complete_regions(regions, boxes, workers)):
+        labels.append(own_labels)
+        parts.append(outlines)
+        need += BYTES_PER_VERTEX * len(outlines.vertices)
+        if smooth:
+            need += BYTES_PER_SMOOTHED_RING * (len(outlines.ring_offsets) - 1)
+        if memory and need > memory:
+            raise OutputError(
+                "smoothing and SVG hold all outlines at once, and these do not fit: "
+                "raise --memory, --min-size or --hr"
+            )
+    if not parts:
+        no_offsets = np.zeros(1, np.int64)
+        return np.empty(0, np.intp), Outlines(np.empty((0, 2)), no_offsets, no_offsets)
+    outlines = joined(parts)
+    del parts
+    if smooth:
+        outlines = smoothed(outlines, regions.size, smooth)
+    return np.concatenate(labels), outlines
+
+
+def _trace(corners: Array) -> tuple[Array, Outlines]:
+    return labels_of(corners), join_corners(corners)

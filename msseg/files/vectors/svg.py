@@ -8,8 +8,7 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 
 from msseg.arrays import Array, Mask
-from msseg.files.vectors.coverage import whole_coverage
-from msseg.files.vectors.smoothing import find_junctions, neighbours_in_rings
+from msseg.files.vectors.smoothing import find_junctions, neighbours_in_rings, whole_coverage
 from msseg.regions.columns import RegionTable
 from msseg.regions.outlines import Outlines
 from msseg.tiling.label_map import LabelMap

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
-from msseg.arrays import Array, save_npy
+from msseg.arrays import ALL, Array, save_npy
 from msseg.errors import OutputError
 from msseg.files.formats import (
     GIF,
@@ -26,7 +27,7 @@ from msseg.files.formats import (
     Format,
 )
 from msseg.image.axes import from_standard
-from msseg.image.source import Metadata, Picture, Source, opaque
+from msseg.image.source import Animation, Metadata, Picture, Source, opaque, plane_of
 from msseg.tiling.boxes import Size
 from msseg.tiling.workers import Streams
 
@@ -85,8 +86,6 @@ def write_image(path: Path, form: Format, source: Source, workers: Streams) -> N
         axes = sorted(usual_axes, key=lambda axis: given.index(axis) if axis in given else 9)
         save_npy(path, np.ascontiguousarray(from_standard(samples, "".join(axes))))
     elif is_animated(source, form):
-        from msseg.files.write.animations import encode_animation
-
         path.write_bytes(encode_animation(source, form))
     else:
         path.write_bytes(_encode(_with_clear_gaps(source, form), form, source.metadata))
@@ -149,3 +148,53 @@ def _encode_png(samples: Array, metadata: Metadata) -> bytes:
     for name, content in chunks.items():
         putchunk(file, name, content)
     return data[:header_end] + file.getvalue() + data[header_end:]
+
+
+# JOINED Write the planes of a stack as an animated GIF, WebP or PNG.
+
+
+USUAL_MILLISECONDS = 100  # for each frame of a stack that was no animation
+
+
+def encode_animation(source: Source, form: Format) -> bytes:
+    """Pillow holds all frames at once, and joins equal ones that follow each other."""
+    count = source.layout.planes
+    animation = source.metadata.animation or Animation((USUAL_MILLISECONDS,) * count, plays=0)
+    planes = (plane_of(source, number).window(ALL, ALL).samples for number in range(count))
+    first, *others = (
+        Image.fromarray(np.ascontiguousarray(plane[..., 0] if plane.shape[2] == 1 else plane))
+        for plane in planes
+    )
+    durations = list(animation.milliseconds)
+    options: dict[str, Any] = {"loop": animation.plays}
+    if source.metadata.profile:
+        options["icc_profile"] = source.metadata.profile
+    if form == WEBP:
+        durations = [round(duration) for duration in durations]
+        options |= {"lossless": True, "exact": True, "method": 1, "quality": 25}
+    elif form == GIF:
+        options = {} if animation.plays == 1 else {"loop": max(animation.plays - 1, 0)}
+        if first.has_transparency_data:
+            options["disposal"] = 2  # Each frame is whole, so the last must not show through.
+    file = io.BytesIO()
+    duration = durations if others else durations[0]
+    first.save(file, form.name, save_all=True, append_images=others, duration=duration, **options)
+    return file.getvalue()
+
+
+# JOINED A class map as a PNG whose values are the classes, and whose palette shows them.
+
+
+PALETTE_SIZE = 256
+
+
+def write_palette_png(path: Path, classes: Array, colours: Array) -> None:
+    """`colours` are 8-bit RGB, for each class from 0. Class 0 is clear."""
+    from PIL import Image
+
+    image = Image.fromarray(classes.astype(np.uint8))
+    image.putpalette(colours.astype(np.uint8).tobytes())
+    file = io.BytesIO()
+    clear = {} if classes.all() else {"transparency": 0}
+    image.save(file, "PNG", bits=8, **clear)
+    path.write_bytes(file.getvalue())

@@ -14,14 +14,18 @@ from msseg.features.space import Space
 from msseg.files.formats import CSV, GEOJSON, HOLD_STACKS, NIFTI, PGM, PNG, SVG, TIFF, ZARR, Format
 from msseg.files.previews import montage
 from msseg.files.safety.staging import writing
-from msseg.files.tables.neighbours import write_neighbours
-from msseg.files.tables.regions import write_table
+from msseg.files.tables.regions import write_neighbours, write_table
 from msseg.files.write import products
-from msseg.files.write.class_maps import PALETTE_SIZE, write_palette_png
-from msseg.files.write.images import is_animated, misfit, require_room, write_image
+from msseg.files.write.images import (
+    PALETTE_SIZE,
+    is_animated,
+    misfit,
+    require_room,
+    write_image,
+    write_palette_png,
+)
 from msseg.image.axes import require_picture
-from msseg.image.source import Source
-from msseg.image.stacks import frames_of, series_of
+from msseg.image.source import Source, frames_of, series_of
 from msseg.regions.partition import Partition
 from msseg.settings import Cut
 from msseg.stages.regions import Regions

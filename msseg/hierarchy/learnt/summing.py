@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.hierarchy.learnt.cues import Cues
-from msseg.hierarchy.learnt.histograms import smooth_histograms
+from msseg.hierarchy.learnt.cues import Cues, smooth_histograms
 from msseg.hierarchy.learnt.tables import border_cue, border_sum, histogram, region_cue, region_sum
 from msseg.hierarchy.learnt.tables.border_cue import MEDIUM_CHROMA_SLOPE, MEDIUM_LIGHT_SLOPE
 from msseg.hierarchy.learnt.thumbnail import Thumbnail
