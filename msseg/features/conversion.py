@@ -1,11 +1,17 @@
-"""The kernels that turn rows of pixels into features and back, a short run at a time."""
+"""The kernels that turn rows of pixels into features and back, a short run at a time.
+
+Colours go from sRGB (IEC 61966-2-1:1999) to CIE 1976 L*u*v* with the white D65 (CIE 15:2004,
+"Colorimetry"), in place on float64 values. Grey has L* alone. Both curves continue past black and
+white, so no value is clipped. Powers are built from products, which vectorise and give the same
+bits everywhere; a C library's do neither.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.features.profiles import Encoding
+from msseg.features.profiles import LightEncoding
 from msseg.jit.compiling import inlined, kernel, shared
 
 RUN = 256  # pixels, whose float64 values stay in the nearest cache
@@ -13,16 +19,31 @@ FAR = 1e18  # the feature of an invalid pixel: no window reaches it
 CEILING = 1e15  # features are capped here, so that their squares fit a float32
 ASTRONOMICAL = 1e13  # a feature past this may stem from a capped value
 
+XYZ_FROM_RGB = np.array(
+    [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
+)
+# The chromaticity (u', v') is (U, V) / D, where U = 4X, V = 9Y and D = X + 15Y + 3Z.
+_UVD_FROM_RGB = np.array([[4, 0, 0], [0, 9, 0], [1, 15, 3]]) @ XYZ_FROM_RGB
+UVD_FROM_RGB = tuple(map(tuple, _UVD_FROM_RGB.round(9).tolist()))
+RGB_FROM_UVD = tuple(map(tuple, np.linalg.inv(_UVD_FROM_RGB).round(11).tolist()))
+WHITE_U, WHITE_V = (sum(row) / sum(UVD_FROM_RGB[2]) for row in UVD_FROM_RGB[:2])
+KAPPA = 24389 / 27  # the slope of L* near black
+TINY = 1e-12
 
-class Scale(NamedTuple):
+Triple = tuple[float, float, float]
+
+
+class Scaling(NamedTuple):
+    """How pixel values become features, in the form that the kernels take."""
+
     origin: Array  # for each band
     gain: Array  # what a value is multiplied by once its origin is subtracted
     is_luv: bool
-    encoding: Encoding
+    encoding: LightEncoding
 
 
 @kernel
-def to_features(pixels: Array, valid: Array, scale: Scale, runs: Array, features: Array) -> None:
+def to_features(pixels: Array, valid: Array, scale: Scaling, runs: Array, features: Array) -> None:
     """(rows, columns, bands) to (rows, bands, columns). An empty `valid` stands for all."""
     rows, columns, bands = pixels.shape
     # 8-bit colours are decoded once, in the spare run, and then looked up.
@@ -57,9 +78,10 @@ def to_features(pixels: Array, valid: Array, scale: Scale, runs: Array, features
             for band in range(bands):
                 for i in range(count):
                     features[row, band, first + i] = min(max(runs[band, i], -CEILING), CEILING)
-                for i in range(count if valid.size else np.uint64(0)):
-                    if not valid[row, first + i]:
-                        features[row, band, first + i] = FAR
+                if valid.size:
+                    for i in range(count):
+                        if not valid[row, first + i]:
+                            features[row, band, first + i] = FAR
         for band in range(bands):
             for column in range(columns, features.shape[2]):
                 features[row, band, column] = FAR
@@ -69,7 +91,7 @@ def to_features(pixels: Array, valid: Array, scale: Scale, runs: Array, features
 def to_pixels(
     features: Array,
     original: Array,
-    scale: Scale,
+    scale: Scaling,
     gamut: tuple[float, float],
     limits: tuple[float, float],
     runs: Array,
@@ -84,7 +106,7 @@ def to_pixels(
             length = min(RUN, columns - start)
             first = np.uint64(start)
             count = np.uint64(length)
-            lost = False
+            lost = False  # whether any pixel is invalid, or was capped
             for band in range(bands):
                 for i in range(count):
                     runs[band, i] = features[row, band, first + i]
@@ -110,50 +132,92 @@ def to_pixels(
                         run[i] = min(max(np.rint(run[i]), lowest), highest)
                 for i in range(count):
                     pixels[row, first + i, band] = run[i]
-            for i in range(count if lost else np.uint64(0)):
+            if not lost:
+                continue
+            for i in range(count):
                 largest = 0.0
                 for band in range(bands):
                     largest = max(largest, abs(features[row, band, first + i]))
-                for band in range(bands if largest > ASTRONOMICAL else 0):
-                    pixels[row, first + i, band] = original[row, first + i, band]
+                if largest > ASTRONOMICAL:
+                    for band in range(bands):
+                        pixels[row, first + i, band] = original[row, first + i, band]
 
 
-# JOINED sRGB to CIE L*u*v* (D65) and back, in place, on runs of float64 values.
-#
-# Grey has L* alone. Both curves continue past black and white, so no value is clipped. Powers are
-# built from products, which vectorise and give the same bits everywhere; a C library's do neither.
+@shared
+def decode(curve: Array, run: Array, count: int) -> None:
+    """Levels to light, by a profile's curve or, if that is empty, by sRGB's."""
+    if not curve.size:
+        for i in range(count):
+            run[i] = _decode(run[i])
+        return
+    pieces = curve.size - 1
+    for i in range(count):
+        place = run[i] * pieces
+        knot = int(min(place, pieces - 1)) if place > 0 else 0
+        run[i] = curve[knot] + (place - knot) * (curve[knot + 1] - curve[knot])
 
 
-XYZ_FROM_RGB = np.array(
-    [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
-)
-# The chromaticity (u', v') is (U, V) / D, where U = 4X, V = 9Y and D = X + 15Y + 3Z.
-_UVD_FROM_RGB = np.array([[4, 0, 0], [0, 9, 0], [1, 15, 3]]) @ XYZ_FROM_RGB
-UVD_FROM_RGB = tuple(map(tuple, _UVD_FROM_RGB.round(9).tolist()))
-RGB_FROM_UVD = tuple(map(tuple, np.linalg.inv(_UVD_FROM_RGB).round(11).tolist()))
-WHITE_U, WHITE_V = (sum(row) / sum(UVD_FROM_RGB[2]) for row in UVD_FROM_RGB[:2])
-KAPPA = 24389 / 27  # the slope of L* near black
-TINY = 1e-12
-
-Triple = tuple[float, float, float]
-
-
-@inlined
-def _inverse_root(value: float, fifth: bool) -> float:
-    """value ** (-1/5) or value ** (-1/3), by Newton's method from a guess at the exponent."""
-    share = 1 / 5 if fifth else 1 / 3
-    bits = np.float32(value).view(np.int32)
-    root = np.float64(np.int32(0x3F7A0000 * (1 + share) - share * bits).view(np.float32))
-    for _ in (0, 1, 2, 3):
-        square = root * root
-        root += root * share * (1 - value * root * (square * square if fifth else square))
-    return root
+@shared
+def encode(curve: Array, run: Array, count: int) -> None:
+    """The reverse of `decode`."""
+    if not curve.size:
+        for i in range(count):
+            run[i] = _encode(run[i])
+        return
+    pieces = curve.size - 1  # a power of two, so halving steps find the piece
+    knot = 0
+    for i in range(count):
+        if not curve[knot] <= run[i] < curve[knot + 1]:
+            knot = 0
+            step = pieces >> 1
+            while step:
+                knot += step * (curve[knot + step] <= run[i])
+                step >>= 1
+        run[i] = (knot + (run[i] - curve[knot]) / (curve[knot + 1] - curve[knot])) / pieces
 
 
-@inlined
-def _cube_root(value: float) -> float:
-    inverse = _inverse_root(value, False)
-    return value * inverse * inverse
+@shared
+def mix(matrix: Array, runs: Array, count: int) -> None:
+    """Change the primaries of light. An empty matrix leaves them."""
+    if not matrix.size:
+        return
+    for i in range(count):
+        red = runs[0, i]
+        green = runs[1, i]
+        blue = runs[2, i]
+        for row in range(3):
+            runs[row, i] = matrix[row, 0] * red + matrix[row, 1] * green + matrix[row, 2] * blue
+
+
+@shared
+def light_to_luv(runs: Array, bands: int, count: int) -> None:
+    if bands == 1:
+        for i in range(count):
+            runs[0, i] = _lightness(runs[0, i])
+        return
+    for i in range(count):
+        u, v, d = _times(UVD_FROM_RGB, runs[0, i], runs[1, i], runs[2, i])
+        lightness = _lightness(v * (1 / 9))
+        inverse = 1 / d if abs(d) > TINY else 0.0
+        runs[0, i] = lightness
+        runs[1, i] = 13 * lightness * (u - WHITE_U * d) * inverse
+        runs[2, i] = 13 * lightness * (v - WHITE_V * d) * inverse
+
+
+@shared
+def luv_to_light(runs: Array, bands: int, count: int) -> None:
+    if bands == 1:
+        for i in range(count):
+            runs[0, i] = _luminance(runs[0, i])
+        return
+    for i in range(count):
+        lightness = runs[0, i]
+        u, v = runs[1, i] + 13 * WHITE_U * lightness, runs[2, i] + 13 * WHITE_V * lightness
+        nine_y = 9 * _luminance(lightness)
+        scale = nine_y / v if abs(v) > TINY else 0.0
+        runs[0, i], runs[1, i], runs[2, i] = _times(
+            RGB_FROM_UVD, u * scale, nine_y, 13 * lightness * scale
+        )
 
 
 @inlined
@@ -192,75 +256,19 @@ def _times(matrix: tuple[tuple[float, ...], ...], a: float, b: float, c: float) 
     )
 
 
-@shared
-def decode(curve: Array, run: Array, count: int) -> None:
-    """Levels to light, by a profile's curve or, if that is empty, by sRGB's."""
-    if not curve.size:
-        for i in range(count):
-            run[i] = _decode(run[i])
-        return
-    pieces = curve.size - 1
-    for i in range(count):
-        place = run[i] * pieces
-        knot = int(min(place, pieces - 1)) if place > 0 else 0
-        run[i] = curve[knot] + (place - knot) * (curve[knot + 1] - curve[knot])
+@inlined
+def _cube_root(value: float) -> float:
+    inverse = _inverse_root(value, False)
+    return value * inverse * inverse
 
 
-@shared
-def encode(curve: Array, run: Array, count: int) -> None:
-    if not curve.size:
-        for i in range(count):
-            run[i] = _encode(run[i])
-        return
-    pieces = curve.size - 1  # a power of two, so halving steps find the piece
-    knot = 0
-    for i in range(count):
-        if not curve[knot] <= run[i] < curve[knot + 1]:
-            knot = 0
-            step = pieces >> 1
-            while step:
-                knot += step * (curve[knot + step] <= run[i])
-                step >>= 1
-        run[i] = (knot + (run[i] - curve[knot]) / (curve[knot + 1] - curve[knot])) / pieces
-
-
-@shared
-def mix(matrix: Array, runs: Array, count: int) -> None:
-    """Change the primaries of light. An empty matrix leaves them."""
-    for i in range(count if matrix.size else 0):
-        red = runs[0, i]
-        green = runs[1, i]
-        blue = runs[2, i]
-        for row in range(3):
-            runs[row, i] = matrix[row, 0] * red + matrix[row, 1] * green + matrix[row, 2] * blue
-
-
-@shared
-def light_to_luv(runs: Array, bands: int, count: int) -> None:
-    if bands == 1:
-        for i in range(count):
-            runs[0, i] = _lightness(runs[0, i])
-        return
-    for i in range(count):
-        u, v, d = _times(UVD_FROM_RGB, runs[0, i], runs[1, i], runs[2, i])
-        lightness = _lightness(v * (1 / 9))
-        inverse = 1 / d if abs(d) > TINY else 0.0
-        runs[0, i] = lightness
-        runs[1, i] = 13 * lightness * (u - WHITE_U * d) * inverse
-        runs[2, i] = 13 * lightness * (v - WHITE_V * d) * inverse
-
-
-@shared
-def luv_to_light(runs: Array, bands: int, count: int) -> None:
-    if bands == 1:
-        for i in range(count):
-            runs[0, i] = _luminance(runs[0, i])
-        return
-    for i in range(count):
-        lightness = runs[0, i]
-        u, v = runs[1, i] + 13 * WHITE_U * lightness, runs[2, i] + 13 * WHITE_V * lightness
-        nine_y = 9 * _luminance(lightness)
-        scale = nine_y / v if abs(v) > TINY else 0.0
-        runs[0, i], runs[1, i], runs[2, i] = _times(
-            RGB_FROM_UVD, u * scale, nine_y, 13 * lightness * scale
-        )
+@inlined
+def _inverse_root(value: float, fifth: bool) -> float:
+    """value ** (-1/5) or value ** (-1/3), by Newton's method from a guess at the exponent."""
+    share = 1 / 5 if fifth else 1 / 3
+    bits = np.float32(value).view(np.int32)
+    root = np.float64(np.int32(0x3F7A0000 * (1 + share) - share * bits).view(np.float32))
+    for _ in (0, 1, 2, 3):
+        square = root * root
+        root += root * share * (1 - value * root * (square * square if fifth else square))
+    return root

@@ -16,7 +16,7 @@ SRGB_PRIMARIES = (0.64, 0.33), (0.3, 0.6), (0.15, 0.06)
 _MODELS = {1: "gray", 3: "rgb", 4: "cmyk"}
 
 
-class Encoding(NamedTuple):
+class LightEncoding(NamedTuple):
     """How levels from 0 to 1 stand for light. All are empty for sRGB."""
 
     curve: Array  # the light at evenly spaced levels, rising
@@ -24,7 +24,7 @@ class Encoding(NamedTuple):
     from_srgb: Array
 
 
-SRGB = Encoding(np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
+SRGB = LightEncoding(np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
 
 
 def profile_with(primaries: Sequence[tuple[float, float]], gamma: float) -> bytes:
@@ -36,7 +36,7 @@ def profile_with(primaries: Sequence[tuple[float, float]], gamma: float) -> byte
 
 
 @functools.lru_cache(8)
-def encoding_of(profile: bytes) -> Encoding:
+def encoding_of(profile: bytes) -> LightEncoding:
     """Found by asking the colour engine for greys and primaries, which it does not clip."""
     linear = profile_with(SRGB_PRIMARIES, gamma=1.0)
     levels = np.linspace(0, 1, KNOTS + 1)
@@ -47,7 +47,7 @@ def encoding_of(profile: bytes) -> Encoding:
     matrix = light[:3].T / light[:3].T.sum(axis=1, keepdims=True)
     if not np.linalg.cond(np.nan_to_num(matrix)) < 1e3:
         raise InputError("the file's ICC colour profile is damaged")
-    return Encoding(curve / curve[-1], matrix.copy(), np.linalg.inv(matrix))
+    return LightEncoding(curve / curve[-1], matrix.copy(), np.linalg.inv(matrix))
 
 
 def to_srgb(pixels: Array, profile: bytes) -> Array:

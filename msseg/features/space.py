@@ -1,4 +1,8 @@
-"""The map between a file's pixel values and the features that hr is measured in."""
+"""The features that hr is measured in.
+
+A `Space` maps a file's pixel values to features and back. `Planes` hold a whole image's features,
+laid out for the solvers' vector loads.
+"""
 
 import functools
 import itertools
@@ -16,14 +20,15 @@ from msseg.jit.vectors import PATCH
 from msseg.tiling.boxes import Box, Size, in_three, whole
 from msseg.tiling.workers import Workers, strips
 
-ALL_VALID = np.empty((0, 0), bool)
+ALL_VALID = np.empty((0, 0), bool)  # the mask that the kernel takes for none
+SPARE_ROWS = PATCH - 1  # so that a patch may start in the last row
 
 
 @dataclass(frozen=True)
 class Space:
     """`low` and `high` have a value per band. In the raw space they only describe the data."""
 
-    name: str
+    name: str  # luv, bands or raw
     low: Array
     high: Array
     bands: tuple[int, ...] | None = None  # those of the image that are used, from 0; None for all
@@ -33,16 +38,16 @@ class Space:
     pitch: float = 1  # how often the pixels of the finest band are repeated
 
     @functools.cached_property
-    def scale(self) -> conversion.Scale:
+    def scale(self) -> conversion.Scaling:
         span = self.high - self.low
         if self.name == "raw":
             # float32 would lose the detail of data that lie far from zero.
             origin = np.where(abs(self.low) > 100 * span, self.low, 0.0)
-            return conversion.Scale(origin, np.ones_like(span), False, SRGB)
+            return conversion.Scaling(origin, np.ones_like(span), is_luv=False, encoding=SRGB)
         if self.name == "bands":
-            return conversion.Scale(self.low, 100 / span, False, SRGB)
+            return conversion.Scaling(self.low, 100 / span, is_luv=False, encoding=SRGB)
         encoding = encoding_of(self.profile) if self.profile else SRGB
-        return conversion.Scale(self.low, 1 / span, True, encoding)
+        return conversion.Scaling(self.low, 1 / span, is_luv=True, encoding=encoding)
 
     @property
     def levels(self) -> Array:
@@ -102,22 +107,10 @@ class Space:
         return np.empty((len(self.low) + 1, conversion.RUN))
 
 
-def _for_kernels(array: Array) -> Array:
-    """Of a type that numba has. Contiguous and read-only, as each variation compiles again."""
-    dtype = {"?": "B", "e": "f", "g": "d"}.get(array.dtype.char, array.dtype.char)
-    view = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
-    return view
-
-
-# JOINED An image's features, laid out for vector loads.
-
-
-SPARE_ROWS = PATCH - 1  # so that a patch may start in the last row
-
-
 @dataclass(frozen=True)
 class Planes:
+    """An image's features. Each band of a row is contiguous, and invalid pixels are FAR."""
+
     # float32 (planes, rows and SPARE_ROWS, bands, columns and padding); the extra ones are invalid
     padded: Array
     size: Size  # A picture has one plane, which its size leaves out.
@@ -143,16 +136,8 @@ class Planes:
         return packed if len(self.size) == 3 else packed[0]
 
 
-def _strips(size: Size, bands: int) -> list[tuple[int, slice]]:
-    planes, rows, columns = in_three(size, 1)
-    return list(itertools.product(range(planes), strips((rows, columns, bands))))
-
-
-def _without_lone_plane(strip: tuple[int, slice], image: Array) -> Any:
-    return strip if image.ndim == 4 else strip[1]
-
-
 def to_planes(pixels: Array, valid: Mask | None, space: Space, workers: Workers) -> Planes:
+    """The features of (planes if any, rows, columns, bands) pixels."""
     size = pixels.shape[:-1]
     planes, rows, columns = in_three(size, 1)
     padded = np.empty(
@@ -178,3 +163,20 @@ def to_image(colours: Array, original: Array, space: Space, workers: Workers) ->
 
     workers.map(convert, _strips(image.shape[:-1], image.shape[-1]))
     return image
+
+
+def _for_kernels(array: Array) -> Array:
+    """Of a type that numba has. Contiguous and read-only, as each variation compiles again."""
+    dtype = {"?": "B", "e": "f", "g": "d"}.get(array.dtype.char, array.dtype.char)
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def _strips(size: Size, bands: int) -> list[tuple[int, slice]]:
+    planes, rows, columns = in_three(size, 1)
+    return list(itertools.product(range(planes), strips((rows, columns, bands))))
+
+
+def _without_lone_plane(strip: tuple[int, slice], image: Array) -> Any:
+    return strip if image.ndim == 4 else strip[1]

@@ -10,10 +10,9 @@ from msseg.errors import SettingError
 from msseg.points.bandwidth import table_bandwidth
 from msseg.points.sample import Frame, Sample, binned, to_points, without_repeats
 from msseg.settings import Clustering, Solving
-from msseg.solvers.climbing import KernelDensity
 from msseg.solvers.cloud import Cloud
 from msseg.solvers.dynamic import run_rounds
-from msseg.solvers.shifts import Geometry
+from msseg.solvers.shifts import Geometry, KernelDensity
 from msseg.solvers.step import EPANECHNIKOV
 from msseg.tiling.workers import Workers
 

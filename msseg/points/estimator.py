@@ -14,7 +14,7 @@ from msseg.arrays import Array
 from msseg.points.clustering import cluster_points, nearest
 from msseg.points.sample import Frame, Sample, refuse_masked, to_points, to_sample
 from msseg.settings import DEFAULT_MAX_ITER, Clustering, Solving, take
-from msseg.solvers.climbing import KernelDensity
+from msseg.solvers.shifts import KernelDensity
 from msseg.solvers.step import BIWEIGHT, BIWEIGHT_DENSITY
 from msseg.tiling.workers import Workers, spans
 

@@ -21,8 +21,8 @@ LAYERS, STRIPS, COLUMNS = range(3)
 KEY_BITS = 60  # for a cell's number and a point's index together: an int64, with room to spare
 
 
-class Grid(NamedTuple):
-    """Points beyond its edges count as lying in the outermost cells.
+class CellGrid(NamedTuple):
+    """The cells that points are sorted into. Points beyond them count as in the outermost ones.
 
     The tuples are for layers, strips and columns.
     """
@@ -57,7 +57,7 @@ class Grid(NamedTuple):
 
 
 @inlined
-def cell_along(grid: Grid, cut: int, position: float) -> int:
+def cell_along(grid: CellGrid, cut: int, position: float) -> int:
     """`cut` is LAYERS, STRIPS or COLUMNS."""
     place = np.floor(position * grid.cells_per_unit[cut]) - grid.firsts[cut]
     return int(min(max(place, 0), grid.counts[cut] - 1))
@@ -107,7 +107,7 @@ class Cloud:
         return spans(self.size, math.ceil(self.size / (2 * pairs)))
 
 
-def sort_into(target: Cloud, cloud: Cloud, grid: Grid, workers: Workers) -> tuple[Cloud, Array]:
+def sort_into(target: Cloud, cloud: Cloud, grid: CellGrid, workers: Workers) -> tuple[Cloud, Array]:
     """The stably sorted cloud, in the memory of `target`, and each point's new index."""
     keys = target.cells[: cloud.size]
     places = np.empty(cloud.size, np.int32)
@@ -125,7 +125,7 @@ def sort_into(target: Cloud, cloud: Cloud, grid: Grid, workers: Workers) -> tupl
 
 
 @kernel
-def _make_keys(grid: Grid, table: Array, start: int, stop: int, keys: Array) -> None:
+def _make_keys(grid: CellGrid, table: Array, start: int, stop: int, keys: Array) -> None:
     for i in range(np.uint64(start), np.uint64(stop)):
         cell = 0
         for cut in LAYERS, STRIPS, COLUMNS:

@@ -31,17 +31,27 @@ def seek_from_pixels(
     if not firsts[-1]:
         return PixelModes(colours, offsets, steps, iterations=0, visits=0)
     cloud = Cloud.empty(len(planes.size) + planes.bands, firsts[-1], np.float32)
-    grid = planes.size[-2], in_three(bandwidths.aspect, 1.0)
+    rows = planes.size[-2]
+    aspect = in_three(bandwidths.aspect, 1.0)
 
     def to_points(strip: slice) -> None:
-        _to_points(lines, *grid, strip.start, strip.stop, firsts[strip.start], cloud.table)
+        _to_points(lines, rows, aspect, strip.start, strip.stop, firsts[strip.start], cloud.table)
 
     workers.map(to_points, strips(valid.shape))
-    found = _run(cloud, bandwidths, False, workers)
+    found = _run(cloud, bandwidths, workers, are_pools=False)
 
     def to_pixels(strip: slice) -> None:
-        where = strip.start, strip.stop, firsts[strip.start]
-        _to_pixels(found.cloud.table, found.owners, *grid, *where, lines, as_lines(offsets, 2))
+        _to_pixels(
+            table=found.cloud.table,
+            owners=found.owners,
+            rows=rows,
+            aspect=aspect,
+            start=strip.start,
+            stop=strip.stop,
+            point=firsts[strip.start],
+            colours=lines,
+            offsets=as_lines(offsets, 2),
+        )
 
     workers.map(to_pixels, strips(valid.shape))
     if with_offsets:
@@ -53,15 +63,17 @@ def seek_from_pools(
     make_planes: Callable[[], Planes], bandwidths: Bandwidths, with_offsets: bool, workers: Workers
 ) -> PixelModes:
     """The planes and pools are made twice, so that the rounds can have their memory."""
-    cloud = _as_cloud(pool_pixels(make_planes(), bandwidths, True, workers), bandwidths)
+    cloud = _as_cloud(
+        pool_pixels(make_planes(), bandwidths, as_data=True, workers=workers), bandwidths
+    )
     if not cloud.size:
         return seek_from_pixels(make_planes(), bandwidths, with_offsets, workers)
-    found = _run(cloud, bandwidths, True, workers)
+    found = _run(cloud, bandwidths, workers, are_pools=True)
     found = replace(found, cloud=found.cloud.trimmed())
     del cloud
 
     planes = make_planes()
-    pools = pool_pixels(planes, bandwidths, True, workers)
+    pools = pool_pixels(planes, bandwidths, as_data=True, workers=workers)
     is_pool = pools.table[-1] > 0
     modes = PoolModes.zeros(pools, planes.bands, with_offsets)
     for band, colours in enumerate(modes.colours):
@@ -86,7 +98,7 @@ def _as_cloud(pools: Pools, bandwidths: Bandwidths) -> Cloud:
     return cloud
 
 
-def _run(cloud: Cloud, bandwidths: Bandwidths, are_pools: bool, workers: Workers) -> Converged:
+def _run(cloud: Cloud, bandwidths: Bandwidths, workers: Workers, *, are_pools: bool) -> Converged:
     geometry = Geometry.of_image(cloud, bandwidths, are_pools)
     return run_rounds(cloud, geometry, bandwidths.solving, workers)
 

@@ -1,4 +1,8 @@
-"""The exact search: every pixel climbs over the pixels."""
+"""The exact search: every pixel climbs over the pixels.
+
+This is the mean shift filter of Comaniciu and Meer, "Mean shift: a robust approach toward feature
+space analysis", IEEE TPAMI 24(5), 2002.
+"""
 
 import math
 
@@ -23,17 +27,27 @@ TAPER = 32  # the first pieces are this many times larger than the last, so thre
 def seek_modes(
     planes: Planes, area: Box, bandwidths: Bandwidths, with_offsets: bool, workers: Workers
 ) -> PixelModes:
+    """The modes of the pixels in `area`, whose windows may reach anywhere in `planes`."""
     size = size_of(area)
     corner = in_three([span.start for span in area], 0)
     colours = np.empty((*size[:-1], planes.bands, size[-1]), np.float32)
     offsets, steps = empty_paths(size, with_offsets)
-    results = as_lines(colours, 2), as_lines(offsets, 2), as_lines(steps)
     variant, rules = prepare(planes, bandwidths)
 
     def search(piece: slice) -> tuple[int, int, int, int]:
-        climbers = Climbers.empty(variant, BATCH)
-        where = corner, in_three(size, 1), piece.start, piece.stop
-        return _search(variant, rules, planes.padded, *where, climbers, *results)
+        return _search(
+            variant=variant,
+            rules=rules,
+            features=planes.padded,
+            corner=corner,
+            size=in_three(size, 1),
+            start=piece.start,
+            stop=piece.stop,
+            climbers=Climbers.empty(variant, BATCH),
+            colours=as_lines(colours, 2),
+            offsets=as_lines(offsets, 2),
+            steps=as_lines(steps),
+        )
 
     *across, width = map(min, bandwidths.sides, planes.size)
     work_per_pixel = math.prod(across) * (width + BLOCK) * variant.dimensions

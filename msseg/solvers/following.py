@@ -54,10 +54,11 @@ class PoolModes(NamedTuple):
     @classmethod
     def zeros(cls, pools: Pools, bands: int, with_offsets: bool) -> Self:
         count = pools.table.shape[1]
+        paths = count if with_offsets else 0
         return cls(
             colours=np.zeros((bands, count), np.float32),
-            offsets=np.zeros((len(pools.table) - 1 - bands, count * with_offsets), np.float32),
-            steps=np.zeros(count * with_offsets, np.int32),
+            offsets=np.zeros((len(pools.table) - 1 - bands, paths), np.float32),
+            steps=np.zeros(paths, np.int32),
         )
 
 

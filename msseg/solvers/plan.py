@@ -67,6 +67,7 @@ class Plan:
 
 
 def bandwidths_for(layout: Layout, settings: Settings, hr: float = DEFAULT_HR) -> Bandwidths:
+    """The settings' hs, which may have a unit, on the image's own grid."""
     given = settings.hs or DEFAULT_HS * settings.narrowing
     hs = max(length_in_pixels("hs", given, layout.size, layout.spacing), SMALLEST_HS)
     aspect = layout.spacing.aspect if layout.spacing else (1.0,) * len(layout.size)
@@ -79,6 +80,7 @@ def bandwidths_for(layout: Layout, settings: Settings, hr: float = DEFAULT_HR) -
 
 
 def choose_search(size: Size, bandwidths: Bandwidths, wanted: str) -> str:
+    """Resolve "auto" to "exact" or "pooled"."""
     can_pool = max(size) <= LONGEST_SIDE
     if wanted == "pooled" and not can_pool:
         raise InputError(f"the pooled search takes sides of up to {LONGEST_SIDE:,} pixels")
@@ -108,7 +110,8 @@ def seek(
     area: Box | None = None,
 ) -> PixelModes:
     """The modes of all pixels or, with the solver ms, of those in `area`."""
-    with_offsets |= plan.grouping == "modes"
+    if plan.grouping == "modes":  # This grouping compares the modes' positions too.
+        with_offsets = True
     is_pooled = plan.search == "pooled"
     bandwidths = plan.bandwidths
     make_planes = functools.partial(to_planes, scene.pixels, scene.valid, plan.space, workers)

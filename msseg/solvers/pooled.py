@@ -7,7 +7,7 @@ one. Nothing depends on where a crop starts, if it starts at the corner of a gro
 import itertools
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -42,22 +42,28 @@ BATCH = 2048  # climbers that climb in one go, so that their data stay in the ca
 PIECE_CLIMBERS = 32_768
 
 
-class Haste(NamedTuple):
+class Tolerances(NamedTuple):
+    """How soon climbers count as having met, and as having arrived."""
+
     meeting_distance: float  # in bandwidths
-    tol_factor: float
+    tol_factor: float  # multiplies the settings' `tol`
 
 
-# A window of pools adds an error of its own, which leaves less room for haste.
-OVER_PIXELS = Haste(meeting_distance=0.3, tol_factor=2.5)
-OVER_POOLS = Haste(meeting_distance=0.15, tol_factor=1.3)
+# A window of pools adds an error of its own, so its tolerances are tighter.
+OVER_PIXELS = Tolerances(meeting_distance=0.3, tol_factor=2.5)
+OVER_POOLS = Tolerances(meeting_distance=0.15, tol_factor=1.3)
 
 
-class Batch(NamedTuple):
-    """For each climber."""
+class Roster(NamedTuple):
+    """For each climber of a batch: where it comes from, and whom it follows."""
 
     pools: Array  # where it started
     group_starts: Array  # the first climber of its group
     leaders: Array  # the climber that it met, or itself
+
+    @classmethod
+    def empty(cls, count: int) -> Self:
+        return cls(*np.empty((3, count), np.int64))
 
 
 def group_size(bandwidths: Bandwidths) -> Size:
@@ -77,31 +83,39 @@ def added_margins(bandwidths: Bandwidths) -> Size:
 def seek_modes(
     planes: Planes, area: Box, bandwidths: Bandwidths, with_offsets: bool, workers: Workers
 ) -> PixelModes:
-    """`planes` are used up."""
+    """The modes of the pixels in `area`. `planes` are used up."""
     over_pools = math.prod(bandwidths.sides) > MOST_WINDOW_PIXELS
     pools = pool_pixels(planes, bandwidths, over_pools, workers)
     variant, rules = prepare(planes, bandwidths, over_pools)
-    haste = OVER_POOLS if over_pools else OVER_PIXELS
-    squared_tol = np.float32(rules.squared_tol * haste.tol_factor**2)
+    tolerances = OVER_POOLS if over_pools else OVER_PIXELS
+    squared_tol = np.float32(rules.squared_tol * tolerances.tol_factor**2)
     stretches = tuple(map(np.float32, STRETCHES[variant.profile]))
     rules = rules._replace(stretches=stretches, squared_tol=squared_tol)
-    data_features = None if over_pools else planes.padded
-    data_pools = pools if over_pools else None
     modes = PoolModes.zeros(pools, planes.bands, with_offsets)
-    squared_distance = np.float32((haste.meeting_distance / bandwidths.solving.narrowing) ** 2)
+    meeting_distance = tolerances.meeting_distance / bandwidths.solving.narrowing
     meetings = np.array([*(step for step in MEETINGS if step < rules.max_iter), rules.max_iter])
     groups = _groups_near(area, pools)
     counts = _count_pools(pools, groups)
     room = BATCH + int(counts.max())
 
     def search(piece: slice) -> tuple[float, float, int, int]:
-        climbers = Climbers.empty(variant, room)
-        batch = Batch(*np.empty((3, room), np.int64))
-        task = pools, groups[piece], meetings, squared_distance
-        return _search(variant, rules, data_features, data_pools, *task, climbers, batch, modes)
+        return _search(
+            variant=variant,
+            rules=rules,
+            data_features=None if over_pools else planes.padded,
+            data_pools=pools if over_pools else None,
+            pools=pools,
+            groups=groups[piece],
+            meetings=meetings,
+            squared_distance=np.float32(meeting_distance**2),
+            climbers=Climbers.empty(variant, room),
+            roster=Roster.empty(room),
+            modes=modes,
+        )
 
-    # The more pools a group has, the more each of them visits too.
-    work = np.cumsum(counts * (1 + over_pools * counts / GROUP_CELLS ** len(area)) + 1)
+    # Over pools, the more of them a group has, the more each of them visits too.
+    work_per_pool = 1 + counts / GROUP_CELLS ** len(area) if over_pools else 1.0
+    work = np.cumsum(counts * work_per_pool + 1)
     shares = workers.tapering(int(work[-1]), PIECE_CLIMBERS / 16, PIECE_CLIMBERS)
     starts = np.unique(work.searchsorted([share.start for share in shares])).tolist()
     pieces = [slice(*ends) for ends in itertools.pairwise([*starts, len(groups)])]
@@ -149,7 +163,7 @@ def _search(
     meetings: Array,
     squared_distance: np.float32,
     climbers: Climbers,
-    batch: Batch,
+    roster: Roster,
     modes: PoolModes,
 ) -> tuple[float, float, int, int]:
     """Find the modes of some groups' pools.
@@ -162,7 +176,7 @@ def _search(
     while group < len(groups):
         count = 0
         while group < len(groups) and count < BATCH:
-            count = _add_group(variant.plain, pools, groups[group], aspect, climbers, batch, count)
+            count = _add_group(variant.plain, pools, groups[group], aspect, climbers, roster, count)
             group += 1
         for meeting in meetings:
             visits, drift = climb(
@@ -171,8 +185,8 @@ def _search(
             all_visits += visits
             farthest = max(farthest, drift)
             if meeting < rules.max_iter:
-                _meet(variant.plain, rules.window, squared_distance, climbers, batch, count)
-        pixels, steps = _write_modes(variant.plain, pools, aspect, climbers, batch, count, modes)
+                _meet(variant.plain, rules.window, squared_distance, climbers, roster, count)
+        pixels, steps = _write_modes(variant.plain, pools, aspect, climbers, roster, count, modes)
         all_pixels += pixels
         all_steps += steps
     return all_pixels, all_steps, all_visits, farthest
@@ -185,7 +199,7 @@ def _add_group(
     group: Array,
     aspect: tuple[np.float32, ...],
     climbers: Climbers,
-    batch: Batch,
+    roster: Roster,
     count: int,
 ) -> int:
     """Its climbers share an anchor, in its middle. Returns the new count."""
@@ -197,9 +211,9 @@ def _add_group(
             firsts = pools.firsts[layer, strip]
             for pool in range(np.uint64(firsts[group[2]]), np.uint64(firsts[right])):
                 climber = np.uint64(count)
-                batch.pools[climber] = pool
-                batch.group_starts[climber] = group_start
-                batch.leaders[climber] = count
+                roster.pools[climber] = pool
+                roster.group_starts[climber] = group_start
+                roster.leaders[climber] = count
                 climbers.steps[climber] = 0
                 climbers.is_moving[climber] = True
                 for axis in range(variant.dimensions):
@@ -219,7 +233,7 @@ def _meet(
     window: Window,
     squared_distance: np.float32,
     climbers: Climbers,
-    batch: Batch,
+    roster: Roster,
     count: int,
 ) -> None:
     """Each moving climber stops, and follows the first earlier one of its group that is near."""
@@ -228,7 +242,7 @@ def _meet(
     for climber in range(np.uint64(count)):
         if not climbers.is_moving[climber]:
             continue
-        at = batch.group_starts[climber]
+        at = roster.group_starts[climber]
         near = 0
         while not near:  # The search ends at the climber itself, if not before.
             for axis in range(variant.dimensions):
@@ -240,7 +254,7 @@ def _meet(
             at += variant.lanes
         leader = at - variant.lanes + lowest_bit(near)
         if leader < np.int64(climber):
-            batch.leaders[climber] = leader
+            roster.leaders[climber] = leader
             climbers.is_moving[climber] = False
             centres[0, climber] = FAR  # so that no one follows it from now on
 
@@ -251,7 +265,7 @@ def _write_modes(
     pools: Pools,
     aspect: tuple[np.float32, ...],
     climbers: Climbers,
-    batch: Batch,
+    roster: Roster,
     count: int,
     modes: PoolModes,
 ) -> tuple[float, float]:
@@ -260,10 +274,10 @@ def _write_modes(
     pixels = all_steps = 0.0
     for climber in range(np.uint64(count)):
         # A leader comes earlier, so its own leader is final by now.
-        batch.leaders[climber] = batch.leaders[np.uint64(batch.leaders[climber])]
-        leader = np.uint64(batch.leaders[climber])
+        roster.leaders[climber] = roster.leaders[np.uint64(roster.leaders[climber])]
+        leader = np.uint64(roster.leaders[climber])
         steps = max(climbers.steps[climber], climbers.steps[leader])
-        pool = np.uint64(batch.pools[climber])
+        pool = np.uint64(roster.pools[climber])
         for band in range(variant.dimensions - variant.spatial):
             modes.colours[band, pool] = climbers.centres[variant.spatial + band, leader]
         if modes.steps.size:

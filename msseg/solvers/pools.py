@@ -80,7 +80,7 @@ def pool_pixels(planes: Planes, bandwidths: Bandwidths, as_data: bool, workers: 
     hr = bandwidths.hr / bandwidths.solving.narrowing
     smallest, largest = np.square(np.multiply(DATA_RADII if as_data else START_RADII, hr))
     per_variance = RADIUS_PER_DEVIATION**2 / math.sqrt(math.prod(cell))
-    radii = Radii(*np.array([smallest, largest, per_variance], np.float32))
+    radii = Radii(np.float32(smallest), np.float32(largest), np.float32(per_variance))
     firsts = np.empty((*counts[:2], counts[2] + 1), np.int64)
     firsts_by_strip = firsts.reshape(-1, counts[2] + 1)
     depth, height, width = map(min, cell, size)
@@ -90,10 +90,16 @@ def pool_pixels(planes: Planes, bandwidths: Bandwidths, as_data: bool, workers: 
     def pool(strips: slice) -> Array:
         room = (strips.stop - strips.start) * (strip_pixels + LINE)
         table = np.empty((variant.dimensions + 1, room), np.float32)
-        pixels = aligned_zeros((variant.dimensions, cell_room))
-        some = Pools(table, firsts, counts, cell, cells_per_pixel)
-        where = size, strips.start, strips.stop
-        count = _pool(variant, planes.padded, *where, radii, pixels, some)
+        count = _pool(
+            variant=variant,
+            features=planes.padded,
+            size=size,
+            first_strip=strips.start,
+            end_strip=strips.stop,
+            radii=radii,
+            pixels=aligned_zeros((variant.dimensions, cell_room)),
+            pools=Pools(table, firsts, counts, cell, cells_per_pixel),
+        )
         return table[:, :count].copy()
 
     pieces = spans(len(firsts_by_strip), STRIP_VALUES / strip_pixels)

@@ -1,4 +1,4 @@
-"""The window of a search in an image, on that image's grid."""
+"""What every search in an image takes and gives: the bandwidths, and the pixels' modes."""
 
 import math
 from dataclasses import dataclass
@@ -26,10 +26,12 @@ class Bandwidths:
         return Window(spatial=np.float32(self.hs**2), colour=np.float32(self.hr**2))
 
     def profile(self, over_pools: bool) -> int:
+        """The window's shape, as `step.add_neighbour` numbers them."""
         profile = KERNELS.index(self.solving.kernel)
         return SOFT_FLAT if over_pools and profile == EPANECHNIKOV else profile
 
     def radius(self, over_pools: bool = False) -> float:
+        """The distance in space beyond which a neighbour weighs nothing."""
         is_soft = self.profile(over_pools) == SOFT_FLAT
         return self.hs * (math.sqrt(1 + SPATIAL_RIM) if is_soft else self.solving.reach)
 
@@ -46,9 +48,6 @@ class Bandwidths:
             lanes=native_lanes(),
             block_rows=block_rows,
         )
-
-
-# JOINED What a solver finds in an image.
 
 
 @dataclass(frozen=True)
@@ -72,5 +71,5 @@ class PixelModes:
 def empty_paths(size: Size, are_wanted: bool) -> tuple[Array, Array]:
     """The `offsets` and `steps` of pixels that are yet to be filled in."""
     first, *others = size
-    steps = np.zeros((first * are_wanted, *others), np.int32)
+    steps = np.zeros((first if are_wanted else 0, *others), np.int32)
     return np.zeros((*steps.shape[:-1], len(size), size[-1]), np.float32), steps

@@ -1,7 +1,12 @@
-"""The mean shift of points among data: a vector of points meets one datum at a time."""
+"""The mean shift of points among data, and standard mean shift among the rows of a table.
+
+The dynamic solvers take one shift in each round. `KernelDensity` repeats it over data that stay
+where they are, as in Comaniciu and Meer, "Mean shift: a robust approach toward feature space
+analysis", IEEE TPAMI 24(5), 2002. In the kernel, a vector of points meets one datum at a time.
+"""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +16,7 @@ from msseg.jit.compiling import inlined, kernel
 from msseg.jit.variant import Variant, native_lanes
 from msseg.jit.vectors import lane, load, splat, vector_per_dimension
 from msseg.settings import KERNELS, Solving
-from msseg.solvers.cloud import COLUMNS, LAYERS, STRIPS, Cloud, Grid, cell_along
+from msseg.solvers.cloud import COLUMNS, LAYERS, STRIPS, CellGrid, Cloud, cell_along, sort_into
 from msseg.solvers.search import Bandwidths
 from msseg.solvers.step import TINY_WEIGHT, Window, add_neighbour
 from msseg.tiling.workers import Workers, spans
@@ -32,7 +37,7 @@ class Geometry:
     variant: Variant
     window: Window
     radius: float
-    grid: Grid
+    grid: CellGrid
 
     @classmethod
     def of_points(cls, data: Cloud, solving: Solving, queries: int = 0) -> Self:
@@ -45,7 +50,7 @@ class Geometry:
             lanes=native_lanes(),
             bits=64,
         )
-        grid = Grid.around(data.positions[:2], solving.reach, max(data.size, queries))
+        grid = CellGrid.around(data.positions[:2], solving.reach, max(data.size, queries))
         window = Window(spatial=np.float64(1), colour=np.float64(1))
         return cls(variant=variant, window=window, radius=solving.reach, grid=grid)
 
@@ -54,8 +59,73 @@ class Geometry:
         spatial = len(bandwidths.aspect)
         variant = bandwidths.variant(len(data.positions) - spatial, bandwidths.profile(are_pools))
         radius = bandwidths.radius(are_pools)
-        grid = Grid.around(data.positions[:spatial], radius, data.size, finest=1)
+        grid = CellGrid.around(data.positions[:spatial], radius, data.size, finest=1)
         return cls(variant=variant, window=bandwidths.window, radius=radius, grid=grid)
+
+
+@dataclass
+class Climb:
+    """Where seeds ended, and the work that it took."""
+
+    ends: Array  # (seeds, dimensions)
+    densities: Array  # the weight in each seed's last window
+    visits: int = 0
+    points_left: list[int] = field(default_factory=list)  # moving: at first, and after each round
+    # Each round's moving seeds, and their windows' centres.
+    windows: list[tuple[Array, Array]] = field(default_factory=list)
+
+
+class KernelDensity:
+    """Weighted (points, dimensions), in units of the bandwidth, ready for queries."""
+
+    def __init__(
+        self,
+        points: Array,
+        weights: Array | float,
+        solving: Solving,
+        queries: int,
+        workers: Workers,
+    ) -> None:
+        cloud = Cloud.of(points, weights)
+        self._geometry = Geometry.of_points(cloud, solving, queries)
+        self._data, _ = sort_into(cloud.spare(), cloud, self._geometry.grid, workers)
+        self._solving = solving
+        self._workers = workers
+
+    def weight_around(self, centres: Array, profile: int, radius: float = 1) -> Array:
+        """Under a window of another shape, no wider than the solver's."""
+        variant = replace(self._geometry.variant, profile=profile)
+        window = self._geometry.window._replace(spatial=np.float64(radius**2))
+        geometry = replace(self._geometry, variant=variant, window=window)
+        shifts, places, _ = self._shifts(centres, geometry)
+        return shifts.weights[places]
+
+    def climb(self, seeds: Array, keep_windows: bool = False) -> Climb:
+        """Shift each seed until its step is shorter than the tolerance."""
+        climb = Climb(ends=seeds.copy(), densities=np.zeros(len(seeds)))
+        moving = np.arange(len(seeds))
+        climb.points_left.append(len(moving))
+        while len(moving) and len(climb.points_left) <= self._solving.step_limit:
+            centres = climb.ends[moving]
+            if keep_windows:
+                climb.windows.append((moving, centres))
+            shifts, places, visits = self._shifts(centres, self._geometry)
+            steps = shifts.positions[:, places]
+            climb.ends[moving] = centres + steps.T
+            climb.densities[moving] = shifts.weights[places]
+            moving = moving[step_lengths(steps, self._geometry) > self._solving.tol]
+            climb.visits += visits
+            climb.points_left.append(len(moving))
+            self._workers.report(1 - len(moving) / len(seeds))
+        return climb
+
+    def _shifts(self, centres: Array, geometry: Geometry) -> tuple[Cloud, Array, int]:
+        """The shifts in sorted order, each centre's index among them, and the visits."""
+        spare = Cloud.of(centres, 1)
+        points, places = sort_into(spare.spare(), spare, geometry.grid, self._workers)
+        expected = points.size * self._data.size // 2
+        shifts, visits = shifts_into(spare, points, self._data, geometry, self._workers, expected)
+        return shifts, places, visits
 
 
 def shifts_into(
@@ -93,13 +163,15 @@ def shifts_into(
     return replace(target, size=points.size), sum(visits)
 
 
-@inlined
-def _first_at_least(cells: Array, cell: int, guess: int) -> int:
-    while guess < cells.size and cells[np.uint64(guess)] < cell:
-        guess += 1
-    while guess > 0 and cells[np.uint64(guess - 1)] >= cell:
-        guess -= 1
-    return guess
+def step_lengths(shifts: Array, geometry: Geometry) -> Array:
+    """(dimensions, points) shifts as lengths in bandwidths."""
+    squares = shifts * shifts
+    spatial = geometry.variant.spatial
+    window = geometry.window
+    lengths: Array = np.sqrt(
+        squares[:spatial].sum(0) / window.spatial + squares[spatial:].sum(0) / window.colour
+    )
+    return lengths
 
 
 @kernel
@@ -107,7 +179,7 @@ def _shift(
     variant: Variant,
     window: Window,
     radius: float,
-    grid: Grid,
+    grid: CellGrid,
     points: Array,
     point_cells: Array,
     start: int,
@@ -151,12 +223,12 @@ def _shift(
             centre[axis] = load(variant, points, axis * points.shape[1] + start)
             sums[axis] = weight
         layer, strip = divmod(own_strip, grid.counts[STRIPS])
-        lowest = max(cell_along(grid, STRIPS, top - radius), strip - NEAR)
-        highest = min(cell_along(grid, STRIPS, bottom + radius), strip + NEAR)
+        first_strip = max(cell_along(grid, STRIPS, top - radius), strip - NEAR)
+        last_strip = min(cell_along(grid, STRIPS, bottom + radius), strip + NEAR)
         first = cell_along(grid, COLUMNS, left - sideways)
         last = cell_along(grid, COLUMNS, right + sideways)
         for near_layer in range(max(layer - NEAR, 0), min(layer + NEAR + 1, grid.counts[LAYERS])):
-            for near in range(lowest, highest + 1):
+            for near in range(first_strip, last_strip + 1):
                 cursor = 2 * ((near_layer - layer + NEAR) * SPAN + near - strip + NEAR)
                 base = (near_layer * grid.counts[STRIPS] + near) * strip_cells
                 at = _first_at_least(cells, base + first, cursors[cursor])
@@ -179,3 +251,13 @@ def _shift(
                 shifts[axis, np.uint64(start + k)] = lane(shift, k)
         start += size
     return visits
+
+
+@inlined
+def _first_at_least(cells: Array, cell: int, guess: int) -> int:
+    """Like `searchsorted`, by walking from a guess that is usually near."""
+    while guess < cells.size and cells[np.uint64(guess)] < cell:
+        guess += 1
+    while guess > 0 and cells[np.uint64(guess - 1)] >= cell:
+        guess -= 1
+    return guess

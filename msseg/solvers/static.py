@@ -25,11 +25,20 @@ from msseg.jit.vectors import (
     vector_per_dimension,
     without_lowest_bit,
 )
-from msseg.solvers import windows
 from msseg.solvers.pools import Pools
 from msseg.solvers.search import Bandwidths
 from msseg.solvers.step import TINY_WEIGHT, Window, squared_distances
-from msseg.solvers.windows import CLIMBER, STATE_ROWS, STEPS, Reach, Slots
+from msseg.solvers.windows import (
+    CLIMBER,
+    STATE_ROWS,
+    STEPS,
+    Reach,
+    Slots,
+    block_rows,
+    place_pixel_windows,
+    sum_pixels,
+    sum_pools,
+)
 from msseg.tiling.boxes import in_three
 
 
@@ -66,10 +75,11 @@ class Rules(NamedTuple):
 def prepare(
     planes: Planes, bandwidths: Bandwidths, over_pools: bool = False
 ) -> tuple[Variant, Rules]:
+    """What `climb` is compiled for, and the rules of plain steps, which are not stretched."""
     variant = bandwidths.variant(
         planes.bands,
         profile=bandwidths.profile(over_pools),
-        block_rows=1 if over_pools else windows.block_rows(bandwidths.sides[-1]),
+        block_rows=1 if over_pools else block_rows(bandwidths.sides[-1]),
     )
     aspect = np.array(in_three(bandwidths.aspect, 1.0), np.float32)
     reach = Reach(
@@ -126,14 +136,14 @@ def climb(
         farthest, on_last_step = _count_step(variant.plain, max_steps, centres, state, busy)
         drift = max(drift, farthest)
         if features is not None:  # numba compiles only the branches that apply.
-            visits += windows.place_pixel_windows(variant.plain, reach, features, slots, busy)
+            visits += place_pixel_windows(variant.plain, reach, features, slots, busy)
         waiting = busy
         while waiting:
             slot = lowest_bit(waiting)
             if features is not None:
-                windows.sum_pixels(variant, window, reach, features, slots, slot, sums)
+                sum_pixels(variant, window, reach, features, slots, slot, sums)
             if pools is not None:
-                visits += windows.sum_pools(variant, window, reach, pools, slots, slot, sums)
+                visits += sum_pools(variant, window, reach, pools, slots, slot, sums)
             waiting = without_lowest_bit(waiting)
         _choose_stretches(variant.plain, rules, state, stretches)
         moving = _move(variant.plain, rules, centres, sums, stretches)

@@ -1,6 +1,10 @@
 """The mean shift step: what a neighbour weighs, and what it adds to the window's sums.
 
 Every solver, window shape and band count goes through `add_neighbour`.
+
+The step is from Fukunaga and Hostetler, "The estimation of the gradient of a density function, with
+applications in pattern recognition", IEEE Transactions on Information Theory 21, 1975. Its kernels
+and weights are from Cheng, "Mean shift, mode seeking, and clustering", IEEE TPAMI 17(8), 1995.
 """
 
 from typing import Any, NamedTuple

@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from msseg import MeanShift, estimate_bandwidth
 from msseg.settings import KERNELS, SOLVERS, Solving
-from msseg.solvers.climbing import KernelDensity
+from msseg.solvers.shifts import KernelDensity
 from msseg.tiling.workers import Workers
 
 

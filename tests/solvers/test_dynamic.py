@@ -8,8 +8,7 @@ from scenes import photograph, texture
 import msseg
 from msseg.settings import KERNELS, Solving
 from msseg.solvers.cloud import Cloud
-from msseg.solvers.dynamic import has_converged, run_rounds
-from msseg.solvers.relaxing import Steps, stretch_factors
+from msseg.solvers.dynamic import Steps, has_converged, run_rounds, stretch_factors
 from msseg.solvers.shifts import Geometry
 from msseg.tiling.workers import Workers
 
