@@ -1,4 +1,4 @@
-"""Messages, progress and JSON lines."""
+"""Messages, progress and JSON lines, and the second process that shortens a first run."""
 
 import contextlib
 import json
@@ -15,6 +15,16 @@ from msseg.tiling.workers import Workers
 
 STEPS = 1000
 COMPILING = "compiling for this machine; later runs skip this"
+
+# What a second process compiles for each command, from `api/ahead.py`.
+STAGES = {
+    "filter": ("pixels", "following"),
+    "segment": ("grouping", "following"),
+    "sweep": ("grouping", "tables"),
+    "compare": ("grouping", "tables"),
+    "objects": ("tables",),
+}
+NEED_TABLES = "output", "table", "polygons"
 
 
 class Console(logging.Handler):
@@ -104,20 +114,6 @@ def aligned(header: list[str], rows: list[tuple[Any, ...]]) -> str:
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.rjust, row, widths)) for row in cells)
-
-
-# JOINED On a first run, let a second process compile what the command will need later.
-
-
-# Those of `api/ahead.py`, for each command.
-STAGES = {
-    "filter": ("pixels", "following"),
-    "segment": ("grouping", "following"),
-    "sweep": ("grouping", "tables"),
-    "compare": ("grouping", "tables"),
-    "objects": ("tables",),
-}
-NEED_TABLES = "output", "table", "polygons"
 
 
 @contextlib.contextmanager

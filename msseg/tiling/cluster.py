@@ -67,7 +67,7 @@ class ClusterWatch:
 
 
 @dataclass(frozen=True)
-class Cluster:
+class DaskCluster:
     """Each task takes one thread, as Dask expects."""
 
     client: Any
@@ -91,8 +91,8 @@ class Cluster:
         threads = sum(self.client.nthreads().values())
         return self._run(job, pieces, ahead=TASKS_AHEAD * max(threads, 1))
 
-    def on_part(self, number: int, count: int) -> "Cluster":
-        return Cluster(self.client, self.watch, part_of(self.report, number, count))
+    def on_part(self, number: int, count: int) -> "DaskCluster":
+        return DaskCluster(self.client, self.watch, part_of(self.report, number, count))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A task that is sent a stage with its executor works on it alone."""
@@ -161,7 +161,7 @@ def _checked_runner() -> Callable[[bytes, bytes], Any]:
 
 
 @contextlib.contextmanager
-def connected(address: str, report: Callable[[float], None]) -> Iterator[Cluster]:
+def connected(address: str, report: Callable[[float], None]) -> Iterator[DaskCluster]:
     distributed = load_extra("distributed", "distributed", "--scheduler")
     try:
         client = distributed.Client(address, timeout=PATIENCE, set_as_default=False)
@@ -170,7 +170,7 @@ def connected(address: str, report: Callable[[float], None]) -> Iterator[Cluster
     watch = ClusterWatch(client, address, PATIENCE)
     with client:
         try:
-            yield Cluster(client, watch, report)
+            yield DaskCluster(client, watch, report)
         except Exception as error:
             # A client without its scheduler fails in many ways, depending on the moment.
             if client.status != "running":
