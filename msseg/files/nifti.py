@@ -1,4 +1,8 @@
-"""Read and write NIfTI, whose axes are X, Y, Z, T and then the bands, with X changing fastest."""
+"""Read and write NIfTI, whose axes are X, Y, Z, T and then the bands, with X changing fastest.
+
+A file's header places its voxels in the scanner. A companion is turned to match its image by that
+place, and an output keeps it. Every `header` here is nibabel's.
+"""
 
 import contextlib
 import functools
@@ -12,8 +16,15 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from msseg.arrays import ALL, Array
 from msseg.errors import InputError, load_extra
-from msseg.files.reading import Reading, Stored, read_array
-from msseg.image.axes import ORDER
+from msseg.files.reading import (
+    Probe,
+    Reading,
+    Stored,
+    named_by_user,
+    probe_array,
+    without_spare_axes,
+)
+from msseg.image.axes import ORDER, SPARE
 from msseg.image.bands import shared_calibration
 from msseg.image.source import Metadata, Source, plane_of
 from msseg.image.units import METRES, SECONDS, Spacing, in_seconds, length_unit
@@ -22,6 +33,8 @@ from msseg.tiling.workers import Streams
 
 AXES = "xyztc"
 RGB = np.dtype([(colour, "u1") for colour in "RGB"])  # a voxel of the type RGB24
+TURN_TOLERANCE = 1e-3  # in radians
+SHIFT_TOLERANCE = 0.1  # in voxels
 
 
 def _nibabel() -> Any:
@@ -40,23 +53,20 @@ def _open(path: Path) -> Any:
     return stream, kind.from_stream(stream)
 
 
-def read_nifti(path: Path, is_packed: bool, reading: Reading) -> Source:
+def probe_nifti(path: Path, is_packed: bool, reading: Reading) -> Probe:
     stream, image = _open(path)
     stream.close()
     header = image.header
     if not 2 <= len(image.shape) <= len(AXES):
         raise InputError(f"an image has 2 to 5 axes, but the shape is {image.shape}")
-    kept = [n for n, length in enumerate(image.shape) if length > 1 or n < 2]
     dtype = header.get_data_dtype()
-    letters, flipped = _letters(header, reading)
-    axes = "".join(letters[n] for n in kept)
-    shape = tuple(image.shape[n] for n in kept)
-    is_time_fourth = "t" in axes and letters[3:4] == "t"
-    time_unit = header.get_xyzt_units()[1] if is_time_fourth else None
+    shape = image.shape
+    axes, flipped = _letters(header, reading)
+    time_unit = header.get_xyzt_units()[1] if axes[3:4] == "t" else None
     metadata = Metadata(
-        spacing=spacing_of(header, "".join(a if a in axes else "_" for a in letters)),
+        spacing=_spacing_of(header, axes),
         frame_seconds=in_seconds(float(str(header["pixdim"][4])), time_unit),
-        origin=origin_of(header),
+        origin=_origin_of(header),
         measured=dtype != RGB,
         has_channels="c" in axes,
         nifti_header=header.binaryblock,
@@ -74,7 +84,7 @@ def read_nifti(path: Path, is_packed: bool, reading: Reading) -> Source:
     if colours:
         shape, axes = (*shape, colours), axes + "c"
     stored = Stored(shape, dtype, read, not is_packed)
-    return read_array(stored, axes, reading.amend(metadata), reading)
+    return probe_array(stored, axes, reading.amend(metadata), reading)
 
 
 def _letters(header: Any, reading: Reading) -> tuple[str, str]:
@@ -85,39 +95,36 @@ def _letters(header: Any, reading: Reading) -> tuple[str, str]:
     partner = reading.partner.metadata if reading.partner else Metadata()
     if partner.nifti_header:
         image = _parsed(partner.nifti_header)
-        turned, flipped = match_grid(header, image)
+        turned, flipped = _match_grid(header, image)
         letters = (turned + "tc")[: len(shape)]
         in_space = "".join(a if n > 1 else "_" for a, n in zip(letters, shape, strict=True))
-        require_same_voxels(header, in_space, image, partner.spacing)
+        _require_same_voxels(header, in_space, image, partner.spacing)
         if partner.leading == "t" and shape[2:] == image.get_data_shape()[2:] == shape[2:3]:
             letters = letters.replace("z", "t")  # as the user has named the image's third axis
     if reading.axes:
         letters = _renamed(letters, shape, reading.axes)
-    return letters, flipped
+    return without_spare_axes(letters, shape), flipped
 
 
 def _warn_of_other_spacing(own: Spacing | None, partner: Source | None) -> None:
     """An image in another format has no place in the scanner, so only its spacing can be asked."""
     other = partner.metadata.spacing if partner and not partner.metadata.nifti_header else None
     if own and other and own.unit and other.unit and not own.agrees_with(other):
-        warn_of_voxels(own, other)
+        _warn_of_voxels(own, other)
 
 
 def _renamed(letters: str, shape: tuple[int, ...], given: str) -> str:
     """X and Y stay the first two axes, so the user may list the axes from either end."""
-    long = [n for n, length in enumerate(shape) if length > 1 or n < 2]
-    own = [letters[n] for n in long]
+    own = without_spare_axes(letters, shape).replace(SPARE, "")
     if given == "".join(sorted(own, key=ORDER.index)):
         return letters
     given = given[::-1] if given.endswith("yx") else given
-    if not given.startswith("xy") or len(given) not in (len(shape), len(long)):
+    if not given.startswith("xy") or len(given) not in (len(shape), len(own)):
         raise InputError(
             f"the file has the shape {shape} and the axes {letters}: "
             "--axes must name them in that order, such as xyt or xyzc"
         )
-    places = range(len(shape)) if len(given) == len(shape) else long
-    named = dict(zip(places, letters[:2] + given[2:], strict=True))
-    return "".join(named.get(n, "_") for n in range(len(shape)))
+    return named_by_user(given, shape, letters)
 
 
 def _read(
@@ -133,7 +140,7 @@ def _read(
         stored.append(slice(length - stop, length - start) if is_flipped else span)
     stream, image = _open(path)
     with stream:
-        values = np.asarray(image.dataobj.reshape(shape)[tuple(stored)])
+        values = np.asarray(image.dataobj[tuple(stored)])
     values = np.flip(values, tuple(np.flatnonzero(flips).tolist()))
     if values.dtype.names:
         values = structured_to_unstructured(values)
@@ -183,16 +190,16 @@ def _header(source: Source, shape: list[int]) -> Any:
     spacing = source.layout.spacing
     if metadata.nifti_header:
         header = _parsed(metadata.nifti_header)
-        own = spacing_of(header, "xyz"[: len(source.layout.size)])
-        move_to(header, metadata.origin)
+        own = _spacing_of(header, "xyz"[: len(source.layout.size)])
+        _move_to(header, metadata.origin)
         if spacing and spacing != own:
-            resize_voxels(header, spacing, header.get_best_affine())
+            _resize_voxels(header, spacing, header.get_best_affine())
     else:
         header = nibabel.Nifti1Header() if max(shape) < 2**15 else nibabel.Nifti2Header()
         if spacing:
             # A lone plane of a volume keeps its step along Z, which places it.
-            resize_voxels(header, metadata.spacing or spacing, np.eye(4))
-            move_to(header, metadata.origin)
+            _resize_voxels(header, metadata.spacing or spacing, np.eye(4))
+            _move_to(header, metadata.origin)
     zooms = header["pixdim"].copy()
     header.set_data_shape(shape)
     header["pixdim"] = zooms
@@ -204,14 +211,7 @@ def _header(source: Source, shape: list[int]) -> Any:
     return header
 
 
-# JOINED Where a NIfTI file's voxels lie in the scanner. The arguments are nibabel's headers.
-
-
-TURN_TOLERANCE = 1e-3  # in radians
-SHIFT_TOLERANCE = 0.1  # in voxels
-
-
-def match_grid(own: Any, image: Any) -> tuple[str, str]:
+def _match_grid(own: Any, image: Any) -> tuple[str, str]:
     """The image's letters for a file's first three axes, and those that it stores backwards.
 
     Many tools save the same voxels in another order. A file that lies elsewhere is refused.
@@ -231,7 +231,7 @@ def match_grid(own: Any, image: Any) -> tuple[str, str]:
     return letters, "".join(np.compress(turn.sum(axis=0) < 0, list(letters)))
 
 
-def spacing_of(header: Any, letters: str = "xyz") -> Spacing | None:
+def _spacing_of(header: Any, letters: str = "xyz") -> Spacing | None:
     """`letters` name the stored axes. Only the first three of those can be in space."""
     zooms = [float(str(zoom)) for zoom in header.get_zooms()]  # as short as a float32 prints
     steps = dict(zip(letters[:3], zooms, strict=False))
@@ -239,10 +239,10 @@ def spacing_of(header: Any, letters: str = "xyz") -> Spacing | None:
     return Spacing.checked([steps[axis] for axis in "zyx" if axis in steps], unit)
 
 
-def require_same_voxels(own: Any, letters: str, image: Any, given: Spacing | None) -> None:
+def _require_same_voxels(own: Any, letters: str, image: Any, given: Spacing | None) -> None:
     """The voxels may also have the size that the user has `given` for the image's."""
-    spacing = spacing_of(own, letters)
-    expected = spacing_of(image)
+    spacing = _spacing_of(own, letters)
+    expected = _spacing_of(image)
     if not (spacing and expected) or any(map(spacing.agrees_with, (expected, given or expected))):
         return
     # A script that knows no size saves steps of 1.
@@ -251,10 +251,10 @@ def require_same_voxels(own: Any, letters: str, image: Any, given: Spacing | Non
             f"its voxels measure {spacing.as_option()}, but the image's {expected.as_option()}: "
             "resample it to the image's grid"
         )
-    warn_of_voxels(spacing, expected)
+    _warn_of_voxels(spacing, expected)
 
 
-def warn_of_voxels(own: Spacing, expected: Spacing) -> None:
+def _warn_of_voxels(own: Spacing, expected: Spacing) -> None:
     logging.getLogger("msseg").warning(
         "a NIfTI file whose voxels measure %s is laid on an image whose voxels measure %s",
         own.as_option(),
@@ -270,7 +270,7 @@ def _is_placed(header: Any) -> bool:
     return bool(has_code and not is_plain and np.linalg.det(affine))
 
 
-def origin_of(header: Any) -> tuple[float, ...]:
+def _origin_of(header: Any) -> tuple[float, ...]:
     """As in `Metadata`, along the file's own axes."""
     affine = np.nan_to_num(header.get_best_affine())
     if not (header["sform_code"] or header["qform_code"]) or not np.linalg.det(affine):
@@ -278,9 +278,9 @@ def origin_of(header: Any) -> tuple[float, ...]:
     return tuple(np.linalg.solve(affine[:3, :3], affine[:3, 3])[::-1].tolist())
 
 
-def move_to(header: Any, origin: tuple[float, ...]) -> None:
+def _move_to(header: Any, origin: tuple[float, ...]) -> None:
     """Make a header describe an image that starts elsewhere, such as at one of its planes."""
-    shift = np.subtract(origin, origin_of(header))[::-1]
+    shift = np.subtract(origin, _origin_of(header))[::-1]
     for read, write in (header.get_sform, header.set_sform), (header.get_qform, header.set_qform):
         affine, code = read(coded=True)
         if code and shift.any():
@@ -288,7 +288,7 @@ def move_to(header: Any, origin: tuple[float, ...]) -> None:
             write(affine, code)
 
 
-def resize_voxels(header: Any, spacing: Spacing, affine: Any) -> None:
+def _resize_voxels(header: Any, spacing: Spacing, affine: Any) -> None:
     """The directions of the axes are those of `affine`."""
     # NIfTI has only these units, and its viewers expect millimetres.
     unit = spacing.unit and ("um" if METRES[spacing.unit] < 1e-3 else "mm")

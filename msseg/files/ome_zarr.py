@@ -1,6 +1,7 @@
 """Read and write OME-Zarr by chunks. Versions 0.4 and 0.5 are read, and 0.4 is written."""
 
 import functools
+import itertools
 import math
 import re
 from dataclasses import replace
@@ -11,10 +12,18 @@ import numpy as np
 
 from msseg.arrays import ALL, Array
 from msseg.errors import InputError, load_extra
-from msseg.files.reading import Reading, Stored, read_array
+from msseg.files.reading import (
+    Probe,
+    Reading,
+    Stored,
+    named_by_user,
+    probe_array,
+    unpacked,
+    without_spare_axes,
+)
 from msseg.image.axes import axes_of, from_standard
 from msseg.image.bands import Band, ramp_to, with_facts
-from msseg.image.source import Held, Metadata, Source
+from msseg.image.source import Metadata, Source
 from msseg.image.units import UNIT_WORDS, Spacing, in_seconds
 from msseg.tiling.boxes import Blocks, Box
 from msseg.tiling.workers import Streams
@@ -34,36 +43,40 @@ def _open(path: Path) -> Any:
     return _zarr().open(_zarr().storage.LocalStore(path, read_only=True), mode="r")
 
 
-def _read(path: Path, kept: list[bool], index: tuple[slice, ...]) -> Array:
-    spans = iter(index)
-    return np.asarray(_open(path)[tuple(next(spans) if is_kept else 0 for is_kept in kept)])
+def _read(path: Path, index: tuple[slice, ...]) -> Array:
+    return np.asarray(_open(path)[index])
 
 
-def read_zarr(path: Path, reading: Reading) -> Source:
+def probe_zarr(path: Path, reading: Reading) -> Probe:
     """The full resolution of an OME-Zarr image, or a plain Zarr array."""
-    path = path.resolve()
+    path = _chosen_series(path.resolve(), reading)
     node = _open(path)
-    if not hasattr(node, "shape") and "0" in node and not _attributes(node).get("multiscales"):
-        if "1" in node:
-            raise InputError(f"the store holds several images: name one, such as {path.name}/0")
-        path /= "0"  # where bioformats2raw puts the image
-        node = _open(path)
     if hasattr(node, "shape"):
         axes = reading.array_axes(node.shape)
         metadata = Metadata()
     else:
         path, axes, metadata = _described(path, _attributes(node), reading.axes)
         node = _open(path)
-    # Many writers add T, C and Z whether or not the image has them.
-    kept = [length > 1 or axis in "yx" for axis, length in zip(axes, node.shape, strict=True)]
-    axes = "".join(np.compress(kept, list(axes)))
-    shape = tuple(np.compress(kept, node.shape).tolist())
-    stored = Stored(shape, node.dtype, functools.partial(_read, path, kept))
-    source = read_array(stored, axes, reading.amend(metadata), reading)
-    is_slow = math.prod(node.chunks) > LARGEST_CHUNK and not isinstance(source.window, Held)
-    if is_slow and len(source.size) == 2:
-        return reading.unpack(source, source.bands * source.dtype.itemsize)
-    return source
+    stored = Stored(node.shape, node.dtype, functools.partial(_read, path))
+    axes = without_spare_axes(axes, node.shape)
+    probe = probe_array(stored, axes, reading.amend(metadata), reading)
+
+    def decode(by_windows: bool) -> Source:
+        source = probe.decode(by_windows)
+        is_slow = by_windows and len(source.size) == 2 and math.prod(node.chunks) > LARGEST_CHUNK
+        return unpacked(source, probe.header, reading.scratch) if is_slow else source
+
+    return Probe(probe.header, decode)
+
+
+def _chosen_series(path: Path, reading: Reading) -> Path:
+    """bioformats2raw puts a file's images into the folders 0, 1 and so on."""
+    node = _open(path)
+    if hasattr(node, "shape") or _attributes(node).get("multiscales") or "0" not in node:
+        reading.series_index(1)
+        return path
+    count = next(number for number in itertools.count() if str(number) not in node)
+    return path / str(reading.series_index(count))
 
 
 def _attributes(group: Any) -> dict[str, Any]:
@@ -88,7 +101,7 @@ def _described(path: Path, ome: dict[str, Any], given: str | None) -> tuple[Path
     if not given and (len(axes) != len(named) or not set("yx") <= set(axes) <= set("tczyx")):
         raise InputError("the store's axes are not among T, C, Z, Y and X: name them with --axes")
     shape = _open(folder).shape
-    axes = _renamed(axes, shape, given) if given else axes_of(shape, axes, "the store's axes")
+    axes = named_by_user(given, shape, axes) if given else axes_of(shape, axes, "the store's axes")
     scale = np.ones(len(axes))
     shift = np.zeros(len(axes))
     for each in finest, image:
@@ -131,21 +144,17 @@ def _band(channel: dict[str, Any]) -> Band:
     )
 
 
-def _renamed(axes: str, shape: tuple[int, ...], given: str) -> str:
-    """The user may leave out the axes of length 1, as msseg does when it reads them."""
-    is_long = [length > 1 or axis in "yx" for axis, length in zip(axes, shape, strict=False)]
-    if len(given) != sum(is_long) or len(is_long) != len(shape):
-        return axes_of(shape, given, "--axes")
-    letters = iter(given)
-    return "".join(next(letters) if is_named else "_" for is_named in is_long)
-
-
 def write_zarr(path: Path, source: Source, workers: Streams) -> None:
     """The workers compute and store a chunk each."""
     layout = source.layout
     leading = source.metadata.leading
-    axes = "t" * ("t" in leading) + "c" * (source.bands > 1) + "zyx"[-len(layout.size) :]
-    chunk = (1,) * ("t" in leading) + tuple(map(min, CHUNKS[len(layout.size)], layout.size))
+    axes = "zyx"[-len(layout.size) :]
+    chunk = tuple(map(min, CHUNKS[len(layout.size)], layout.size))
+    if source.bands > 1:
+        axes = "c" + axes
+    if "t" in leading:
+        axes = "t" + axes
+        chunk = 1, *chunk
     lengths = dict(zip(leading + "yxc", (*source.size, source.bands), strict=True))
     sides = dict(zip(leading + "yxc", (*chunk, 1), strict=True))
     group = _zarr().create_group(path, zarr_format=2)

@@ -19,6 +19,7 @@ from msseg.files.previews import with_view
 from msseg.files.read.gdal import files_of
 from msseg.files.read.images import open_image
 from msseg.files.reading import Reading
+from msseg.files.safety.protection import parts_of
 from msseg.files.safety.related import list_folder
 
 
@@ -46,7 +47,7 @@ def test_the_files_of_an_input(cli):
     rasterio.shutil.copy("s.dat", "inner.vrt", driver="VRT")
     Path("outer.vrt").write_text(Path("inner.vrt").read_text().replace("s.dat", "inner.vrt"))
     assert {"inner.vrt", "s.dat", "s.hdr"} <= {path.name for path in files_of(Path("outer.vrt"))}
-    assert files_of(Path("in.png")) == files_of(Path("absent")) == []
+    assert parts_of("in.png") == parts_of("absent") == []
     assert Path("s.dat") in list_folder(".", recursive=False)[0]
 
 
@@ -116,7 +117,7 @@ def test_the_axes_of_an_animation(cli, refused):
         report = json.loads(cli(f"filter a.png --axes {axes} -o {axes}.tif --json").out)
         assert set(report["axes"]) | {"c"} == set(axes) | {"c"}
         assert tifffile.imread(f"{axes}.tif").shape == (3, *TRUTH.shape)
-    refused("filter a.png --axes xyz -o x.tif", "does not fit an animation")
+    refused("filter a.png --axes xyz -o x.tif", "give tyx or zyx")
 
 
 @pytest.mark.parametrize(("last", "shown"), [("B8A", (3, 2, 1)), ("B5", None)])

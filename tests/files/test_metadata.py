@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import shutil
 import zlib
 from dataclasses import replace
 from pathlib import Path
@@ -18,12 +19,14 @@ from geotiffs import read_image, save
 from msseg.errors import InputError
 from msseg.files import ome_zarr
 from msseg.files.formats import NIFTI, TIFF, ZARR
-from msseg.files.read.bands import open_bands
-from msseg.files.reading import Reading
+from msseg.files.read.bands import probe_bands
+from msseg.files.reading import Reading, Scratch
+from msseg.files.safety.staging import Stage
 from msseg.files.write.images import write_image
 from msseg.image.bands import Band, ramp_to
 from msseg.image.source import Metadata, Picture, Source
 from msseg.image.units import Spacing, length_unit
+from msseg.tiling.resources import Budget
 from msseg.tiling.workers import Workers
 
 pytestmark = pytest.mark.usefixtures("cli")  # for its fresh folder
@@ -233,19 +236,22 @@ def test_a_store_that_says_little(omero, names):
 def test_a_picture_in_one_vast_chunk_is_unpacked_once(monkeypatch):
     monkeypatch.setattr(ome_zarr, "LARGEST_CHUNK", 100)
     save_store((20, 30), {"y": None, "x": None})
-    copy = Source.of(Picture(PLANE[..., None]), Metadata())
-    reading = Reading(admit=lambda *_: True, unpack=lambda *_: copy)
-    assert ome_zarr.read_zarr(Path("in.zarr"), reading) is copy
+    with Stage(overwrite=False) as stage:
+        reading = Reading(scratch=Scratch(stage, "out.tif", Budget()))
+        source = ome_zarr.probe_zarr(Path("in.zarr"), reading).read(by_windows=True)
+        expected = read_image("in.zarr", Reading()).pixels()
+        shutil.rmtree("in.zarr")
+        np.testing.assert_array_equal(source.pixels(), expected)
 
 
 def test_band_files_agree_on_the_size_of_a_pixel():
     tifffile.imwrite("plain.tif", PLANE)
     for name, dots, unit in ("a.tif", 2, "um"), ("b.tif", 0.002, "nm"), ("c.tif", 4, "um"):
         tifffile.imwrite(name, PLANE, imagej=True, resolution=(dots, dots), metadata={"unit": unit})
-    scene = open_bands(["plain.tif", "a.tif", "a.tif", "b.tif"], Reading())
+    scene = probe_bands(["plain.tif", "a.tif", "a.tif", "b.tif"], Reading()).read()
     assert (scene.bands, scene.metadata.spacing) == (4, Spacing((0.5, 0.5), "um"))
     with pytest.raises(InputError, match="pixels of different sizes"):
-        open_bands(["plain.tif", "a.tif", "c.tif"], Reading())
+        probe_bands(["plain.tif", "a.tif", "c.tif"], Reading()).read()
 
 
 def test_a_fourth_stain_is_data_and_a_veil_is_alpha():

@@ -15,9 +15,8 @@ import numpy as np
 from msseg.errors import InputError, dimensions
 from msseg.files.formats import extension
 from msseg.files.read.images import open_image
-from msseg.files.reading import Reading
+from msseg.files.reading import Header, Probe, Reading
 from msseg.image.bands import Band
-from msseg.image.scene import MAX_PIXELS, MAX_TILED_PIXELS, require_size
 from msseg.image.source import Held, Picture, Source
 from msseg.tiling.workers import Workers
 
@@ -27,13 +26,16 @@ if TYPE_CHECKING:
 LEAST_OVERLAP = 0.25  # as a share of the smaller of two files. With less, they are tiles.
 
 
-def open_bands(names: Sequence[str], reading: Reading) -> Source:
-    """The scene with the bands of `reading`. Files that have none of those are not read."""
+def probe_bands(names: Sequence[str], reading: Reading) -> Probe:
+    """The scene with the bands of `reading`. Files that have none of those are not read.
+
+    A file that has no windows is decoded here already, within the limit on size.
+    """
     files: dict[str, Source] = {}
     for name in names:
         with _naming(name):
-            own = replace(reading, values_only=True, admit=_admit_file, partner=files.get(names[0]))
-            files[name] = open_image(name, own)
+            own = replace(reading, values_only=True, partner=files.get(names[0]))
+            files[name] = open_image(name, own, by_windows=True)
     finest = _finest(files)
     base = files[finest]
     bands = [(name, band) for name in names for band in range(files[name].bands)]
@@ -49,9 +51,7 @@ def open_bands(names: Sequence[str], reading: Reading) -> Source:
             parts.append(_on_grid(replace(file, window=window), base, finest))
     dtype = np.result_type(*(files[name].dtype for name, _ in bands))
     has_windows = not any(isinstance(files[name].window, Held) for name, _ in bands)
-    shape = *base.layout.size, len(bands)
-    by_windows = reading.admit(shape, dtype, has_windows, base.layout.frames or 1)
-    threads = 1 if by_windows else reading.threads
+    header = Header(base.layout.size, len(bands), dtype, has_windows, base.layout.frames or 1)
     placement = base.metadata.placement()
     is_microscopy = bool(placement.dialect or placement.spacing) and not placement.geotags
     metadata = replace(
@@ -66,8 +66,13 @@ def open_bands(names: Sequence[str], reading: Reading) -> Source:
         measured=not placement.geotags or dtype.itemsize > 1,
         is_tiff=True,
     )
-    source = Source(base.size, functools.partial(_window, parts, threads), metadata)
-    return source.loaded() if metadata.leading and not by_windows else source
+
+    def decode(by_windows: bool) -> Source:
+        threads = 1 if by_windows else reading.threads
+        source = Source(base.size, functools.partial(_window, parts, threads), metadata)
+        return source.loaded() if metadata.leading and not by_windows else source
+
+    return Probe(header, decode)
 
 
 def _window(parts: list[Source], threads: int, *box: slice) -> Picture:
@@ -84,11 +89,6 @@ def _own_window(file: Source, bands: list[int], *box: slice) -> Picture:
     if valid is None and (has_cover or file.metadata.nodata is not None):
         valid = np.ones(scene.size, bool)
     return Picture(scene.pixels, mask=valid)
-
-
-def _admit_file(shape: tuple[int, ...], dtype: np.dtype, has_windows: bool, *_: int) -> bool:
-    require_size(shape, MAX_TILED_PIXELS if has_windows else MAX_PIXELS)
-    return has_windows
 
 
 @contextlib.contextmanager

@@ -17,16 +17,15 @@ from msseg.files.magic import vector_format
 from msseg.files.read.images import open_image
 from msseg.files.reading import Reading
 from msseg.hierarchy.markers import Layer, Markers, find_markers
-from msseg.image.scene import MAX_PIXELS, MAX_TILED_PIXELS, require_size
 from msseg.image.source import Picture, Source, frames_of
 from msseg.tiling.boxes import Box, bounded, size_of
 from msseg.tiling.workers import Streams
 
 
-def open_companion(name: str, image: Source, reading: Reading) -> Source:
-    """As it is stored. The `page` and the `axes` of `reading` are the image's, for `fitted`."""
-    return open_image(
-        name, replace(reading, page=None, axes=None, takes_stacks=True, partner=image)
+def beside(image: Source, reading: Reading) -> Reading:
+    """How to read a companion as it is stored. The image's `page` and `axes` are for `fitted`."""
+    return replace(
+        reading, page=None, axes=None, takes_stacks=True, values_only=True, partner=image
     )
 
 
@@ -44,10 +43,10 @@ def fitted(companion: Source, image: Source, reading: Reading) -> Source:
         axes = "".join(stack)
     lengths = {axis: n for axis, n in zip(axes, companion.size, strict=False) if n > 1}
     if not lengths.items() <= stack.items():
-        raise InputError(
-            f"it has {_in_words(lengths)}, but the image has {_in_words(stack)}"
-            + ": if those are misnamed, give --axes" * ([*lengths.values()] == [*stack.values()])
-        )
+        message = f"it has {_in_words(lengths)}, but the image has {_in_words(stack)}"
+        if [*lengths.values()] == [*stack.values()]:
+            message += ": if those are misnamed, give --axes"
+        raise InputError(message)
 
     # Where the image is one plane of its stack, so is the companion.
     fixed = dict.fromkeys(axes, 0)
@@ -95,13 +94,7 @@ def _fitted_window(
 def open_on_grid(name: str, image: Source, reading: Reading, by_windows: bool) -> Source:
     """Labels or markers, which must lie on the image's own pixels."""
     _require_exact_format(name)
-
-    def admit(shape: tuple[int, ...], _: np.dtype, has_windows: bool, frames: int = 1) -> bool:
-        in_parts = has_windows and (by_windows or frames > 1)
-        require_size(shape, MAX_TILED_PIXELS if in_parts else MAX_PIXELS)
-        return in_parts
-
-    stored = open_companion(name, image, replace(reading, values_only=True, admit=admit))
+    stored = open_image(name, beside(image, reading), by_windows)
     companion = fitted(stored, image, reading)
     tags = companion.metadata.geotags
     if image.metadata.geotags and tags not in ((), image.metadata.geotags):
@@ -146,9 +139,6 @@ def _labels(label_file: Source, box: Box) -> Array:
     if labels.valid is not None:
         numbers = np.where(labels.valid, numbers, 0)
     return np.broadcast_to(numbers, size_of(box))
-
-
-# JOINED Read the scribbles of --markers.
 
 
 def read_markers(

@@ -1,4 +1,7 @@
-"""Read the formats and the sidecars that only GDAL knows, through rasterio."""
+"""Read the formats and the sidecars that only GDAL knows, through rasterio.
+
+GDAL would fetch whatever a file names, so the parts of a VRT are checked before it is opened.
+"""
 
 import contextlib
 import functools
@@ -10,7 +13,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -20,18 +23,19 @@ from msseg.files.magic import (
     CUT_SHORT,
     JPEG_2000_MAGIC,
     decoding,
-    has_own_reader,
     is_unicode,
     is_vrt,
 )
-from msseg.files.read.samples import Encoding, interpret
-from msseg.files.reading import Reading
+from msseg.files.reading import Header, Probe, Reading, with_given_axes
 from msseg.files.safety.related import envi_headers, existing
 from msseg.files.tiff_tags import read_tags
 from msseg.image.bands import PRIMARIES, with_facts
 from msseg.image.scene import equals_nodata
 from msseg.image.source import Metadata, Picture, Source
 from msseg.tiling.boxes import Blocks, bounded, size_of
+
+if TYPE_CHECKING:
+    from msseg.files.read.samples import Encoding
 
 OPTIONS = {
     # GDAL asks for each sidecar by name, instead of listing a folder that may be vast.
@@ -45,6 +49,9 @@ SELF_CONTAINED = ("GTiff", "JP2OpenJPEG")  # whose pixels need no other file
 FETCHING = {"DAAS", "EEDA", "EEDAI", "HTTP", "NGW", "OGCAPI", "PLMOSAIC", "WCS", "WMS", "WMTS"}
 FETCHING |= {"GeoRaster", "PostGISRaster", "GTI", "KMLSUPEROVERLAY", "MRF", "STACIT", "STACTA"}
 CONTAINERS = {"HDF4", "HDF4Image", "HDF5", "HDF5Image", "netCDF", "Zarr"}
+KEPT_BYTES = 32 * 2**20  # enough for a row of tiles of a Sentinel-2 band
+# GDAL itself lists the bands before the rows, so a user may name them in either place.
+BANDS_FIRST = {"cyx": "yxc", "zyx": "yxz", "tyx": "yxt"}
 
 
 @contextlib.contextmanager
@@ -80,10 +87,9 @@ def files_of(path: Path) -> list[Path]:
         return []
     files: set[Path] = set()
     with contextlib.suppress(InputError), decoding():
-        with path.open("rb") as file:
-            if has_own_reader(file) or not driver_of(path):
-                return []
-        files |= local_parts(path)
+        if not driver_of(path):
+            return []
+        files |= _local_parts(path)
         for part in [path, *_checked_parts(path)]:
             with contextlib.suppress(InputError), _opened(part) as dataset:
                 files.update(map(Path, dataset.files))
@@ -92,16 +98,46 @@ def files_of(path: Path) -> list[Path]:
 
 def _checked_parts(path: Path) -> set[Path]:
     """The parts of a VRT. GDAL opens them, and any mask or overviews, with all its drivers."""
-    parts = local_parts(path)
+    parts = _local_parts(path)
     for part in {path, *parts}:
         for beside in existing(str(part), [".msk", ".ovr"]):
-            parts |= {beside, *local_parts(beside)}
+            parts |= {beside, *_local_parts(beside)}
     for part in parts:
         with part.open("rb") as file:
             start = file.read(256).lstrip(b"\xef\xbb\xbf \t\r\n")
         if start.startswith((b"<", b"{")) and not driver_of(part):
             raise InputError(f"it needs {part}, which describes data held elsewhere")
     return parts
+
+
+def _local_parts(path: Path) -> set[Path]:
+    """At any depth. Refuses all others: GDAL would fetch URLs, and fill in missing files."""
+    parts = set()
+    waiting = [path.resolve()]
+    while waiting:
+        for name, part in _named_by(waiting.pop()):
+            if "://" in name or not part.is_file():
+                raise InputError(f"the VRT names {name}, which is not a local file")
+            if part not in parts:
+                parts.add(part)
+                waiting.append(part)
+    return parts
+
+
+def _named_by(path: Path) -> list[tuple[str, Path]]:
+    with path.open("rb") as file:
+        if not is_vrt(file.read(1024)):  # GDAL looks as far as this.
+            return []
+    found = []
+    for element in ElementTree.parse(path).iter():
+        fields = {key.lower(): value for key, value in element.attrib.items()}
+        fields[element.tag.lower()] = element.text or ""
+        folder = Path() if fields.get("relativetovrt", "0") == "0" else path.parent
+        names = (
+            fields[key].strip() for key in ("sourcefilename", "sourcedataset") if key in fields
+        )
+        found += [(name, (folder / name).resolve()) for name in names]
+    return found
 
 
 def _require_usable(dataset: Any) -> None:
@@ -156,24 +192,32 @@ def windows_of(path: Path, driver: str, metadata: Metadata, gaps: tuple[Any, ...
     return Source((height, width), window, metadata)
 
 
-def read_gdal(path: Path, driver: str, reading: Reading) -> Source:
-    reading.page_index(1)
+def probe_gdal(path: Path, driver: str, reading: Reading) -> Probe:
+    from msseg.files.read.samples import interpret
+
+    if reading.axes in BANDS_FIRST:
+        reading = replace(reading, axes=BANDS_FIRST[reading.axes])
+    reading.picture_index(1)
     for part in {path, *_checked_parts(path)}:
         if envi_headers(part) and driver_of(part) == "ENVI":
             _require_whole_envi(part)
     with _opened(path, driver) as dataset:
         _require_usable(dataset)
-        shape = (*dataset.shape, dataset.count)
         dtype = np.result_type(*dataset.dtypes)
-        by_windows = reading.admit(shape, dtype, True)
+        header = Header(dataset.shape, dataset.count, dtype, has_windows=True)
+        header.require_size(by_windows=True)  # before each of its bands is described
         encoding, metadata = _describe(dataset, reading.values_only)
         gaps = dataset.nodatavals
     if len(set(map(str, gaps))) == 1 or reading.nodata is not None:
         gaps = ()
     else:
         metadata = replace(metadata, nodata=np.nan if dtype.kind == "f" else None)
-    source = interpret(windows_of(path, driver, reading.amend(metadata), gaps), encoding)
-    return source if by_windows else source.loaded()
+
+    def decode(by_windows: bool) -> Source:
+        source = interpret(windows_of(path, driver, reading.amend(metadata), gaps), encoding)
+        return source if by_windows else source.loaded()
+
+    return with_given_axes(Probe(header, decode), reading)
 
 
 def describe(path: Path, driver: str) -> Metadata:
@@ -181,10 +225,12 @@ def describe(path: Path, driver: str) -> Metadata:
         return _describe(dataset, values_only=True)[1]
 
 
-def _describe(dataset: Any, values_only: bool) -> tuple[Encoding, Metadata]:
+def _describe(dataset: Any, values_only: bool) -> tuple["Encoding", Metadata]:
     """GDAL describes the data in a GeoTIFF of one pixel, which we read like any other."""
     import rasterio
     import tifffile
+
+    from msseg.files.read.samples import Encoding
 
     dtype = np.result_type(*dataset.dtypes)
     profile = {"count": dataset.count, "dtype": dtype, "nodata": dataset.nodata}
@@ -211,46 +257,9 @@ def _describe(dataset: Any, values_only: bool) -> tuple[Encoding, Metadata]:
     return replace(encoding, alpha=names.index("alpha") if "alpha" in names else None), metadata
 
 
-# JOINED The files that a VRT is made of.
-
-
-def local_parts(path: Path) -> set[Path]:
-    """At any depth. Refuses all others: GDAL would fetch URLs, and fill in missing files."""
-    parts = set()
-    waiting = [path.resolve()]
-    while waiting:
-        for name, part in _named_by(waiting.pop()):
-            if "://" in name or not part.is_file():
-                raise InputError(f"the VRT names {name}, which is not a local file")
-            if part not in parts:
-                parts.add(part)
-                waiting.append(part)
-    return parts
-
-
-def _named_by(path: Path) -> list[tuple[str, Path]]:
-    with path.open("rb") as file:
-        if not is_vrt(file.read(1024)):  # GDAL looks as far as this.
-            return []
-    found = []
-    for element in ElementTree.parse(path).iter():
-        fields = {key.lower(): value for key, value in element.attrib.items()}
-        fields[element.tag.lower()] = element.text or ""
-        folder = Path() if fields.get("relativetovrt", "0") == "0" else path.parent
-        names = (
-            fields[key].strip() for key in ("sourcefilename", "sourcedataset") if key in fields
-        )
-        found += [(name, (folder / name).resolve()) for name in names]
-    return found
-
-
-# JOINED Keep a file's last tiles, if decoding one is slow and the windows are lower than they are.
-
-
-KEPT_BYTES = 32 * 2**20  # enough for a row of tiles of a Sentinel-2 band
-
-
 class KeptTiles:
+    """Keeps a file's last tiles, where decoding one is slow and the windows are lower than they."""
+
     def __init__(self, window: Callable[..., Picture], tiles: Blocks, tile_bytes: int) -> None:
         self._window = window
         self._tiles = tiles

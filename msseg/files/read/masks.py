@@ -9,7 +9,8 @@ import numpy as np
 from msseg.arrays import Mask
 from msseg.errors import InputError
 from msseg.files.magic import decoding, vector_format
-from msseg.files.read.companions import fitted, open_companion
+from msseg.files.read.companions import beside, fitted
+from msseg.files.read.images import probe_image
 from msseg.files.reading import Reading
 from msseg.image.source import Picture, Source
 from msseg.tiling.boxes import Blocks, Box, bounded, intersection, size_of, whole, within
@@ -18,7 +19,7 @@ from msseg.tiling.workers import spans
 CELL = 512  # the side of the squares that are read or passed over, as large as most files' tiles
 
 
-def open_mask(source: Source, name: str, reading: Reading) -> Source:
+def open_mask(source: Source, name: str, reading: Reading, on_cluster: bool = False) -> Source:
     """An image on any grid, or polygons in any CRS."""
     try:
         if form := vector_format(name):
@@ -26,7 +27,11 @@ def open_mask(source: Source, name: str, reading: Reading) -> Source:
 
             with decoding():
                 return open_area(name, form, source)
-        mask = open_companion(name, source, replace(reading, values_only=True)).without_dead_bands()
+        with probe_image(name, beside(source, reading)) as probe:
+            if on_cluster:
+                probe.header.require_windows()
+            # A mask may be far larger than the image, which needs only its own part of it.
+            mask = probe.read(by_windows=True).without_dead_bands()
         if _is_on_another_grid(mask, source):
             return _warped(mask, source)
         return fitted(mask, source, reading)

@@ -1,10 +1,13 @@
-"""Read the everyday formats: with Pillow, and beneath it where Pillow would lose bits."""
+"""Read the everyday formats, their animations, and HEIC, the usual format of phones.
 
+Pillow does the decoding, except where it would lose bits.
+"""
+
+import contextlib
 import functools
 import io
 import struct
 import threading
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -12,82 +15,93 @@ import numpy as np
 from PIL import AvifImagePlugin, ExifTags, Image, PngImagePlugin
 
 from msseg.arrays import Array, rounded
-from msseg.errors import InputError, load_extra
+from msseg.errors import load_extra
 from msseg.features.profiles import profile_with
 from msseg.files.magic import decoding, require_whole_jpeg, require_whole_png
 from msseg.files.read.colour import rgb_profile, to_grey_or_rgb
-from msseg.files.reading import Reading
+from msseg.files.reading import Header, Probe, Reading, with_given_axes
 from msseg.image.source import INCH, Animation, Metadata, Picture, Source
 
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF")
 ANIMATED = ("GIF", "PNG", "WEBP")
+FRAME_AXES = ("tyx", "tyxc", "zyx", "zyxc")  # with which each frame is one plane
 
 LARGEST_CHUNK = 2**26  # bytes of a PNG's profile or text; a printer's profile has a few million
+KEPT_FRAMES = 8  # Threads ask slightly out of order, and going back means decoding from the start.
+# The red, green and blue (x, y) of the wide gamuts that a file may name by number: ITU-T H.273.
+PRIMARIES = {
+    9: ((0.708, 0.292), (0.170, 0.797), (0.131, 0.046)),
+    12: ((0.680, 0.320), (0.265, 0.690), (0.150, 0.060)),
+}
 
 
-def read_pillow(file: BinaryIO, reading: Reading, formats: tuple[str, ...] = FORMATS) -> Source:
-    Image.MAX_IMAGE_PIXELS = None  # Pillow's limit is below today's cameras; `admit` has ours.
+def probe_pillow(
+    file: BinaryIO,
+    reading: Reading,
+    files: contextlib.ExitStack,
+    formats: tuple[str, ...] = FORMATS,
+) -> Probe:
+    Image.MAX_IMAGE_PIXELS = None  # Pillow's limit is below today's cameras; `Probe` has ours.
     PngImagePlugin.MAX_TEXT_CHUNK = LARGEST_CHUNK
     AvifImagePlugin.DEFAULT_MAX_THREADS = reading.threads
-    with Image.open(file, formats=formats) as image:
-        count = getattr(image, "n_frames", 1)
-        is_series = count > 1 and image.format in ANIMATED and reading.takes_stacks
-        is_series &= reading.page is None
-        shape = image.height, image.width, len(image.getbands())
-        reading.admit(shape, np.dtype("u1"), False)
-        # A phone's further MPO frames are previews and depth maps.
-        is_single = image.format == "MPO" and reading.page is None
-        page = reading.page_index(1 if is_single or is_series else count)
-        image.seek(page)
-        is_indexed = image.mode == "P"
-        is_drawing = is_indexed and reading.may_be_drawing and not _holds_class_codes(image)
-        if is_indexed and reading.values_only and not is_drawing:
-            picture = Picture.split(np.asarray(image), False)
-        else:
-            picture = _decode(image, file, page)
-        if page == 0:
-            _require_whole(image, file)
-        profile = None if reading.values_only else image.info.get("icc_profile")
-        picture = replace(picture, pixels=to_grey_or_rgb(picture.pixels, profile))
-        across, down = (float(dots) for dots in image.info.get("dpi", (0, 0)))
-        is_frame = count > 1 and image.format in ANIMATED and not is_series
-        metadata = Metadata(
-            stack=(("t", count),) if is_frame else (),
-            resolution=(across, down, INCH) if 1 < min(across, down) < 1e9 else None,
-            profile=rgb_profile(profile, picture.pixels.shape[2]),
-        )
-        metadata = reading.amend(metadata)
-        if is_indexed and reading.nodata is None and metadata.nodata is not None:
-            picture = replace(picture, mask=np.asarray(image) != metadata.nodata)
-            metadata = replace(metadata, nodata=None)
-        source = Source.of(picture, metadata, reading.orientation(_orientation(image)))
-    if not is_series:
-        return source
-    file.seek(0)
-    series = read_animation(file.read(), source, functools.partial(_decode_frame, picture, profile))
-    return with_axes(series, reading)
+    image = files.enter_context(Image.open(file, formats=formats))
+    count = getattr(image, "n_frames", 1)
+    is_animated = count > 1 and image.format in ANIMATED
+    # A phone's further MPO frames are previews and depth maps.
+    has_pages = count > 1 and not (image.format == "MPO" and reading.page is None)
+    # An animation counts as one frame, since it is decoded a few frames at a time.
+    header = Header((image.height, image.width), len(image.getbands()), np.dtype("u1"), False)
+
+    if is_animated and reading.wants_page and reading.axes in (None, "yx", "yxc", *FRAME_AXES):
+        frame = reading.page_index(count)
+        stack = (("z" if "z" in (reading.axes or "") else "t", count),)
+        return Probe(header, lambda _: _read_page(image, file, frame, reading, stack))
+    if is_animated:
+        # An APNG may begin with a still picture for viewers that cannot animate.
+        frames = range(bool(image.info.get("default_image")), count)
+        probe = Probe(header, lambda _: _read_animation(image, file, frames, reading))
+        return with_given_axes(probe, reading, len(frames))
+    page = reading.picture_index(count if has_pages else 1)
+    probe = Probe(header, lambda _: _read_page(image, file, page, reading))
+    return with_given_axes(probe, reading)
+
+
+def _read_page(
+    image: Any, file: BinaryIO, page: int, reading: Reading, stack: tuple[tuple[str, int], ...] = ()
+) -> Source:
+    """`stack` is as in `Metadata`."""
+    image.seek(page)
+    is_indexed = image.mode == "P"
+    is_drawing = is_indexed and reading.may_be_drawing and not _holds_class_codes(image)
+    if is_indexed and reading.values_only and not is_drawing:
+        picture = Picture.split(np.asarray(image), False)
+    else:
+        picture = _decode(image, file, page)
+    if page == 0:
+        _require_whole(image, file)
+    profile = _profile(image, reading)
+    picture = replace(picture, pixels=to_grey_or_rgb(picture.pixels, profile))
+    across, down = (float(dots) for dots in image.info.get("dpi", (0, 0)))
+    metadata = Metadata(
+        stack=stack,
+        resolution=(across, down, INCH) if 1 < min(across, down) < 1e9 else None,
+        profile=rgb_profile(profile, picture.pixels.shape[2]),
+    )
+    metadata = reading.amend(metadata)
+    if is_indexed and reading.nodata is None and metadata.nodata is not None:
+        picture = replace(picture, mask=np.asarray(image) != metadata.nodata)
+        metadata = replace(metadata, nodata=None)
+    return Source.of(picture, metadata, reading.orientation(_orientation(image)))
+
+
+def _profile(image: Any, reading: Reading) -> bytes | None:
+    return None if reading.values_only else image.info.get("icc_profile")
 
 
 def _holds_class_codes(image: Any) -> bool:
     """Such a map is mostly 0, shown as black. A drawing's numbers only point to its colours."""
     is_mostly_black_zero = np.argmax(image.histogram()) == 0 and not any(image.getpalette()[:3])
     return bool(is_mostly_black_zero and not image.has_transparency_data)
-
-
-def _decode_frame(
-    first: Picture, profile: bytes | None, image: Any, file: BinaryIO, page: int
-) -> Picture:
-    """With the bands and the transparency of the `first`, unless later palettes may add colour."""
-    if first.pixels.dtype == np.uint8:
-        is_grey = first.pixels.shape[2] == 1 and image.format == "PNG"
-        mode = ("L" if is_grey else "RGB") + "A" * (first.alpha is not None)
-        picture = Picture.split(np.asarray(image.convert(mode)), first.alpha is not None)
-    else:
-        import imagecodecs
-
-        samples = imagecodecs.apng_decode(file.read(), page)
-        picture = Picture.split(samples, first.alpha is not None)
-    return replace(picture, pixels=to_grey_or_rgb(picture.pixels, profile))
 
 
 def _orientation(image: Any) -> int:
@@ -161,19 +175,13 @@ def _deep_avif(file: BinaryIO, page: int) -> Picture | None:
     return Picture.split(samples, np.atleast_3d(samples).shape[2] in (2, 4))
 
 
-# JOINED Read an animated GIF, WebP or PNG as a time series, a few frames at a time.
-
-
-KEPT_FRAMES = 8  # Threads ask slightly out of order, and going back means decoding from the start.
-
-
-def read_animation(
-    data: bytes, first: Source, decode: Callable[[Any, io.BytesIO, int], Picture]
-) -> Source:
-    """`first` is the first image, whose metadata hold for all. `decode` gives the current one."""
-    image: Any = Image.open(io.BytesIO(data))
-    # An APNG may begin with a still picture for viewers that cannot animate.
-    numbers = range(bool(image.info.get("default_image")), image.n_frames)
+def _read_animation(opened: Any, file: BinaryIO, numbers: range, reading: Reading) -> Source:
+    """A time series of the frames with these `numbers`. The first image's metadata hold for all."""
+    first = _read_page(opened, file, 0, reading)
+    profile = _profile(opened, reading)
+    file.seek(0)
+    data = file.read()
+    image: Any = Image.open(io.BytesIO(data))  # Frames are asked for after the file is closed.
     loop = image.info.get("loop")
     if image.format == "GIF":  # It counts the repeats, not the plays, and plays once by default.
         loop = 1 if loop is None else loop and loop + 1
@@ -191,7 +199,7 @@ def read_animation(
     def frame(number: int) -> Picture:
         with decoding():
             image.seek(number)
-            return decode(image, io.BytesIO(data), number)
+            return _decode_frame(first.corner(), profile, image, io.BytesIO(data), number)
 
     def window(times: slice, *box: slice) -> Picture:
         with lock:
@@ -203,42 +211,34 @@ def read_animation(
     return Source((len(numbers), image.height, image.width), window, metadata)
 
 
-def with_axes(series: Source, reading: Reading) -> Source:
-    """The frames are times, unless the user says that they are planes or channels."""
-    axes = (reading.axes or "tyx").removesuffix("c")
-    if axes == "tyx":
-        return series
-    metadata = replace(series.metadata, animation=None)
-    if axes == "zyx":
-        reading.admit((*series.size, series.bands), series.dtype, False)
-        return Source.of(series.part(), replace(metadata, leading="z"))
-    if axes == "cyx" and series.bands == 1 and series.corner().alpha is None:
-        reading.admit((*series.size[1:], series.size[0]), series.dtype, False)
-        channels = Picture(series.pixels()[..., 0].transpose(1, 2, 0))
-        return Source.of(channels, replace(metadata, leading="", measured=True, has_channels=True))
-    raise InputError(
-        f"--axes {reading.axes} does not fit an animation: "
-        "give tyx or zyx, or cyx if it is grey and opaque"
-    )
+def _decode_frame(
+    first: Picture, profile: bytes | None, image: Any, file: BinaryIO, page: int
+) -> Picture:
+    """With the bands and the transparency of the `first`, unless later palettes may add colour."""
+    if first.pixels.dtype == np.uint8:
+        is_grey = first.pixels.shape[2] == 1 and image.format == "PNG"
+        mode = ("L" if is_grey else "RGB") + "A" * (first.alpha is not None)
+        picture = Picture.split(np.asarray(image.convert(mode)), first.alpha is not None)
+    else:
+        import imagecodecs
+
+        samples = imagecodecs.apng_decode(file.read(), page)
+        picture = Picture.split(samples, first.alpha is not None)
+    return replace(picture, pixels=to_grey_or_rgb(picture.pixels, profile))
 
 
-# JOINED Read HEIC, the usual format of phones.
-
-
-# The red, green and blue (x, y) of the wide gamuts that a file may name by number: ITU-T H.273.
-PRIMARIES = {
-    9: ((0.708, 0.292), (0.170, 0.797), (0.131, 0.046)),
-    12: ((0.680, 0.320), (0.265, 0.690), (0.150, 0.060)),
-}
-
-
-def read_heic(file: BinaryIO, reading: Reading) -> Source:
+def probe_heic(file: BinaryIO, reading: Reading) -> Probe:
     pillow_heif = load_extra("pillow_heif", "heic", "reading HEIC")
     images = pillow_heif.open_heif(file, convert_hdr_to_8bit=False)
     # A phone's further images are bursts and depth maps.
-    image = images[reading.page_index(len(images)) if reading.page else images.primary_index]
-    width, height = image.size
-    reading.admit((height, width, 3), np.dtype("u2" if "16" in image.mode else "u1"), False)
+    page = reading.picture_index(len(images)) if reading.page else None
+    image = images[images.primary_index if page is None else page]
+    dtype = np.dtype("u2" if "16" in image.mode else "u1")
+    header = Header(image.size[::-1], 3, dtype, has_windows=False)
+    return with_given_axes(Probe(header, lambda _: _read_heic(image, reading)), reading)
+
+
+def _read_heic(image: Any, reading: Reading) -> Source:
     picture = Picture.split(np.asarray(image), image.has_alpha)  # which the library turns upright
     if image.premultiplied_alpha:
         picture = picture.unpremultiplied()

@@ -1,5 +1,9 @@
-"""Find the images in a TIFF file, and read one."""
+"""Find the images in a TIFF file, and read one: as a single plane, or as a stack of all its pages.
 
+A series is one of a file's separate images, such as a position on a plate.
+"""
+
+import contextlib
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,9 +20,19 @@ from msseg.files.magic import CUT_SHORT, decoding
 from msseg.files.read import gdal
 from msseg.files.read.samples import Encoding, interpret
 from msseg.files.read.tiff_windows import have_own_tags, part_size, read_window
-from msseg.files.reading import Mapped, Reading, Stored, read_array
+from msseg.files.reading import (
+    Header,
+    Mapped,
+    Probe,
+    Reading,
+    Stored,
+    named_by_user,
+    probe_array,
+    several_series,
+    unpacked,
+)
 from msseg.files.tiff_tags import read_metadata
-from msseg.image.axes import ORDER, axes_of
+from msseg.image.axes import ORDER
 from msseg.image.source import Picture, Source
 from msseg.tiling.workers import Workers
 
@@ -28,98 +42,95 @@ SLIDE_KINDS = {"svs", "ndpi", "scn", "bif", "qpi", "philips"}
 LARGEST_PART = 2**24  # pixels in a compressed strip that is decoded for each window
 
 
-@dataclass(frozen=True)
-class _Pages:
-    """The pages of one image, by their places in the file, so that any machine can find them."""
+def probe_tiff(
+    file: BinaryIO, path: Path | None, reading: Reading, files: contextlib.ExitStack
+) -> Probe:
+    tiff = files.enter_context(tifffile.TiffFile(file))
+    _require_all_pages(tiff)
+    images = _images(tiff)
+    if reading.series:
+        each_series = (
+            [images] if _as_one_series(tiff, images) is not None else [[i] for i in images]
+        )
+        images = each_series[reading.series_index(len(each_series))] if images else []
+    planes = [(series, n) for series in images for n in range(_plane_count(series))]
+    if not planes:
+        raise InputError("the file holds no image: it may be cut short")
+    if images[0].dtype.kind == "c":
+        raise InputError("it holds complex values: save their magnitude as real numbers")
 
-    channels: tuple[int, ...]
-    mask: int | None
-    filler: float
+    needs_choice = len(planes) > 1 and not reading.page
+    is_renamed = reading.axes not in (None, "yx", _axes(images[0]).lower().replace("s", "c"))
+    # A large ImageJ stack has tags for its first page alone, so no other can be read as a page.
+    is_one_array = images[0].is_truncated and len(planes) > 1 and _named_axes(images[0])
+    if needs_choice or is_renamed or is_one_array:
+        whole = _as_one_series(tiff, images)
+        if whole is not None and (reading.takes_stacks or is_renamed or is_one_array):
+            _require_whole(tiff, whole)
+            return _probe_stack(tiff, whole, path, reading)
+        if whole is None and needs_choice:
+            pages = f"or one plane with --page 1 to {len(planes)}"
+            raise InputError(f"{several_series(len(images))}, {pages}")
+        if whole is None and is_renamed:
+            raise InputError(f"{several_series(len(images))}, to name its --axes")
 
-    def read(self, tiff: Any, rows: slice, columns: slice, workers: Workers) -> Picture:
-        def samples(offset: int, filler: float) -> Array:
-            tiff.filehandle.seek(offset)
-            return read_window(tifffile.TiffPage(tiff, 0), rows, columns, filler, workers)
+    series, plane = planes[reading.page_index(len(planes))]
+    if series.keyframe.compression == COMPRESSION.OJPEG:  # Only libtiff knows all its variants.
+        from msseg.files.read.pillow import probe_pillow
 
-        channels = [samples(offset, self.filler) for offset in self.channels]
-        pixels = channels[0] if len(channels) == 1 else np.concatenate(channels, axis=2)
-        mask = None if self.mask is None else samples(self.mask, 0)[..., 0] > 0
-        return Picture(pixels.astype(np.uint8) if pixels.dtype == bool else pixels, None, mask)
+        return probe_pillow(file, replace(reading, axes=None), files, ("TIFF",))
+    _require_whole(tiff, series)
+    lengths = zip(_axes(series), series.shape, strict=True)
+    stack = tuple((axis.lower(), length) for axis, length in lengths if axis in "TZ")
+    if len(images) > 1 or not _named_axes(series):
+        stack = (("z", len(planes)),) if reading.page else ()
+    probe = _probe_plane(tiff, series, plane, path, reading, is_alone=len(planes) == 1)
+    return probe.then(lambda image: replace(image, metadata=replace(image.metadata, stack=stack)))
 
 
-def read_tiff(file: BinaryIO, path: Path | None, reading: Reading) -> Source:
-    with tifffile.TiffFile(file) as tiff:
-        _require_all_pages(tiff)
-        images = _images(tiff)
-        planes = [(series, n) for series in images for n in range(_plane_count(series))]
-        if not planes:
-            raise InputError("the file holds no image: it may be cut short")
-        if images[0].dtype.kind == "c":
-            raise InputError("it holds complex values: save their magnitude as real numbers")
-        wants_stack = len(planes) > 1 and reading.takes_stacks and not reading.page
-        is_renamed = reading.axes not in (None, "yx", _axes(images[0]).lower().replace("s", "c"))
-        # A large ImageJ stack has tags for its first page alone, so no other can be read as a page.
-        is_one_array = images[0].is_truncated and len(planes) > 1 and named_axes(images[0])
-        if (wants_stack or is_renamed or is_one_array) and (
-            stack := as_one_series(tiff, images)
-        ) is not None:
-            _require_whole(tiff, stack)
-            return read_stack(tiff, stack, path, reading)
-        series, plane = planes[reading.page_index(len(planes))]
-        page = series.keyframe
-        if page.compression == COMPRESSION.OJPEG:
-            from msseg.files.read.pillow import read_pillow
+def _probe_plane(
+    tiff: Any, series: Any, plane: int, path: Path | None, reading: Reading, is_alone: bool
+) -> Probe:
+    """`is_alone` says that the file holds no other plane."""
+    page = series.keyframe
+    lengths = dict(zip(_axes(series), series.shape, strict=True))
+    size = lengths.get("Y", 1), lengths.get("X", 1)
+    bands = lengths.get("C", 1) * lengths.get("S", 1)
+    metadata = read_metadata(tiff, series)
+    pages = _find_pages(tiff, series, plane, metadata.nodata)
+    encoding = Encoding.of(page, shows_values=reading.values_only or bool(metadata.dialect))
+    metadata = reading.amend(metadata)
+    orientation = reading.orientation(int(page.tags.valueof("Orientation", 1)))
 
-            return read_pillow(file, reading, ("TIFF",))  # Only libtiff knows all its variants.
-        _require_whole(tiff, series)
-        lengths = dict(zip(_axes(series), series.shape, strict=True))
-        shape = lengths.get("Y", 1), lengths.get("X", 1), lengths.get("C", 1) * lengths.get("S", 1)
-        stack = tuple((axis.lower(), length) for axis, length in lengths.items() if axis in "TZ")
-        if len(images) > 1 or not named_axes(series):
-            stack = (("z", len(planes)),) if reading.page else ()
-        metadata = replace(read_metadata(tiff, series), stack=stack)
-        pages = _find_pages(tiff, series, plane, metadata.nodata)
-        encoding = Encoding.of(page, shows_values=reading.values_only or bool(metadata.dialect))
-        metadata = reading.amend(metadata)
-        orientation = reading.orientation(int(page.tags.valueof("Orientation", 1)))
+    # GDAL alone keeps the gaps of LERC, and decodes a vast strip a row at a time.
+    is_lerc = page.compression == COMPRESSION.LERC
+    is_vast = not page.is_final and math.prod(part_size(page)) > LARGEST_PART
+    suits_gdal = is_alone and series.shape == page.shape and encoding.suits_gdal
+    has_decoder = suits_gdal or not (is_lerc or is_vast)
+    has_windows = bool(path and pages) and orientation == 1 and has_decoder
+    header = Header(size, bands, series.dtype, has_windows)
 
-        # GDAL alone keeps the gaps of LERC, and decodes a vast strip a row at a time.
-        is_lerc = page.compression == COMPRESSION.LERC
-        is_vast = not page.is_final and math.prod(part_size(page)) > LARGEST_PART
-        suits_gdal = len(planes) == 1 and series.shape == page.shape and encoding.suits_gdal
-        has_windows = bool(path and pages) and orientation == 1
-        has_windows &= suits_gdal or not (is_lerc or is_vast)
-        by_windows = reading.admit(shape, series.dtype, has_windows)
+    def decode(by_windows: bool) -> Source:
         if path and has_windows and (is_lerc or (is_vast and by_windows)):
             source = gdal.windows_of(path, "GTiff", metadata)
             if is_vast and by_windows:
-                source = reading.unpack(source, shape[2] * series.dtype.itemsize)
+                source = unpacked(source, header, reading.scratch)
             source = interpret(source, encoding)
             return source if by_windows else source.loaded()
         if is_lerc and series.dtype.kind == "f":
             raise InputError("floats with LERC compression are read only from a plain GeoTIFF file")
         if path and pages and by_windows:
-            return interpret(Source(shape[:2], _Windows(path.resolve(), pages), metadata), encoding)
+            return interpret(Source(size, _Windows(path.resolve(), pages), metadata), encoding)
         if pages:
             stored = pages.read(tiff, ALL, ALL, Workers(reading.threads))
         else:
-            stored = Picture(_read_plane(series, plane, reading.threads).reshape(shape))
-    return interpret(Source.of(stored, metadata), encoding).loaded(orientation)
+            stored = Picture(_read_plane(series, plane, reading.threads).reshape(header.shape))
+        return interpret(Source.of(stored, metadata), encoding).loaded(orientation)
+
+    return Probe(header, decode)
 
 
-@dataclass(frozen=True)
-class _Windows:
-    """Each window opens the file anew, so any thread or machine may ask."""
-
-    path: Path
-    pages: _Pages
-
-    def __call__(self, rows: slice, columns: slice) -> Picture:
-        with decoding(), tifffile.TiffFile(self.path) as tiff:
-            return self.pages.read(tiff, rows, columns, Workers())
-
-
-def named_parts(tiff: Any) -> list[Path]:
+def _named_parts(tiff: Any) -> list[Path]:
     """The files that an OME-TIFF says that its planes lie in. It may be among them."""
     if not tiff.is_ome:
         return []
@@ -178,6 +189,37 @@ def _plane_index(series: Any, plane: int) -> tuple[Any, ...]:
     stack = [i for i, axis in enumerate(axes) if axis not in "YXCS"]
     place = dict(zip(stack, np.unravel_index(plane, [series.shape[i] for i in stack]), strict=True))
     return tuple(place.get(i, ALL) for i in range(len(axes)))
+
+
+@dataclass(frozen=True)
+class _Pages:
+    """The pages of one image, by their places in the file, so that any machine can find them."""
+
+    channels: tuple[int, ...]
+    mask: int | None
+    filler: float
+
+    def read(self, tiff: Any, rows: slice, columns: slice, workers: Workers) -> Picture:
+        def samples(offset: int, filler: float) -> Array:
+            tiff.filehandle.seek(offset)
+            return read_window(tifffile.TiffPage(tiff, 0), rows, columns, filler, workers)
+
+        channels = [samples(offset, self.filler) for offset in self.channels]
+        pixels = channels[0] if len(channels) == 1 else np.concatenate(channels, axis=2)
+        mask = None if self.mask is None else samples(self.mask, 0)[..., 0] > 0
+        return Picture(pixels.astype(np.uint8) if pixels.dtype == bool else pixels, None, mask)
+
+
+@dataclass(frozen=True)
+class _Windows:
+    """Each window opens the file anew, so any thread or machine may ask."""
+
+    path: Path
+    pages: _Pages
+
+    def __call__(self, rows: slice, columns: slice) -> Picture:
+        with decoding(), tifffile.TiffFile(self.path) as tiff:
+            return self.pages.read(tiff, rows, columns, Workers())
 
 
 def _find_pages(tiff: Any, series: Any, plane: int, nodata: float | None) -> _Pages | None:
@@ -248,17 +290,14 @@ def _require_whole(tiff: Any, series: Any) -> None:
     ends = np.add(page.dataoffsets, page.databytecounts)
     lacks_pages = not series.is_truncated and any(each is None for each in series)
     if lacks_pages:
-        for part in named_parts(tiff):
+        for part in _named_parts(tiff):
             if not part.exists():
                 raise InputError(f"part of the image lies in {part.name}, which is missing")
     if lacks_pages or len(ends) < math.prod(page.chunked) or ends.max() > tiff.filehandle.size:
         raise InputError(CUT_SHORT)
 
 
-# JOINED Read all pages of a TIFF as one volume or time series.
-
-
-def as_one_series(tiff: Any, images: list[Any]) -> Any:
+def _as_one_series(tiff: Any, images: list[Any]) -> Any:
     """None unless the images are one stack, or plain pages that are all alike."""
     if len(images) == 1:
         return images[0]
@@ -271,27 +310,28 @@ def as_one_series(tiff: Any, images: list[Any]) -> Any:
     return tifffile.TiffPageSeries(pages, shape, pages[0].dtype, axes, parent=tiff, kind="generic")
 
 
-def read_stack(tiff: Any, series: Any, path: Path | None, reading: Reading) -> Source:
+def _probe_stack(tiff: Any, series: Any, path: Path | None, reading: Reading) -> Probe:
     axes = _stack_axes(series, reading)
     metadata = reading.amend(read_metadata(tiff, series, axes))
     encoding = Encoding.of(series.keyframe, reading.values_only or bool(metadata.dialect))
-    source = read_array(_stored(tiff, series, path, reading.threads), axes, metadata, reading)
+    probe = probe_array(_stored(tiff, series, path, reading.threads), axes, metadata, reading)
     samples = series.axes.find("S")
     has_own_samples = axes.find("c") == samples or (samples < 0 and encoding.palette is None)
-    return interpret(source, encoding) if has_own_samples else source
+    return probe.then(lambda stored: interpret(stored, encoding)) if has_own_samples else probe
 
 
-def named_axes(series: Any) -> str | None:
+def _named_axes(series: Any) -> str | None:
     """None unless the file says what each axis is."""
     axes = str(series.axes).lower().replace("s", "c")
     return axes if set(axes) <= set(ORDER) and len(set(axes)) == len(axes) else None
 
 
 def _stack_axes(series: Any, reading: Reading) -> str:
-    if given := reading.axes:
-        lacks_colours = series.axes.endswith("S") and "c" not in given and len(given) < series.ndim
-        return axes_of(series.shape, given + "c" * lacks_colours, "--axes")
-    if axes := named_axes(series) or reading.axes_like_partner(series.shape):
+    if reading.axes:
+        return named_by_user(
+            reading.axes, series.shape, series.axes.lower(), series.axes.endswith("S")
+        )
+    if axes := _named_axes(series) or reading.axes_like_partner(series.shape):
         return axes
     if reading.partner:
         raise InputError(f"its pages have the shape {series.shape}, which does not fit the image")

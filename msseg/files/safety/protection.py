@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msseg.errors import MssegError, SettingError, load_extra
 from msseg.files.formats import STORE_MARKS, extension, is_store
-from msseg.files.magic import TIFF_MAGIC, decoding
+from msseg.files.magic import TIFF_MAGIC, decoding, has_own_reader
 from msseg.files.safety.related import (
     identity,
     is_taken,
@@ -49,9 +49,12 @@ def parts_of(name: str) -> list[Path]:
     path = Path(name)
     with contextlib.suppress(MssegError), decoding():  # A bad file is reported in its turn.
         with path.open("rb") as file:
+            is_ours = has_own_reader(file)
             is_tiff = file.read(4) in TIFF_MAGIC
         if is_tiff:
             from msseg.files.read.tiff import files_of
+        elif is_ours:
+            return []
         else:
             from msseg.files.read.gdal import files_of
         return shapefile_parts(name) or files_of(path)

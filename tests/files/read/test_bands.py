@@ -15,7 +15,7 @@ from msseg.errors import InputError
 from msseg.files.formats import TIFF
 from msseg.files.previews import with_view
 from msseg.files.read import warping
-from msseg.files.read.bands import open_bands
+from msseg.files.read.bands import probe_bands
 from msseg.files.read.gdal import KeptTiles
 from msseg.files.reading import Reading
 from msseg.files.write.images import write_image
@@ -39,7 +39,7 @@ def test_coarser_bands_are_resampled_as_gdal_does_in_any_window(monkeypatch):
     names = ["60m.tif", "10m.tif", "20m.tif"]
     for name, factor in zip(names, (6, 1, 2), strict=True):
         save_band(name, factor)
-    scene = open_bands(names, Reading())
+    scene = probe_bands(names, Reading()).read()
     pixels = scene.pixels()
     for band, name in enumerate(names):
         with rasterio.open(name) as file:
@@ -56,7 +56,7 @@ def test_each_band_has_its_own_nodata_and_extent(dtype):
     coarse = np.full((32, 40), 7, np.uint8)
     coarse[:2] = 9
     save("b.tif", coarse, nodata=9, transform=rasterio.Affine(60, 0, 5e5, 0, -60, 4e6))
-    scene = open_bands(["a.tif", "b.tif"], Reading()).scene()
+    scene = probe_bands(["a.tif", "b.tif"], Reading()).read().scene()
     expected = ~HOLE
     expected[:4] = expected[:, 80:] = False
     np.testing.assert_array_equal(scene.valid, expected)
@@ -67,7 +67,7 @@ def test_a_band_in_another_crs_and_a_choice_of_bands():
     save("rgb.tif", RGB)
     degrees = rasterio.Affine(0.01, 0, 14.9, 0, -0.01, 36.2)
     save("height.tif", np.full((20, 30), 5, np.int16), crs="EPSG:4326", transform=degrees)
-    scene = open_bands(["height.tif", "rgb.tif"], Reading(bands=(4, 2, 1)))
+    scene = probe_bands(["height.tif", "rgb.tif"], Reading(bands=(4, 2, 1))).read()
     expected = np.dstack([RGB[..., 2], RGB[..., 0], np.full(RGB.shape[:2], 5)])
     np.testing.assert_array_equal(scene.pixels(), expected)
     assert scene.metadata.names(3) == ["rgb 3", "rgb 1", "height"]
@@ -91,7 +91,7 @@ def test_names_stay_text():
     names = ["a&b <c>", 'd&amp; "é"']
     for name in names:
         iio.imwrite(f"{name}.png", RGB[..., 0])
-    scene = open_bands([f"{name}.png" for name in names], Reading())
+    scene = probe_bands([f"{name}.png" for name in names], Reading()).read()
     write_image(Path("out.tif"), TIFF, scene, Workers())
     assert read_image("out.tif", Reading()).metadata.names(2) == names
     with pytest.warns(rasterio.errors.NotGeoreferencedWarning), rasterio.open("out.tif") as file:
@@ -113,7 +113,7 @@ def test_files_that_are_no_bands_of_one_scene():
         (["a.tif", "missing.tif"], "missing.tif: no such file"),
     ):
         with pytest.raises(InputError, match=words):
-            open_bands(names, Reading())
+            probe_bands(names, Reading()).read()
 
 
 @pytest.mark.parametrize(

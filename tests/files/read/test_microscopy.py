@@ -8,6 +8,7 @@ from geotiffs import assert_tiles_change_nothing, read_image
 from PIL import Image
 from scenes import GREY, RGB, TRUTH, photograph, same_partition, texture
 
+from msseg.files.read.images import open_image
 from msseg.files.reading import Reading
 from msseg.files.write import tiff as tiff_writing
 
@@ -142,7 +143,7 @@ def test_any_window_of_any_layout_is_that_of_the_whole(seed, tmp_path):
         byteorder=str(random.choice(["<", ">"])),
         **layout,
     )
-    source = read_image(str(tmp_path / "any.tif"), Reading(admit=lambda _, __, can: can))
+    source = open_image(str(tmp_path / "any.tif"), Reading(), by_windows=True)
     rows, columns = (
         slice(*sorted(random.choice(side + 1, 2, False).tolist())) for side in (50, 70)
     )
