@@ -1,4 +1,8 @@
-"""Tell formats apart by their first bytes, and damaged files from whole ones."""
+"""Tell formats apart by their first bytes, and damaged files from whole ones.
+
+A sound JPEG or PNG file may hold pixel data that end early. Decoders fill in the rest without a
+word, so we look for that ourselves.
+"""
 
 import codecs
 import contextlib
@@ -59,6 +63,9 @@ OTHER_KINDS = {
     rb"v/1\x01": f"this is OpenEXR, {_NOT_READ}",
     rb"PK\x03\x04|\x1f\x8b": "this is an archive: unpack it",
 }
+CUT_SHORT = "the file is cut short: some of its pixels are missing"
+# libjpeg's words for lost data. Its other warnings are of harmless oddities.
+JPEG_LOSSES = ("premature end", "bad huffman code", "instead of rst")
 
 
 def has_own_reader(file: BinaryIO) -> bool:
@@ -149,14 +156,6 @@ def decoding() -> Iterator[None]:
 
 def is_unicode(path: Path) -> bool:
     return str(path).encode(errors="replace").decode() == str(path)
-
-
-# JOINED Find pixel data that end early in a sound file. Decoders fill in the rest without a word.
-
-
-CUT_SHORT = "the file is cut short: some of its pixels are missing"
-# libjpeg's words for lost data. Its other warnings are of harmless oddities.
-JPEG_LOSSES = ("premature end", "bad huffman code", "instead of rst")
 
 
 def require_whole_jpeg(data: bytes) -> None:

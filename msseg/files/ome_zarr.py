@@ -145,7 +145,11 @@ def _band(channel: dict[str, Any]) -> Band:
 
 
 def write_zarr(path: Path, source: Source, workers: Streams) -> None:
-    """The workers compute and store a chunk each."""
+    """The workers compute and store a chunk each.
+
+    zarr only encodes, into memory. Its own writes run in the background, and would go on after one
+    of them had failed.
+    """
     layout = source.layout
     leading = source.metadata.leading
     axes = "zyx"[-len(layout.size) :]
@@ -157,8 +161,9 @@ def write_zarr(path: Path, source: Source, workers: Streams) -> None:
         chunk = 1, *chunk
     lengths = dict(zip(leading + "yxc", (*source.size, source.bands), strict=True))
     sides = dict(zip(leading + "yxc", (*chunk, 1), strict=True))
-    group = _zarr().create_group(path, zarr_format=2)
-    array = group.create_array(
+    documents: dict[str, Any] = {}  # the files that describe the store, by their names
+    group = _zarr().create_group(documents, zarr_format=2)
+    group.create_array(
         "0",
         shape=[lengths[axis] for axis in axes],
         chunks=[sides[axis] for axis in axes],
@@ -171,15 +176,27 @@ def write_zarr(path: Path, source: Source, workers: Streams) -> None:
     def write(box: Box) -> tuple[Array, Array]:
         spans = dict(zip(leading + "yx", box, strict=True))
         pixels = source.pixels(*box)
+        files = documents.copy()
+        array = _zarr().open_array(files, path="0", zarr_format=2)
         array[tuple(spans.get(a, ALL) for a in axes)] = from_standard(pixels, axes)
+        _save(path, {name: files[name] for name in files.keys() - documents.keys()})
         bands = np.moveaxis(pixels, -1, 0)
-        return np.array([np.fmin.reduce(b, None) for b in bands]), np.array(
-            [np.fmax.reduce(b, None) for b in bands]
-        )
+        least = np.array([np.fmin.reduce(band, None) for band in bands])
+        greatest = np.array([np.fmax.reduce(band, None) for band in bands])
+        return least, greatest
 
     lows, highs = zip(*workers.stream(write, Blocks(source.size, chunk)), strict=True)
     extremes = np.column_stack([np.fmin.reduce(lows), np.fmax.reduce(highs)]).astype(float)
     group.update_attributes(_description(source, axes) | _channels(source, np.nan_to_num(extremes)))
+    _save(path, documents)
+
+
+def _save(store: Path, files: dict[str, Any]) -> None:
+    """No folder above the store is made, so a late worker cannot bring back a removed draft."""
+    for name, content in files.items():
+        for folder in reversed(Path(name).parents):
+            (store / folder).mkdir(exist_ok=True)
+        (store / name).write_bytes(content.to_bytes())
 
 
 def _description(source: Source, axes: str) -> dict[str, Any]:

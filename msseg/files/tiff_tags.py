@@ -67,7 +67,7 @@ def read_metadata(tiff: Any, series: Any, axes: str = "yx") -> Metadata:
         return metadata
     # One unit for all files lets a batch share a table.
     in_microns = [(_metres(step, unit) * 1e6, "um") for step, unit in sizes]
-    return _with_sizes(metadata, [*in_microns[-2 - is_volume :]])
+    return _with_sizes(metadata, [*in_microns[-3 if is_volume else -2 :]])
 
 
 def _metres(length: float, unit: str | None) -> float:
@@ -136,8 +136,9 @@ def _with_ome(metadata: Metadata, tiff: Any, series: Any, is_volume: bool) -> Me
         / (_metres(*size) or math.inf)
         for axis, size in zip("ZYX", (deep, down, across), strict=True)
     ]
+    sizes: Sizes = [deep, down if down[0] else across, across]
     return replace(
-        _with_sizes(metadata, [*[deep] * is_volume, down if down[0] else across, across]),
+        _with_sizes(metadata, sizes if is_volume else sizes[1:]),
         origin=tuple(origin),
         frame_seconds=in_seconds(
             float(pixels.get("TimeIncrement", 0)), pixels.get("TimeIncrementUnit", "s")
@@ -177,7 +178,9 @@ def _with_imagej(
     elif length_unit(unit) or (is_volume and "spacing" in fields):
         unsaid = int("slices" in fields)  # ImageJ leaves out a step of 1. Frames have none.
         deep = abs(fields.get("spacing", unsaid)), fields.get("zunit", unit)
-        sizes = [*[deep] * is_volume, (1 / down, fields.get("yunit", unit)), (1 / across, unit)]
+        sizes = [(1 / down, fields.get("yunit", unit)), (1 / across, unit)]
+        if is_volume:
+            sizes.insert(0, deep)
         if unit == "cm" and across > 100:  # as ImageJ itself shows so fine a scale
             sizes = [(1e4 * step, "um") if own == "cm" else (step, own) for step, own in sizes]
         metadata = _with_sizes(metadata, sizes)

@@ -1,4 +1,8 @@
-"""An image as a file holds it: upright pixels, transparency and what describes them."""
+"""An image as a file holds it: upright pixels, transparency and what describes them.
+
+A `Picture` is pixels in memory, and a `Source` hands out windows of an image as pictures. A stack
+is a source too, which can be taken apart into its frames or planes.
+"""
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
@@ -319,9 +323,6 @@ def _upright(array: Array, orientation: int) -> Array:
     if orientation in (2, 3, 6, 7):
         array = array[:, ::-1]
     return array[::-1] if orientation in (3, 4, 7, 8) else array
-
-
-# JOINED Take a stack apart into frames or planes, and put one together.
 
 
 def frames_of(source: Source) -> list[Source]:

@@ -8,8 +8,8 @@ from typing import BinaryIO, NamedTuple
 
 from msseg.files.previews import with_view
 from msseg.files.read.bands import probe_bands
+from msseg.files.read.companions import chosen_boxes, open_mask, skipping_outside
 from msseg.files.read.images import probe_image
-from msseg.files.read.masks import chosen_boxes, open_mask, skipping_outside
 from msseg.files.reading import AS_TIFF, Header, Probe, Reading, Scratch
 from msseg.files.safety.staging import Stage
 from msseg.image.axes import Layout

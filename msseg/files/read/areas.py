@@ -1,4 +1,8 @@
-"""Polygons as a mask: it lets in the pixels whose centres they cover."""
+"""The polygons of a GeoPackage, a shapefile or a GeoJSON file as a mask.
+
+It lets in the pixels whose centres they cover. GDAL is given bytes of a known format, and never a
+path: a path or a JSON file could name data elsewhere, which GDAL would fetch.
+"""
 
 import functools
 import io
@@ -18,7 +22,7 @@ import shapely
 import shapely.geometry
 
 from msseg.arrays import Array
-from msseg.errors import InputError, load_extra
+from msseg.errors import InputError
 from msseg.files.formats import GEOJSON, GEOPACKAGE, Format
 from msseg.files.safety.related import shapefile_parts
 from msseg.image.grids import Grid, rpcs_placing, turns
@@ -33,12 +37,12 @@ KEPT_CELLS = 64  # 16 MB, which spares the thin strips that sample a scene most 
 # under a tenth of a pixel, even along a parallel around a pole.
 LONGEST_SIDE = 1 / 2000
 PIXEL_DECIMALS = 6  # Sides that meet at the antimeridian come out with different rounding errors.
+DEGREES = "EPSG:4326"  # rasterio puts the longitude first
+# What GDAL makes of a GeoPackage that says that it has no CRS.
+UNDEFINED = re.compile(r'\w+\["Undefined (geographic |Cartesian )?SRS"', re.IGNORECASE)
 
 
 def open_area(name: str, form: Format, source: Source) -> Source:
-    for module in "rasterio", "pyogrio":
-        load_extra(module, "geo", "a mask of polygons")
-
     polygons, crs = read_shapes(name, form)
     if form != GEOJSON and not crs and rpcs_placing(source.metadata):
         grid = Grid.of(replace(source, metadata=Metadata()))  # Our own polygons are in pixels.
@@ -136,17 +140,6 @@ def _burnt(area: _Area, top: int, left: int) -> Array | None:
     transform = rasterio.Affine.translation(left, top)
     burnt: Array = rasterio.features.rasterize(parts, (CELL, CELL), transform=transform, dtype="u1")
     return burnt
-
-
-# JOINED Read the polygons of a GeoPackage, a shapefile or a GeoJSON file.
-#
-# GDAL is given bytes of a known format, and never a path: a path or a JSON file could name data
-# elsewhere, which GDAL would fetch.
-
-
-DEGREES = "EPSG:4326"  # rasterio puts the longitude first
-# What GDAL makes of a GeoPackage that says that it has no CRS.
-UNDEFINED = re.compile(r'\w+\["Undefined (geographic |Cartesian )?SRS"', re.IGNORECASE)
 
 
 class Shapes(NamedTuple):

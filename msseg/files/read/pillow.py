@@ -58,7 +58,7 @@ def probe_pillow(
         return Probe(header, lambda _: _read_page(image, file, frame, reading, stack))
     if is_animated:
         # An APNG may begin with a still picture for viewers that cannot animate.
-        frames = range(bool(image.info.get("default_image")), count)
+        frames = range(1 if image.info.get("default_image") else 0, count)
         probe = Probe(header, lambda _: _read_animation(image, file, frames, reading))
         return with_given_axes(probe, reading, len(frames))
     page = reading.picture_index(count if has_pages else 1)
@@ -148,9 +148,14 @@ def _decode(image: Any, file: BinaryIO, page: int) -> Picture:
         return Picture.split(samples.astype(np.uint16) if image.mode == "I" else samples, False)
     palette = np.reshape(image.getpalette() or [0, 0, 1], (-1, 3))
     is_grey = image.mode in ("1", "L", "LA") or (palette == palette[:, :1]).all()
-    mode = ("L" if is_grey else "RGB") + "A" * image.has_transparency_data
+    mode = _mode(is_grey, image.has_transparency_data)
     samples = np.asarray(image if image.mode == mode else image.convert(mode))
     return Picture.split(samples, image.has_transparency_data)
+
+
+def _mode(is_grey: bool, has_alpha: bool) -> str:
+    colours = "L" if is_grey else "RGB"
+    return colours + "A" if has_alpha else colours
 
 
 def _deep_ppm(file: BinaryIO, offset: int, image: Any) -> Array:
@@ -217,7 +222,7 @@ def _decode_frame(
     """With the bands and the transparency of the `first`, unless later palettes may add colour."""
     if first.pixels.dtype == np.uint8:
         is_grey = first.pixels.shape[2] == 1 and image.format == "PNG"
-        mode = ("L" if is_grey else "RGB") + "A" * (first.alpha is not None)
+        mode = _mode(is_grey, first.alpha is not None)
         picture = Picture.split(np.asarray(image.convert(mode)), first.alpha is not None)
     else:
         import imagecodecs

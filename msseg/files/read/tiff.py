@@ -18,8 +18,7 @@ from msseg.arrays import ALL, Array, limits
 from msseg.errors import InputError
 from msseg.files.magic import CUT_SHORT, decoding
 from msseg.files.read import gdal
-from msseg.files.read.samples import Encoding, interpret
-from msseg.files.read.tiff_windows import have_own_tags, part_size, read_window
+from msseg.files.read.samples import Encoding, have_own_tags, interpret, part_size, read_window
 from msseg.files.reading import (
     Header,
     Mapped,
@@ -120,7 +119,7 @@ def _probe_plane(
         if is_lerc and series.dtype.kind == "f":
             raise InputError("floats with LERC compression are read only from a plain GeoTIFF file")
         if path and pages and by_windows:
-            return interpret(Source(size, _Windows(path.resolve(), pages), metadata), encoding)
+            return interpret(Source(size, _PageWindows(path.resolve(), pages), metadata), encoding)
         if pages:
             stored = pages.read(tiff, ALL, ALL, Workers(reading.threads))
         else:
@@ -211,7 +210,7 @@ class _Pages:
 
 
 @dataclass(frozen=True)
-class _Windows:
+class _PageWindows:
     """Each window opens the file anew, so any thread or machine may ask."""
 
     path: Path

@@ -1,6 +1,10 @@
-"""Tell which file a name stands for, so that no output replaces an input."""
+"""Which file a name stands for, which files belong to it, and which in a folder are images.
+
+A sidecar is a file that GDAL or SQLite keeps beside another, and reads as part of it.
+"""
 
 import contextlib
+import functools
 import os
 import unicodedata
 from collections.abc import Collection, Hashable, Iterator
@@ -11,6 +15,9 @@ from msseg.files import formats
 from msseg.files.formats import extension, is_store
 
 SHAPEFILE_PARTS = ".shx", ".dbf", ".prj", ".cpg"
+# These follow the whole name, as in labels.tif.ovr: overviews, metadata, masks and journals.
+IMAGE_ENDINGS = (".ovr", ".aux.xml", ".msk", ".msk.ovr", ".ovr.aux.xml", ".msk.aux.xml")
+GEOPACKAGE_ENDINGS = ("-wal", "-shm", "-journal", ".aux.xml")
 
 
 def resolved(name: str | Path) -> Path:
@@ -57,30 +64,14 @@ def shapefile_parts(name: str) -> list[Path]:
     return [path for path in map(Path(name).with_suffix, endings) if os.path.isfile(path)]
 
 
-# JOINED Which sidecars a file has: what GDAL and SQLite keep beside it, and read as part of it.
-
-
-# These follow the whole name, as in labels.tif.ovr: overviews, metadata, masks and journals.
-IMAGE_ENDINGS = (".ovr", ".aux.xml", ".msk", ".msk.ovr", ".ovr.aux.xml", ".msk.aux.xml")
-GEOPACKAGE_ENDINGS = ("-wal", "-shm", "-journal", ".aux.xml")
-
-
-def _world_suffixes(image_suffix: str) -> tuple[str, ...]:
-    """GDAL looks for the world file of a.png under the names a.pgw, a.pngw and a.wld."""
-    suffix = image_suffix.lower()
-    return (f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld") if suffix else (".wld",)
-
-
-_ALL_ENDINGS = (
-    *IMAGE_ENDINGS,
-    *GEOPACKAGE_ENDINGS,
-    *(ending for suffix in formats.READABLE for ending in _world_suffixes(suffix)),
-    ".prj",
-)
-
-
 def is_sidecar(name: str) -> bool:
-    return name.lower().endswith(_ALL_ENDINGS)
+    return name.lower().endswith(_all_endings())
+
+
+@functools.cache
+def _all_endings() -> tuple[str, ...]:
+    worlds = (ending for suffix in formats.READABLE for ending in _world_suffixes(suffix))
+    return *IMAGE_ENDINGS, *GEOPACKAGE_ENDINGS, *worlds, ".prj"
 
 
 def sidecars_of(name: str) -> list[Path]:
@@ -117,6 +108,12 @@ def world_files(image: Path) -> list[Path]:
     return existing(str(image.parent / image.stem), _world_suffixes(image.suffix))
 
 
+def _world_suffixes(image_suffix: str) -> tuple[str, ...]:
+    """GDAL looks for the world file of a.png under the names a.pgw, a.pngw and a.wld."""
+    suffix = image_suffix.lower()
+    return (f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld") if suffix else (".wld",)
+
+
 def envi_headers(data: Path) -> list[Path]:
     """GDAL looks for the header of a.dat under the names a.hdr and a.dat.hdr."""
     return existing(str(data.parent / data.stem), [".hdr", f"{data.suffix}.hdr"])
@@ -134,9 +131,6 @@ def existing(start: str, endings: Collection[str]) -> list[Path]:
     """GDAL tries each ending in both cases."""
     names = (start + cased for ending in endings for cased in (ending, ending.upper()))
     return [Path(name) for name in names if os.path.isfile(name)]
-
-
-# JOINED Find the images in a folder.
 
 
 def list_folder(folder: str, recursive: bool) -> tuple[list[Path], list[Path]]:

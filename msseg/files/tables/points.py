@@ -12,8 +12,8 @@ from msseg.errors import InputError, SettingError
 from msseg.files.formats import NPY, Format
 from msseg.files.magic import NPY_MAGIC, decoding
 from msseg.files.tables.sheets import (
-    Layout,
     Sheet,
+    SheetLayout,
     is_numeric,
     numbered_columns,
     read_sheet,
@@ -66,11 +66,11 @@ class PointTable:
 
 
 def read_points(
-    data: bytes, columns: tuple[str, ...] | None, weights: str | None, layout: Layout
+    data: bytes, columns: tuple[str, ...] | None, weights: str | None, layout: SheetLayout
 ) -> PointTable:
     content: Sheet | Array
     if data.startswith(NPY_MAGIC):
-        if layout != Layout():
+        if layout != SheetLayout():
             raise SettingError("--delimiter, --decimal and --header are for text, not .npy files")
         with decoding():
             array = np.load(io.BytesIO(data))

@@ -1,4 +1,4 @@
-"""Write the region table."""
+"""Write the tables of regions and of neighbours, and join those of a batch into one."""
 
 import csv
 import functools
@@ -17,6 +17,8 @@ from msseg.regions.partition import Partition
 from msseg.tiling.workers import Streams, spans
 
 PIECE_VALUES = 2**18
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+LINES_AT_ONCE = 2**22  # in bytes
 
 
 def separator_of(form: Format) -> str:
@@ -48,12 +50,11 @@ def _lines(separator: str, columns: Table) -> bytes:
     return text
 
 
-# JOINED Write a row for each pair of regions that touch.
-
-
 def write_neighbours(
     path: Path, form: Format, frames: Sequence[Partition], workers: Streams
 ) -> None:
+    """A row for each pair of regions that touch."""
+
     def pieces() -> Iterator[Table]:
         for frame in frames:
             graph = graph_of_labels(frame.labels, workers, frame.budget)  # and not kept
@@ -65,15 +66,11 @@ def write_neighbours(
     write_columns(path, form, list(no_rows), pieces(), workers)
 
 
-# JOINED Join the tables of a batch into one, with a column for each row's input file.
-
-
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-LINES_AT_ONCE = 2**22  # in bytes
-
-
 def join_tables(path: Path, form: Format, parts: Sequence[tuple[str, Path]]) -> None:
-    """`parts` are the inputs' names, and their tables. A cell is empty if its table lacks it."""
+    """One table, with a column for each row's input. A cell is empty if its table lacks it.
+
+    `parts` are the inputs' names, and their tables.
+    """
     separator = separator_of(form).encode()
     headers = [_header(part, separator) for _, part in parts]
     names = list(dict.fromkeys(name for header in headers for name in header))

@@ -1,4 +1,8 @@
-"""Tables of text as spreadsheets save them, and their copies with one more column."""
+"""Tables of text as spreadsheets save them, and their copies with one more column.
+
+A table may begin with titles and a header. Where it is unclear which a row is, the user is asked or
+told, so that no row is dropped in silence.
+"""
 
 import contextlib
 import csv
@@ -14,15 +18,21 @@ from msseg.files.formats import TSV, Format
 
 DELIMITERS = "\t;|, "  # where several fit, the first wins: cells hold commas and spaces too
 ONE_COLUMN = re.compile(r"[^\d,;\t|][^,;\t|]*(\n-?\d+(,\d+)?)+")  # a name above 1,5 and such
+NUMERIC = re.compile(r"[-+−]?(\d[\d.,'’ \xa0\u202f]*|[.,]\d+)([eE][-+]?\d+)?")
+MISSING = re.compile(r"n/?a|nan|null|none|[-+]?inf(inity)?|[-?.]|#[A-Z/0]+[!?]?", re.IGNORECASE)
+YEARS = range(1800, 2200)
 
 
 @dataclass(frozen=True)
-class Layout:
+class SheetLayout:
     """What the user says about a table. None leaves it to the table."""
 
     delimiter: str | None = None
     decimal: str | None = None
     header: bool | None = None
+
+
+Layout = SheetLayout
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,7 @@ class Sheet:
     encoding: str = "utf-8"
 
 
-def read_sheet(data: bytes, layout: Layout) -> Sheet:
+def read_sheet(data: bytes, layout: SheetLayout) -> Sheet:
     try:
         text = data.decode("utf-8-sig").removeprefix("# ")  # numpy puts this before a header
     except UnicodeDecodeError:
@@ -47,7 +57,7 @@ def read_sheet(data: bytes, layout: Layout) -> Sheet:
     except csv.Error as error:
         raise InputError(f"line {reader.line_num} has a stray quotation mark ({error})") from None
 
-    header, first_line = find_header(dict(records[:200]), layout.header)
+    header, first_line = _find_header(dict(records[:200]), layout.header)
     rows = {line: row for line, row in records if line >= first_line}
     if not rows:
         raise InputError("the table has only a header: if that row is a point, give --no-header")
@@ -86,33 +96,6 @@ def _sniff(text: str, decimal: str | None) -> str:
     return ";" if decimal == "," else ","  # a single column
 
 
-def write_sheet(
-    path: Path, form: Format | None, sheet: Sheet, name: str, values: list[int]
-) -> None:
-    is_kept = sheet.delimiter in (",;\t" if form is None else ",;")
-    delimiter = "\t" if form == TSV else sheet.delimiter if is_kept else ","
-    line_end = "\r\n" if sheet.encoding == "utf-8-sig" else "\n"
-    with path.open("w", newline="", encoding=sheet.encoding) as file:
-        writer = csv.writer(file, delimiter=delimiter, lineterminator=line_end)
-        writer.writerow([*map(_as_text, sheet.header), name])
-        for row, value in zip(sheet.rows, values, strict=True):
-            writer.writerow([*map(_as_text, row), value])
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    starts_formula = cell.lstrip().startswith(("=", "+", "-", "@")) and len(cell) > 1
-    return "'" + cell if starts_formula and not is_numeric(cell) else cell
-
-
-# JOINED Tell a table's titles and header from its data. No row is dropped in silence.
-
-
-NUMERIC = re.compile(r"[-+−]?(\d[\d.,'’ \xa0\u202f]*|[.,]\d+)([eE][-+]?\d+)?")
-MISSING = re.compile(r"n/?a|nan|null|none|[-+]?inf(inity)?|[-?.]|#[A-Z/0]+[!?]?", re.IGNORECASE)
-YEARS = range(1800, 2200)
-
-
 def is_numeric(cell: str) -> bool:
     return NUMERIC.fullmatch(cell.strip()) is not None
 
@@ -121,7 +104,7 @@ def numbered_columns(count: int) -> list[str]:
     return [f"column_{i + 1}" for i in range(count)]
 
 
-def find_header(rows: dict[int, list[str]], has_header: bool | None) -> tuple[list[str], int]:
+def _find_header(rows: dict[int, list[str]], has_header: bool | None) -> tuple[list[str], int]:
     """The names, if there are any, and the line where the data start. `rows` are by line."""
     top = {line: [cell.strip() for cell in row] for line, row in rows.items()}
     places = {n: tuple(i for i, c in enumerate(row) if is_numeric(c)) for n, row in top.items()}
@@ -181,3 +164,22 @@ def _names_by_number(line: int, rows: dict[int, list[str]], numeric: tuple[int, 
     if (may_be_names and below) or not all(map(_is_value, cells)):
         raise InputError(f"line {line} may be a header or a point: give --header or --no-header")
     return False
+
+
+def write_sheet(
+    path: Path, form: Format | None, sheet: Sheet, name: str, values: list[int]
+) -> None:
+    is_kept = sheet.delimiter in (",;\t" if form is None else ",;")
+    delimiter = "\t" if form == TSV else sheet.delimiter if is_kept else ","
+    line_end = "\r\n" if sheet.encoding == "utf-8-sig" else "\n"
+    with path.open("w", newline="", encoding=sheet.encoding) as file:
+        writer = csv.writer(file, delimiter=delimiter, lineterminator=line_end)
+        writer.writerow([*map(_as_text, sheet.header), name])
+        for row, value in zip(sheet.rows, values, strict=True):
+            writer.writerow([*map(_as_text, row), value])
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    starts_formula = cell.lstrip().startswith(("=", "+", "-", "@")) and len(cell) > 1
+    return "'" + cell if starts_formula and not is_numeric(cell) else cell

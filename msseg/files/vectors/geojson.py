@@ -12,7 +12,6 @@ from typing import Self
 import numpy as np
 import rasterio
 import rasterio.warp
-import shapely
 from rasterio._err import CPLE_BaseError
 
 from msseg.files.tables.decimals import MOST_DIGITS, format_rows
@@ -134,6 +133,8 @@ def _json_rings(polygons: Outlines) -> Iterator[bytes]:
         for start, stop in itertools.pairwise(starts[offsets].tolist()):
             yield text[start : stop - len(BETWEEN_VERTICES)]
         return
+    import shapely
+
     cuts = np.flatnonzero(np.diff(offsets[:-1] // VERTICES_AT_ONCE)) + 1
     for first, stop in itertools.pairwise([0, *cuts, len(offsets) - 1]):
         lengths = np.diff(offsets[first : stop + 1])

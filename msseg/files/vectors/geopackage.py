@@ -26,6 +26,7 @@ from msseg.files.vectors.rings import to_wkb
 from msseg.regions.columns import Table
 from msseg.regions.outlines import Outlines
 
+LAYER = "regions"
 OLDER_VERSION = {"VERSION": "1.2"}  # which older GDAL reads without a warning
 # A layer is ours if it has our name and these columns.
 OUR_COLUMNS = {"label", "area", "centroid_row", "centroid_col", "perimeter"}
@@ -144,15 +145,10 @@ def _require_whole(path: Path, count: int, kept: set[str]) -> None:
                 raise OSError("the disk may be full (some polygons were not stored)")
 
 
-# JOINED Have GDAL write polygons.
-
-
-LAYER = "regions"
-
-
 def write_layer(
     file: str | io.BytesIO, wkb: list[bytes], table: Table, crs_wkt: str | None, **options: Any
 ) -> None:
+    """Have GDAL write polygons, in the format that `options` name."""
     warnings.filterwarnings("ignore", "'crs' was not provided")
     # Outside the thread that imported pyogrio, GDAL would print each error besides raising it.
     if not pyogrio.get_gdal_config_option("CPL_LOG"):

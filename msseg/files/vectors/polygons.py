@@ -28,21 +28,24 @@ from msseg.files.vectors.rings import (
     part_of,
     split_into_batches,
 )
-from msseg.files.vectors.smoothing import whole_coverage, with_areas
 from msseg.image.grids import apply_affine, read_georeferencing
 from msseg.image.source import Metadata
 from msseg.regions.columns import RegionTable, Table
 from msseg.regions.outlines import Outlines, join_corners, with_every_vertex
 from msseg.tiling.label_map import LabelMap
+from msseg.tiling.resources import Budget
 from msseg.tiling.workers import Streams
 
 Encoded = TypeVar("Encoded")
-Batch = tuple[Array | Outlines, Table]  # some regions' corners or smooth outlines, and their rows
+# Some regions' corners or smooth outlines, and their rows
+ShapeBatch = tuple[Array | Outlines, Table]
 # Pixels between the vertices of a smooth side that bends. No map curves visibly over so few.
 SMOOTH_STEP = 16
+# Control points that an affine map misses by less than this many pixels need no spline.
+AFFINE_TOLERANCE = 0.01
 
 
-class Layer(Protocol[Encoded]):
+class VectorLayer(Protocol[Encoded]):
     """A file format, with a CRS."""
 
     @property
@@ -61,23 +64,25 @@ def write_polygons(
     frames: Sequence[tuple[LabelMap, RegionTable]],
     metadata: Metadata,
     workers: Streams,
-    smooth: float | None = None,
-    memory: int | None = None,
+    smooth: float | None,
+    budget: Budget,
 ) -> None:
-    """`smooth` is in pixels. It is refused if it would take over `memory` bytes."""
+    """`smooth` is in pixels. It is refused if the outlines would not fit the budget."""
     crs, transform, control_points = read_georeferencing(metadata)
-    layer: Layer[Any]
+    layer: VectorLayer[Any]
     layer = GeoJson.of(crs) if form == GEOJSON else GeoPackage(crs.to_wkt() if crs else None)
     placement = Placement.of(transform, control_points, will_be_reprojected=layer.reprojects)
     empty_table = frames[0][1].rows(np.empty(0, np.intp))
 
-    def exact_batches(regions: LabelMap, table: RegionTable) -> Iterator[Batch]:
+    def exact_batches(regions: LabelMap, table: RegionTable) -> Iterator[ShapeBatch]:
         for complete in complete_regions(regions, table.statistics.boxes, workers):
             for corners in split_into_batches(complete, len(empty_table), placement.bends):
                 yield corners, table.rows(labels_of(corners))
 
-    def smooth_batches(regions: LabelMap, table: RegionTable) -> Iterator[Batch]:
-        labels, outlines = whole_coverage(regions, table.statistics.boxes, workers, smooth, memory)
+    def smooth_batches(regions: LabelMap, table: RegionTable) -> Iterator[ShapeBatch]:
+        from msseg.files.vectors.smoothing import whole_coverage, with_areas
+
+        labels, outlines = whole_coverage(regions, table.statistics.boxes, workers, smooth, budget)
         outlines = with_areas(outlines, table.statistics.area[labels], regions.size, smooth or 0)
         vertices = np.diff(outlines.ring_offsets[outlines.polygon_offsets])
         starts = batch_starts(vertices, len(empty_table))
@@ -89,22 +94,17 @@ def write_polygons(
     layer.write(path, empty_table, workers.stream(job, itertools.chain.from_iterable(batches)))
 
 
-def _encode_batch(placement: "Placement", layer: Layer[Any], batch: Batch) -> Any:
+def _encode_batch(placement: "Placement", layer: VectorLayer[Any], batch: ShapeBatch) -> Any:
     shapes, table = batch
     if isinstance(shapes, Outlines):
         return layer.encode(placement.place(shapes, SMOOTH_STEP), table)
     return layer.encode(placement.place(join_corners(shapes)), table)
 
 
-# JOINED Move polygons from an image's pixels to its map coordinates.
-
-
-# Control points that an affine map misses by less than this many pixels need no spline.
-AFFINE_TOLERANCE = 0.01
-
-
 @dataclass(frozen=True)
 class Placement:
+    """Moves polygons from an image's pixels to its map coordinates."""
+
     transform: Any  # affine, or None for a spline through the control points
     control_points: list[Any]
     bends: bool  # whether straight sides end up curved

@@ -1,4 +1,8 @@
-"""Polygons as flat arrays. As geometry objects, they would take hundreds of bytes a ring."""
+"""Polygons as flat arrays, and the corners that they are made of, gathered window by window.
+
+As geometry objects, polygons would take hundreds of bytes a ring. A region is handed on as soon as
+all its corners are found, so that few are held at a time.
+"""
 
 import collections
 import functools
@@ -25,6 +29,9 @@ WKB_START = struct.Struct("<BII")  # byte order, type of geometry, number of rin
 LITTLE_ENDIAN = 1
 POLYGON = 3
 WORDS_PER_VERTEX = 4  # two doubles, in words of 32 bits
+# The windows set the order of the polygons, so they must not depend on tiles, threads or memory.
+WINDOW_VERTICES = 2**18  # at most 13 MB of corners, if each pixel is a region
+BATCH_VALUES = 2**17  # vertices and cells of the table: some 10 MB while they are encoded
 
 
 def oriented(polygons: Outlines) -> Outlines:
@@ -81,14 +88,6 @@ def _is_anticlockwise(polygons: Outlines) -> Array:
     products = x[:-1] * y[1:]
     products -= x[1:] * y[:-1]
     return np.add.reduceat(products, starts) > 0
-
-
-# JOINED Gather the regions' corners window by window, and hand on the regions that are complete.
-
-
-# The windows set the order of the polygons, so they must not depend on tiles, threads or memory.
-WINDOW_VERTICES = 2**18  # at most 13 MB of corners, if each pixel is a region
-BATCH_VALUES = 2**17  # vertices and cells of the table: some 10 MB while they are encoded
 
 
 def complete_regions(regions: LabelMap, boxes: Array, workers: Streams) -> Iterator[Array]:

@@ -2,6 +2,10 @@
 
 GEOS simplifies a coverage by dropping the vertices that span the least area. By itself that leaves
 the long steps of a shallow slope, so the steps are first cut at the middles of their sides.
+
+Simplifying cuts into whatever bulges. Between two regions, one gains what the other loses. But a
+disc of 5 pixels' radius that stands alone would lose a tenth of its area, so `with_areas` gives
+back what was lost to the pixels of no region.
 """
 
 import math
@@ -14,11 +18,47 @@ from msseg.errors import OutputError
 from msseg.files.vectors.rings import complete_regions, joined, labels_of
 from msseg.regions.outlines import Outlines, join_corners, without_repeats
 from msseg.tiling.label_map import LabelMap
+from msseg.tiling.resources import Budget
 from msseg.tiling.workers import Streams
 
 # A smoothing of one pixel drops the vertices that span less than this with their two neighbours.
 # It is the area of a bump one pixel high and six long.
 LEAST_AREA = 3
+LONGEST_MOVE = 0.5  # as a share of the smoothing
+BYTES_PER_VERTEX = 200  # of the exact outlines; measured while GEOS simplifies them
+BYTES_PER_SMOOTHED_RING = 2200
+
+
+def whole_coverage(
+    regions: LabelMap, boxes: Array, workers: Streams, smooth: float | None, budget: Budget
+) -> tuple[Array, Outlines]:
+    """All labels and their outlines at once, smoothed by so many pixels."""
+    labels = []
+    parts = []
+    need = 0
+    for own_labels, outlines in workers.stream(_trace, complete_regions(regions, boxes, workers)):
+        labels.append(own_labels)
+        parts.append(outlines)
+        need += BYTES_PER_VERTEX * len(outlines.vertices)
+        if smooth:
+            need += BYTES_PER_SMOOTHED_RING * (len(outlines.ring_offsets) - 1)
+        if not budget.fits(need):
+            raise OutputError(
+                "smoothing and SVG hold all outlines at once, and these do not fit: "
+                "raise --memory, --min-size or --hr"
+            )
+    if not parts:
+        no_offsets = np.zeros(1, np.int64)
+        return np.empty(0, np.intp), Outlines(np.empty((0, 2)), no_offsets, no_offsets)
+    outlines = joined(parts)
+    del parts
+    if smooth:
+        outlines = smoothed(outlines, regions.size, smooth)
+    return np.concatenate(labels), outlines
+
+
+def _trace(corners: Array) -> tuple[Array, Outlines]:
+    return labels_of(corners), join_corners(corners)
 
 
 def smoothed(outlines: Outlines, size: tuple[int, ...], pixels: float) -> Outlines:
@@ -106,15 +146,6 @@ def _corner_pins(size: tuple[int, ...]) -> Array:
     return pins
 
 
-# JOINED Give smooth outlines back the area that they lost to the pixels of no region.
-#
-# Simplifying cuts into whatever bulges. Between two regions, one gains what the other loses. But a
-# disc of 5 pixels' radius that stands alone would lose a tenth of its area.
-
-
-LONGEST_MOVE = 0.5  # as a share of the smoothing
-
-
 def with_areas(outlines: Outlines, areas: Array, size: tuple[int, ...], pixels: float) -> Outlines:
     """`outlines` were smoothed by `pixels`, and had these `areas` before."""
     uses = _uses(outlines, size)
@@ -174,42 +205,3 @@ def _clashing(polygons: Array, is_moved: Mask) -> Array:
     faults = shapely.coverage_invalid_edges(near)
     clashing: Array = moved[tree.query(near[shapely.length(faults) > 0], "intersects")[1]]
     return clashing
-
-
-# JOINED All of an image's outlines at once, as smoothing and drawing need them.
-
-
-BYTES_PER_VERTEX = 200  # of the exact outlines; measured while GEOS simplifies them
-BYTES_PER_SMOOTHED_RING = 2200
-
-
-def whole_coverage(
-    regions: LabelMap, boxes: Array, workers: Streams, smooth: float | None, memory: int | None
-) -> tuple[Array, Outlines]:
-    """The labels and their outlines, smoothed by so many pixels and within so many bytes."""
-    labels = []
-    parts = []
-    need = 0
-    for own_labels, outlines in workers.stream(_trace, complete_regions(regions, boxes, workers)):
-        labels.append(own_labels)
-        parts.append(outlines)
-        need += BYTES_PER_VERTEX * len(outlines.vertices)
-        if smooth:
-            need += BYTES_PER_SMOOTHED_RING * (len(outlines.ring_offsets) - 1)
-        if memory and need > memory:
-            raise OutputError(
-                "smoothing and SVG hold all outlines at once, and these do not fit: "
-                "raise --memory, --min-size or --hr"
-            )
-    if not parts:
-        no_offsets = np.zeros(1, np.int64)
-        return np.empty(0, np.intp), Outlines(np.empty((0, 2)), no_offsets, no_offsets)
-    outlines = joined(parts)
-    del parts
-    if smooth:
-        outlines = smoothed(outlines, regions.size, smooth)
-    return np.concatenate(labels), outlines
-
-
-def _trace(corners: Array) -> tuple[Array, Outlines]:
-    return labels_of(corners), join_corners(corners)

@@ -12,6 +12,7 @@ from msseg.files.vectors.smoothing import find_junctions, neighbours_in_rings, w
 from msseg.regions.columns import RegionTable
 from msseg.regions.outlines import Outlines
 from msseg.tiling.label_map import LabelMap
+from msseg.tiling.resources import Budget
 from msseg.tiling.workers import Streams
 
 DEFAULT_SMOOTH = 1.0
@@ -38,12 +39,12 @@ def write_svg(
     table: RegionTable,
     colours: Array,
     workers: Streams,
-    smooth: float | None = None,
-    memory: int | None = None,
+    smooth: float | None,
+    budget: Budget,
 ) -> None:
     """`colours` has 8-bit RGB for each label. With a `smooth` of 0, paths follow the pixels."""
     smooth = DEFAULT_SMOOTH if smooth is None else smooth
-    labels, outlines = whole_coverage(regions, table.statistics.boxes, workers, smooth, memory)
+    labels, outlines = whole_coverage(regions, table.statistics.boxes, workers, smooth, budget)
     is_round = _round_vertices(outlines, regions.size, ROUNDING * smooth)
     classes = table.extra.get("class")
     groups = np.zeros(len(labels), np.intp) if classes is None else classes[labels]

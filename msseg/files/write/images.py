@@ -1,4 +1,4 @@
-"""Write images, without losing any of their values."""
+"""Write images without losing any of their values: pictures, animations and class maps."""
 
 import io
 import struct
@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from msseg.arrays import ALL, Array, save_npy
 from msseg.errors import OutputError
@@ -30,6 +29,9 @@ from msseg.image.axes import from_standard
 from msseg.image.source import Animation, Metadata, Picture, Source, opaque, plane_of
 from msseg.tiling.boxes import Size
 from msseg.tiling.workers import Streams
+
+USUAL_MILLISECONDS = 100  # for each frame of a stack that was no animation
+PALETTE_SIZE = 256
 
 
 def misfit(source: Source, form: Format) -> str | None:
@@ -59,7 +61,7 @@ def is_animated(source: Source, form: Format) -> bool:
     return bool(source.metadata.leading) and (was_animated or form == GIF)
 
 
-def require_room(size: Size, form: Format) -> None:
+def require_sides(size: Size, form: Format) -> None:
     if max(size[-2:]) > form.longest_side:
         raise OutputError(
             f"{form.name} holds at most {form.longest_side:,} pixels a side: use .tif"
@@ -81,12 +83,12 @@ def write_image(path: Path, form: Format, source: Source, workers: Streams) -> N
         write_zarr(path, source, workers)
     elif form == NPY:
         samples = source.part().samples
-        usual_axes = source.metadata.leading + "yx" + "c" * (samples.shape[-1] > 1)
+        usual_axes = source.metadata.leading + ("yxc" if samples.shape[-1] > 1 else "yx")
         given = source.metadata.array_axes or ""
         axes = sorted(usual_axes, key=lambda axis: given.index(axis) if axis in given else 9)
         save_npy(path, np.ascontiguousarray(from_standard(samples, "".join(axes))))
     elif is_animated(source, form):
-        path.write_bytes(encode_animation(source, form))
+        path.write_bytes(_encode_animation(source, form))
     else:
         path.write_bytes(_encode(_with_clear_gaps(source, form), form, source.metadata))
 
@@ -150,14 +152,10 @@ def _encode_png(samples: Array, metadata: Metadata) -> bytes:
     return data[:header_end] + file.getvalue() + data[header_end:]
 
 
-# JOINED Write the planes of a stack as an animated GIF, WebP or PNG.
-
-
-USUAL_MILLISECONDS = 100  # for each frame of a stack that was no animation
-
-
-def encode_animation(source: Source, form: Format) -> bytes:
+def _encode_animation(source: Source, form: Format) -> bytes:
     """Pillow holds all frames at once, and joins equal ones that follow each other."""
+    from PIL import Image
+
     count = source.layout.planes
     animation = source.metadata.animation or Animation((USUAL_MILLISECONDS,) * count, plays=0)
     planes = (plane_of(source, number).window(ALL, ALL).samples for number in range(count))
@@ -182,14 +180,11 @@ def encode_animation(source: Source, form: Format) -> bytes:
     return file.getvalue()
 
 
-# JOINED A class map as a PNG whose values are the classes, and whose palette shows them.
-
-
-PALETTE_SIZE = 256
-
-
 def write_palette_png(path: Path, classes: Array, colours: Array) -> None:
-    """`colours` are 8-bit RGB, for each class from 0. Class 0 is clear."""
+    """A PNG whose values are the classes, and whose palette shows them. Class 0 is clear.
+
+    `colours` are 8-bit RGB, for each class from 0.
+    """
     from PIL import Image
 
     image = Image.fromarray(classes.astype(np.uint8))

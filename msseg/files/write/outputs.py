@@ -20,7 +20,7 @@ from msseg.files.write.images import (
     PALETTE_SIZE,
     is_animated,
     misfit,
-    require_room,
+    require_sides,
     write_image,
     write_palette_png,
 )
@@ -73,7 +73,7 @@ def output_format(kind: str, form: Format | None, source: Source) -> Format:
     is_stack = bool(source.metadata.leading)
     was_tiff = source.metadata.is_tiff or (is_stack and not source.metadata.animation)
     form = form or (TIFF if was_tiff or (is_stack and kind in NUMBERED) else PNG)
-    require_room(source.size, form)
+    require_sides(source.size, form)
     if form in (NIFTI, ZARR):
         load_extra("nibabel" if form == NIFTI else "zarr", "stacks", form.name)
     if is_stack and kind in (*NUMBERED, "boundaries") and form not in HOLD_STACKS:
@@ -194,8 +194,17 @@ def _write_polygons(target: Target, result: Regions) -> None:
     from msseg.files.vectors.polygons import write_polygons
 
     frames = [(frame.labels, frame.table) for frame in result.frames]
-    how = result.place.executor, target.smooth, result.frames[0].budget.limit
-    write_polygons(target.draft, target.format, frames, result.place.image.metadata, *how)
+    place = result.place
+    budget = result.frames[0].budget
+    write_polygons(
+        target.draft,
+        target.format,
+        frames,
+        place.image.metadata,
+        place.executor,
+        target.smooth,
+        budget,
+    )
 
 
 def _write_svg(target: Target, result: Regions) -> None:
@@ -206,8 +215,10 @@ def _write_svg(target: Target, result: Regions) -> None:
     if result.class_numbers is not None:
         means = result.class_means()[result.class_places(frame)]
     colours = products.display_colours(frame.image, result.space, means)
-    how = result.place.executor, target.smooth, result.frames[0].budget.limit
-    write_svg(target.draft, frame.labels, frame.table, colours, *how)
+    workers = result.place.executor
+    write_svg(
+        target.draft, frame.labels, frame.table, colours, workers, target.smooth, frame.budget
+    )
 
 
 WRITERS = {
@@ -234,5 +245,5 @@ def _write_picture(target: Target, image: Source, space: Space, workers: Streams
 def _write_preview(target: Target, preview: Source, workers: Streams) -> None:
     if target.is_montage(preview):
         preview = montage(preview)
-        require_room(preview.size, target.format)
+        require_sides(preview.size, target.format)
     write_image(target.draft, target.format, preview, workers)

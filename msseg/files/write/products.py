@@ -97,9 +97,11 @@ def preview(
     corner = source.corner()
     unmasked = replace(source, user_mask=None)
     has_gaps = corner.alpha is not None or corner.mask is not None
-    has_gaps |= source.metadata.nodata is not None or corner.pixels.dtype.kind == "f"
+    if source.metadata.nodata is not None or corner.pixels.dtype.kind == "f":
+        has_gaps = True
     # ImageJ opens no stack with transparency, and a montage has a ground of paper.
-    has_gaps &= not is_part_of_stack or source.metadata.animation is not None
+    if is_part_of_stack and source.metadata.animation is None:
+        has_gaps = False
 
     def window(*box: slice) -> Picture:
         scene = unmasked.scene(*box)

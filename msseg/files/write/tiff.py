@@ -1,10 +1,19 @@
-"""Write a compressed TIFF that opens in a GIS if it is a map, and otherwise in ImageJ."""
+"""Write a compressed TIFF that opens in a GIS if it is a map, and otherwise in ImageJ.
+
+A description tells ImageJ and OME readers the axes, the size of a pixel and the channels.
+
+A large map gets overviews: smaller copies that let a GIS show all of it at once. They are made from
+the windows that are being written anyway. Their tiles wait in a scratch file, so only one row of
+tiles of each is in memory.
+"""
 
 import contextlib
 import functools
+import hashlib
 import itertools
 import math
 import tempfile
+import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,10 +25,20 @@ import tifffile
 
 from msseg.arrays import Array, Mask, limits, rounded
 from msseg.files.tiff_tags import GDAL_METADATA, GDAL_NODATA
-from msseg.files.write.descriptions import describe, dialect_for, takes_imagej_mode
-from msseg.image.bands import to_gdal_items
+from msseg.image.bands import printable, shared_calibration, to_gdal_items
 from msseg.image.scene import equals_nodata
-from msseg.image.source import IMAGEJ, OME, Metadata, Picture, Source, Tag, plane_of
+from msseg.image.source import (
+    CENTIMETRE,
+    IMAGEJ,
+    INCH,
+    OME,
+    Metadata,
+    Picture,
+    Source,
+    Tag,
+    plane_of,
+    resolution_of,
+)
 from msseg.tiling.boxes import (
     CELL_PIXELS,
     CELL_ROWS,
@@ -38,6 +57,12 @@ WORTHWHILE_PIXELS = 2**16  # in a task
 STRIP_ROWS, STRIP_PIXELS = 32, 8192  # a strip has at least as many
 CLASSIC_BYTES = 3.5e9  # Deflate and overviews add a little, and a classic TIFF ends at 4 GiB.
 IMAGEJ_PIXELS = 2**31 - 1  # in a Java array
+OME_UNITS = {"um": "µm", "A": "Å"}
+LONGEST_WITHOUT = 2048  # pixels a side, which about fill a screen
+# An overview of half the size would add a quarter to the file and to the time of writing it.
+FIRST_FACTOR = 4
+
+Extent = tuple[int, int]  # where a tile's bytes start in the scratch file, and how many they are
 
 
 def write_tiff(path: Path, source: Source, workers: Streams) -> None:
@@ -75,10 +100,15 @@ def write_tiff(path: Path, source: Source, workers: Streams) -> None:
     layout: dict[str, Any] = {"tile": (TILE, TILE)} if is_tiled else {"rowsperstrip": part[0]}
     layout["compression"] = "zlib"
     is_interleaved = samples > 1 and not is_paged
-    axes = metadata.leading.upper() + "C" * is_paged + "YX" + "S" * is_interleaved
-    shape = [*leading, *[bands] * is_paged, rows, columns, *[samples] * is_interleaved]
-    dialect = dialect_for(path.name, source, dtype, axes, is_big)
-    options = describe(dialect, source, path.name, dtype, axes, shape)
+    if is_paged:
+        page_axes, shape = "CYX", [*leading, bands, rows, columns]
+    elif is_interleaved:
+        page_axes, shape = "YXS", [*leading, rows, columns, samples]
+    else:
+        page_axes, shape = "YX", [*leading, rows, columns]
+    axes = metadata.leading.upper() + page_axes
+    dialect = _dialect_for(path.name, source, dtype, axes, is_big)
+    options = _describe(dialect, source, path.name, dtype, axes, shape)
     encoding: dict[str, Any] = layout | {"dtype": dtype, "predictor": has_predictor}
     encoding["photometric"] = "rgb" if colours == 3 and not is_paged else "minisblack"
     if is_interleaved:
@@ -86,9 +116,9 @@ def write_tiff(path: Path, source: Source, workers: Streams) -> None:
         encoding |= {"planarconfig": "contig", "extrasamples": extras}
     mask_encoding: dict[str, Any] = {"dtype": bool, "photometric": "mask", "metadata": None}
     mask_encoding |= layout
-    is_imagej = dialect == IMAGEJ and takes_imagej_mode(dtype)
+    is_imagej = dialect == IMAGEJ and _takes_imagej_mode(dtype)
     is_map = bool(metadata.geotags) and not (leading or is_paged or dialect)
-    has_overviews = is_map and needs_overviews(source.size)
+    has_overviews = is_map and _needs_overviews(source.size)
     compressor = _Compressor(source, dtype, part, is_tiled, has_predictor, has_overviews)
     tags = [(*tag, True) for tag in _geotiff_tags(metadata, dtype, is_paged)]
     overviews = None
@@ -112,7 +142,7 @@ def write_tiff(path: Path, source: Source, workers: Streams) -> None:
             writer.write(iter(masks), shape=source.size, subfiletype=MASK, **mask_encoding)
         encoding["extratags"] = [tag for tag in tags if tag[0] == GDAL_NODATA]
         for size, tiles, mask_tiles in overviews.levels() if overviews else ():
-            shape = [*size, *[samples] * is_interleaved]
+            shape = [*size, samples] if is_interleaved else [*size]
             writer.write(tiles, shape=shape, subfiletype=REDUCED, metadata=None, **encoding)
             if masks:
                 writer.write(mask_tiles, shape=size, subfiletype=REDUCED | MASK, **mask_encoding)
@@ -130,7 +160,7 @@ def _windows(size: tuple[int, int], part: tuple[int, int], is_one_of_many: bool)
     return Blocks(size, (down * part[0], size[1]))
 
 
-class _Window(NamedTuple):
+class _Compressed(NamedTuple):
     box: Box
     pixel_parts: list[bytes]
     mask_parts: list[bytes]
@@ -146,7 +176,7 @@ class _Compressor:
     has_predictor: bool
     has_overviews: bool
 
-    def compress(self, place: tuple[int, slice, Box]) -> _Window:
+    def compress(self, place: tuple[int, slice, Box]) -> _Compressed:
         """A window's parts for the page that has some samples of a plane, and for the mask."""
         plane, page, box = place
         picture = plane_of(self.source, plane).window(*box)
@@ -160,7 +190,7 @@ class _Compressor:
         if self.has_overviews:
             stored = Picture.split(samples, picture.alpha is not None)
             small = reduced(replace(stored, mask=picture.mask), FIRST_FACTOR, self.source.metadata)
-        return _Window(box, pixels, masks, small)
+        return _Compressed(box, pixels, masks, small)
 
     def deflate(self, part: Array) -> bytes:
         if self.is_tiled and part.shape[:2] != self.part:
@@ -186,20 +216,131 @@ def _geotiff_tags(metadata: Metadata, dtype: np.dtype, is_paged: bool) -> list[T
     return tags
 
 
-# JOINED Smaller copies of a map, which let a GIS show all of it at once.
-#
-# They are made from the windows that are being written anyway. Their tiles wait in a scratch file,
-# so only one row of tiles of each is in memory.
+def _dialect_for(name: str, source: Source, dtype: np.dtype, axes: str, is_big: bool) -> str | None:
+    """Channels, planes and frames are pages, which need a description that says so."""
+    metadata = source.metadata
+    fits_ome = dtype.char in "bBhHiIfd"
+    if name.lower().endswith((".ome.tif", ".ome.tiff")) or metadata.dialect == OME:
+        return OME if fits_ome else None
+    is_scientific = metadata.dialect or metadata.spacing or metadata.leading or "C" in axes
+    if metadata.geotags or not is_scientific:
+        return None
+    is_rgb = source.corner().samples.shape[-1] == source.bands == 3 and dtype == np.uint8
+    if not metadata.leading:  # A lone colour picture needs no description.
+        is_rgb = False
+    # Under ImageJ's description, tifffile takes a lone column for the axis of samples.
+    fits_size = not is_big and source.size[-1] > 1
+    if (is_rgb if "S" in axes else dtype.char in "BhHIf") and fits_size:
+        return IMAGEJ
+    return OME if metadata.leading and fits_ome else None
 
 
-LONGEST_WITHOUT = 2048  # pixels a side, which about fill a screen
-# An overview of half the size would add a quarter to the file and to the time of writing it.
-FIRST_FACTOR = 4
+def _describe(
+    dialect: str | None, source: Source, name: str, dtype: np.dtype, axes: str, shape: list[int]
+) -> dict[str, Any]:
+    """The options for tifffile's `write`."""
+    metadata = source.metadata
+    spacing = source.layout.spacing if metadata.spacing else None
+    across, down, unit = metadata.resolution or resolution_of(spacing) or (1, 1, 1)
+    options: dict[str, Any] = {"resolution": (across, down), "resolutionunit": unit}
+    fields: dict[str, Any] = {"axes": axes} if axes not in ("YX", "YXS") else {}
+    names = metadata.names(source.bands) if "S" not in axes else []
+    if dialect == OME:
+        # tifffile would draw a new identifier each time, and outputs would never be the same.
+        digest = hashlib.sha256(repr((name, metadata.resolution, names)).encode()).digest()
+        fields["UUID"] = str(uuid.UUID(bytes=digest[:16], version=4))
+        fields |= _ome_sizes(source) | _ome_positions(source, axes)
+        fields |= _ome_channels(source) if "S" not in axes else {}
+    elif dialect == IMAGEJ:
+        # A step along Z also tells a true scale in centimetres from a printer's.
+        if spacing and (metadata.leading or not metadata.resolution):
+            options = {"resolution": (1 / spacing[-1], 1 / spacing[-2])}
+            options["resolutionunit"] = 1
+            fields["unit"] = spacing.unit or "pixel"
+            if "Z" in axes or spacing.unit == "cm":
+                fields["spacing"] = spacing[0]
+        elif unit in (CENTIMETRE, INCH):
+            fields["unit"] = "cm" if unit == CENTIMETRE else "inch"
+            if metadata.spacing:
+                fields["spacing"] = 1 / across
+        for axis, place in zip("zyx", metadata.origin, strict=True):
+            if place and axis.upper() in axes:
+                fields[f"{axis}origin"] = -place
+        if metadata.frame_seconds and "T" in axes:
+            fields["finterval"] = metadata.frame_seconds
+        if "C" in axes:
+            fields["mode"] = "composite"
+        if not _takes_imagej_mode(dtype):
+            fields["axes"] = axes
+            description = tifffile.imagej_description(shape, rgb=False, **fields)
+            return options | {"description": description, "metadata": None}
+        fields |= _imagej_channels(source, dtype) if "S" not in axes else {}
+    return options | {"metadata": fields if dialect or fields else None}
 
-Extent = tuple[int, int]  # where a tile's bytes start in the scratch file, and how many they are
+
+def _takes_imagej_mode(dtype: np.dtype) -> bool:
+    """ImageJ also opens 32-bit labels, but tifffile's mode for it does not write them."""
+    return dtype.char != "I"
 
 
-def needs_overviews(size: Size) -> bool:
+def _imagej_channels(source: Source, dtype: np.dtype) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    bands = source.metadata.each_band(source.bands)
+    if any(names := source.metadata.names(source.bands)):
+        fields["Labels"] = names * source.layout.planes
+    if all(band.colours for band in bands):
+        fields["LUTs"] = [band.colour_table for band in bands]
+    ends = [float(end) for band in bands for end in band.shown_range or ()]
+    if len(ends) == 2 * len(bands):
+        fields |= {"Ranges": ends} if len(bands) > 1 else {"min": ends[0], "max": ends[1]}
+    if (band := shared_calibration(bands)) and dtype.kind == "u":
+        unit = printable(band.unit).encode("ascii", "replace").decode() or "Gray Value"
+        fields |= {"cf": 0, "c0": band.offset, "c1": band.scale, "vunit": unit}
+    return fields
+
+
+def _ome_channels(source: Source) -> dict[str, Any]:
+    channels: dict[str, Any] = {}
+    bands = source.metadata.each_band(source.bands)
+    if any(names := source.metadata.names(source.bands)):
+        channels["Name"] = names
+    if any(band.colours for band in bands):
+        channels["Color"] = [int.from_bytes(b.colour + b"\xff", "big", signed=True) for b in bands]
+    return {"Channel": channels} if channels else {}
+
+
+def _ome_positions(source: Source, axes: str) -> dict[str, Any]:
+    """OME has no origin, but a position of the stage for each page."""
+    spacing = source.layout.spacing
+    origin = source.metadata.origin[-len(source.layout.size) :]
+    if not (spacing and spacing.unit and any(origin)):
+        return {}
+    pages = np.arange(source.layout.planes).repeat(source.bands if "C" in axes else 1)
+    planes: dict[str, Any] = {}
+    for axis, place, step in zip("XYZ", origin[::-1], spacing[::-1], strict=False):
+        places = place + (pages % source.layout.size[0] if axis == "Z" else 0 * pages)
+        planes[f"Position{axis}"] = (places * step).tolist()
+        planes[f"Position{axis}Unit"] = [OME_UNITS.get(spacing.unit, spacing.unit)] * len(pages)
+    return {"Plane": planes}
+
+
+def _ome_sizes(source: Source) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    metadata = source.metadata
+    spacing = source.layout.spacing
+    if spacing and spacing.unit and not metadata.geotags:
+        for axis, step in zip("XYZ", spacing[::-1], strict=False):
+            fields[f"PhysicalSize{axis}"] = step
+            fields[f"PhysicalSize{axis}Unit"] = OME_UNITS.get(spacing.unit, spacing.unit)
+    elif metadata.dialect == OME and metadata.resolution and metadata.resolution[2] == CENTIMETRE:
+        for axis, dots in zip("XY", metadata.resolution, strict=False):  # Z's step is not known.
+            fields[f"PhysicalSize{axis}"] = float(f"{1e4 / dots:.12g}")
+    if metadata.frame_seconds and "t" in metadata.leading:
+        fields["TimeIncrement"] = metadata.frame_seconds
+    return fields
+
+
+def _needs_overviews(size: Size) -> bool:
     return max(size) > LONGEST_WITHOUT
 
 

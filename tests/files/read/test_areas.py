@@ -16,7 +16,7 @@ from geotiffs import TRANSFORM, assert_tiles_change_nothing, contents, save
 from scenes import HOLE, RGB
 
 import msseg
-from msseg.files.read import areas, masks, warping
+from msseg.files.read import areas, companions, warping
 
 UTM = "EPSG:32633"
 IN_PIXELS = shapely.Polygon(
@@ -133,7 +133,7 @@ def test_a_raster_mask_on_another_grid_is_warped(most_read, cli, monkeypatch):
 
 @pytest.mark.parametrize("tiling", ["", "--tile 40"])
 def test_tiles_outside_the_mask_are_never_decoded(tiling, cli, monkeypatch):
-    monkeypatch.setattr(masks, "CELL", 16)
+    monkeypatch.setattr(companions, "CELL", 16)
     layout = {"tiled": True, "blockxsize": 16, "blockysize": 16, "compress": "deflate"}
     save("scene.tif", np.float32(RGB), **layout)
     chosen = np.zeros(RGB.shape[:2], np.uint8)

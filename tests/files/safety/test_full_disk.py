@@ -76,6 +76,14 @@ def test_every_writer(line, cli):
         assert_fails_cleanly(line, limit)
 
 
+def test_zarr_itself_writes_nothing_to_the_disk(cli, monkeypatch):
+    """Its writes would go on in the background after a failure, and bring back the draft."""
+    monkeypatch.delattr("zarr.storage.LocalStore.set")
+    monkeypatch.delattr("zarr.storage.LocalStore.set_if_not_exists")
+    cli("filter in.png -o out.zarr")
+    assert Path("out.zarr/0/0/0/0").is_file()
+
+
 def test_the_scratch_files_of_a_tiled_run(cli, monkeypatch):
     """The output is smaller than a tile's scratch file, so only those meet the limit."""
     sizes = []

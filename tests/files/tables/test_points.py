@@ -6,7 +6,7 @@ import pytest
 
 from msseg.errors import InputError
 from msseg.files.tables.points import read_points
-from msseg.files.tables.sheets import Layout
+from msseg.files.tables.sheets import SheetLayout
 
 POINTS = [[1.5, -2], [1000.25, 4], [3, 5.5]]
 
@@ -32,11 +32,13 @@ POINTS = [[1.5, -2], [1000.25, 4], [3, 5.5]]
     ],
 )
 def test_tables_as_people_save_them(text):
-    assert read_points(text.encode(), None, None, Layout()).sample.points.tolist() == POINTS
+    assert read_points(text.encode(), None, None, SheetLayout()).sample.points.tolist() == POINTS
 
 
 def test_one_column_of_decimal_commas():
-    assert read_points(b"height\n1,5\n2,25\n3\n", None, None, Layout()).sample.points.tolist() == [
+    assert read_points(
+        b"height\n1,5\n2,25\n3\n", None, None, SheetLayout()
+    ).sample.points.tolist() == [
         [1.5],
         [2.25],
         [3],
@@ -65,7 +67,7 @@ def test_one_column_of_decimal_commas():
 )
 def test_doubts_are_named(data, words):
     with pytest.raises(InputError, match=words):
-        read_points(data, None, None, Layout())
+        read_points(data, None, None, SheetLayout())
 
 
 def test_copied_cells_stay_text(cli):
@@ -90,22 +92,22 @@ def test_columns_and_weights(cli, refused):
 @pytest.mark.parametrize(
     ("text", "layout", "points"),
     [
-        ("1900,2010\n1.5,2\n3,4", Layout(header=True), [[1.5, 2], [3, 4]]),
-        ("1900,2010\n1.5,2", Layout(header=False), [[1900, 2010], [1.5, 2]]),
-        ("Survey\nid,2019\n7,1.5\n8,2", Layout(header=True), [[1.5], [2]]),
-        ("x;y\n1.234;2\n3;4", Layout(decimal="."), [[1.234, 2], [3, 4]]),
-        ("x;y\n1.234;2\n3;4", Layout(decimal=","), [[1234, 2], [3, 4]]),
-        ("1,5\n2,25", Layout(decimal=","), [[1.5], [2.25]]),
-        ("1,5 2,5\n3,5 4,5", Layout(decimal=","), [[1.5, 2.5], [3.5, 4.5]]),
-        ("Survey\n1,5\n2,7", Layout(delimiter=","), [[1, 5], [2, 7]]),
-        ("x:y\n1:2\n3:4", Layout(delimiter=":"), [[1, 2], [3, 4]]),
-        ("Survey,\n1.5,2\n3,4", Layout(), [[1.5, 2], [3, 4]]),
-        ("1,5;2,5\n3,5;4,5", Layout(), [[1.5, 2.5], [3.5, 4.5]]),
-        ("  x    y\n1.5   -2\n 30    4\n", Layout(), [[1.5, -2], [30, 4]]),
-        ("name|x\nO'Neil, J|1\nD'Arcy, K|2", Layout(), [[1], [2]]),
-        ("Tree survey\nheight\n1.5\n2", Layout(), [[1.5], [2]]),
-        ("name,x\nred oak,1\nfield elm,2", Layout(), [[1], [2]]),
-        ("x\r1\r2", Layout(), [[1], [2]]),
+        ("1900,2010\n1.5,2\n3,4", SheetLayout(header=True), [[1.5, 2], [3, 4]]),
+        ("1900,2010\n1.5,2", SheetLayout(header=False), [[1900, 2010], [1.5, 2]]),
+        ("Survey\nid,2019\n7,1.5\n8,2", SheetLayout(header=True), [[1.5], [2]]),
+        ("x;y\n1.234;2\n3;4", SheetLayout(decimal="."), [[1.234, 2], [3, 4]]),
+        ("x;y\n1.234;2\n3;4", SheetLayout(decimal=","), [[1234, 2], [3, 4]]),
+        ("1,5\n2,25", SheetLayout(decimal=","), [[1.5], [2.25]]),
+        ("1,5 2,5\n3,5 4,5", SheetLayout(decimal=","), [[1.5, 2.5], [3.5, 4.5]]),
+        ("Survey\n1,5\n2,7", SheetLayout(delimiter=","), [[1, 5], [2, 7]]),
+        ("x:y\n1:2\n3:4", SheetLayout(delimiter=":"), [[1, 2], [3, 4]]),
+        ("Survey,\n1.5,2\n3,4", SheetLayout(), [[1.5, 2], [3, 4]]),
+        ("1,5;2,5\n3,5;4,5", SheetLayout(), [[1.5, 2.5], [3.5, 4.5]]),
+        ("  x    y\n1.5   -2\n 30    4\n", SheetLayout(), [[1.5, -2], [30, 4]]),
+        ("name|x\nO'Neil, J|1\nD'Arcy, K|2", SheetLayout(), [[1], [2]]),
+        ("Tree survey\nheight\n1.5\n2", SheetLayout(), [[1.5], [2]]),
+        ("name,x\nred oak,1\nfield elm,2", SheetLayout(), [[1], [2]]),
+        ("x\r1\r2", SheetLayout(), [[1], [2]]),
     ],
 )
 def test_layouts(text, layout, points):
@@ -151,7 +153,7 @@ def test_layout_options(command, cli, refused):
 )
 def test_identifiers_are_not_measurements(name):
     text = f"{name},grid,LIPID\n7,1,2\n3,3,4\n"
-    assert read_points(text.encode(), None, None, Layout()).names == ["grid", "LIPID"]
+    assert read_points(text.encode(), None, None, SheetLayout()).names == ["grid", "LIPID"]
 
 
 def test_one_column_is_written_with_commas(cli):

@@ -7,8 +7,10 @@ import numpy as np
 import pyogrio.raw
 import pytest
 import rasterio
+import rasterio.features
+import rasterio.shutil
 import shapely
-from geotiffs import save
+from geotiffs import TRANSFORM, save, spiral_and_ring
 from rasterio.control import GroundControlPoint
 from scenes import RGB
 
@@ -100,3 +102,48 @@ def test_two_opposite_control_points_are_enough(cli):
 def test_control_points_that_place_nothing(points, words, refused):
     save("scene.tif", RGB, transform=None, gcps=[GroundControlPoint(*point) for point in points])
     refused("segment scene.tif --polygons out.gpkg", words)
+
+
+@pytest.mark.parametrize("name", ["out.gpkg", "out.geojson"])
+@pytest.mark.parametrize("window_vertices", [10**6, 2000])
+def test_polygons_cover_their_regions(name, window_vertices, cli, monkeypatch):
+    monkeypatch.setattr(batches, "WINDOW_VERTICES", window_vertices)
+    monkeypatch.setattr(geojson, "VERTICES_AT_ONCE", window_vertices // 50)
+    noise = np.random.default_rng(0).choice(np.uint8([7, 60, 250]), (90, 60), p=[0.1, 0.6, 0.3])
+    save("scene.tif", np.hstack([spiral_and_ring(), noise]), nodata=7)
+    cli(f"segment scene.tif --min-size 1 --polygons {name} --labels l.npy --table t.csv")
+    meta, _, wkb, columns = pyogrio.raw.read(name)
+    shapes, table = shapely.from_wkb(wkb), dict(zip(meta["fields"], columns, strict=True))
+    assert meta["crs"] == "EPSG:32633"
+    assert ",".join(table) == Path("t.csv").read_text().splitlines()[0]
+    assert shapely.is_valid(shapes).all()
+    assert shapely.coverage_is_valid(shapes)
+    assert (shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON).all()
+    np.testing.assert_array_equal(shapely.area(shapes), table["area"] * 900)
+    np.testing.assert_array_equal(shapely.length(shapes), table["perimeter"] * 30)
+    burnt = rasterio.features.rasterize(
+        zip(shapes, table["label"], strict=True), (90, 240), transform=TRANSFORM
+    )
+    np.testing.assert_array_equal(burnt, np.load("l.npy"))
+
+
+def test_polygons_of_plain_and_empty_images(cli):
+    features = json.loads(cli("segment in.png --polygons -").out)["features"]
+    assert shapely.bounds(shapely.geometry.shape(features[-1]["geometry"])).tolist() == [
+        0,
+        48,
+        64,
+        64,
+    ]
+    np.save("empty.npy", np.full((5, 5), np.nan))
+    cli("segment empty.npy --polygons none.gpkg")
+    assert pyogrio.read_info("none.gpkg")["features"] == 0
+
+
+@pytest.mark.parametrize(
+    "name", ["out/a!b.gpkg", "wow!/b.gpkg", "a;b/a?b#.geojson", "caf\udce9/b.gpkg"]
+)
+def test_polygons_go_where_they_are_told(name, cli):
+    cli(f"segment in.png --polygons '{name}'")
+    assert {path for path in Path().rglob("*") if path.is_file()} == {Path("in.png"), Path(name)}
+    assert pyogrio.read_info(Path(name).rename("plain" + Path(name).suffix))["features"] == 5

@@ -19,6 +19,7 @@ from msseg.image.source import Metadata
 from msseg.regions.columns import RegionTable
 from msseg.regions.statistics import measure
 from msseg.tiling.label_map import LabelMap
+from msseg.tiling.resources import Budget
 from msseg.tiling.workers import Workers
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -31,8 +32,10 @@ def frame_of(values, **table_options):
     return regions, RegionTable(statistics, **table_options)
 
 
-def polygons_of(values, path, smooth, **options):
-    write_polygons(path, GEOPACKAGE, [frame_of(values)], Metadata(), Workers(), smooth, **options)
+def polygons_of(values, path, smooth, budget=None):
+    write_polygons(
+        path, GEOPACKAGE, [frame_of(values)], Metadata(), Workers(), smooth, budget or Budget()
+    )
     _, _, wkb, (labels, *_) = pyogrio.raw.read(path)
     return shapely.from_wkb(wkb)[np.argsort(labels)]
 
@@ -92,7 +95,7 @@ def test_things_that_stand_alone_keep_their_area(radius, tmp_path):
 def test_no_regions_and_too_many(tmp_path):
     assert not len(polygons_of(np.zeros((5, 5), int), tmp_path / "a.gpkg", 1))
     with pytest.raises(OutputError, match="--memory"):
-        polygons_of(blobs(0), tmp_path / "a.gpkg", 1, memory=1000)
+        polygons_of(blobs(0), tmp_path / "a.gpkg", 1, budget=Budget(1000))
 
 
 def traced(data):
@@ -121,7 +124,7 @@ def test_svg_paths_meet_and_are_grouped_by_class(smooth, tmp_path):
     classes = np.array(['<a> & "b"', "c"] * 100)
     regions, table = frame_of(values, extra={"class": classes})
     colours = np.uint8(np.arange(200)[:, None] + [0, 1, 2])
-    write_svg(tmp_path / "a.svg", regions, table, colours, Workers(), smooth)
+    write_svg(tmp_path / "a.svg", regions, table, colours, Workers(), smooth, Budget())
 
     root = ElementTree.parse(tmp_path / "a.svg").getroot()
     assert root.get("viewBox") == "0 0 120 90"

@@ -5,14 +5,18 @@ import json
 import sys
 from pathlib import Path
 
+import imageio.v3 as iio
 import numpy as np
+import pyogrio.raw
 import pytest
 import rasterio
+import rasterio.features
 import rasterio.shutil
 import tifffile
-from geotiffs import TRANSFORM, assert_tiles_change_nothing, save
+from geotiffs import OUTPUTS, TRANSFORM, assert_tiles_change_nothing, save
 from PIL import Image
-from scenes import RGB, TRUTH
+from rasterio.control import GroundControlPoint
+from scenes import HOLE, RGB, TRUTH
 
 import msseg
 from msseg.files.previews import with_view
@@ -126,3 +130,79 @@ def test_short_band_names_are_those_of_sentinel_2_only_beside_8a(last, shown, cl
     with rasterio.open("s.tif", "r+") as file:
         file.descriptions = "B1", "B2", "B3", "B4", last
     assert with_view(open_image("s.tif", Reading())).metadata.view.bands == shown
+
+
+@pytest.mark.parametrize("tiling", ["", "--tile 40"])
+def test_gdal_reads_back_the_georeferencing(cli, tiling):
+    save("scene.tif", np.where(HOLE, -9999, TRUTH * 100).astype(np.int16), nodata=-9999)
+    cli(f"segment scene.tif {OUTPUTS.format('out')} --boundaries out/b.tif {tiling}")
+    cli(f"filter scene.tif -o out/f.tif {tiling}")
+    for name, nodata in {"l": 0, "p": -9999, "f": -9999, "o": None, "b": None}.items():
+        with rasterio.open(f"out/{name}.tif") as file:
+            assert (file.crs.to_epsg(), file.transform, file.nodata) == (32633, TRANSFORM, nodata)
+            assert file.compression
+            assert file.block_shapes[0] == (256, 256)
+            assert name == "b" or np.array_equal(file.dataset_mask() == 0, HOLE)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("s.vrt", {"driver": "VRT"}),
+        ("s.jp2", {"driver": "JP2OpenJPEG", "reversible": "yes", "quality": 100}),
+    ],
+)
+def test_formats_that_need_gdal(name, options, cli):
+    save("scene.tif", RGB)
+    rasterio.shutil.copy("scene.tif", name, **options)
+    assert_tiles_change_nothing(cli, "", "--tile 32", name)
+    with rasterio.open("whole/l.tif") as file:
+        assert (file.crs.to_epsg(), file.transform) == (32633, TRANSFORM)
+        np.testing.assert_array_equal(file.read(1), TRUTH)
+
+
+def test_a_vrt_names_local_files_only(refused):
+    save("scene.tif", RGB)
+    rasterio.shutil.copy("scene.tif", "s.vrt", driver="VRT")
+    Path("s.vrt").write_text(Path("s.vrt").read_text().replace("scene.tif", "/vsizip/a.zip/b.tif"))
+    refused("filter s.vrt -o x.tif", "not a local file")
+
+
+def test_a_part_of_a_vrt_is_an_input(refused):
+    save("scene.tif", RGB)
+    rasterio.shutil.copy("scene.tif", "s.vrt", driver="VRT")
+    refused("filter s.vrt -f -o scene.tif", "never overwritten", 2)
+
+
+def test_lerc_keeps_its_gaps(cli):
+    save("scene.tif", np.float32(np.where(HOLE, np.nan, TRUTH * 99)), compress="lerc")
+    cli("segment scene.tif --labels l.npy")
+    np.testing.assert_array_equal(np.load("l.npy") == 0, HOLE)
+
+
+@pytest.mark.parametrize(("option", "gap"), [("", 4), ("--nodata 2", 2)])
+def test_a_palette_added_later_and_its_nodata(option, gap, cli):
+    save("scene.tif", np.uint8(TRUTH), nodata=4)
+    with rasterio.open("scene.tif", "r+") as file:
+        file.write_colormap(1, {n: tuple(RGB[n == TRUTH][0]) for n in range(1, 6)})
+    cli(f"filter scene.tif -o out.png {option}")
+    result = iio.imread("out.png")
+    np.testing.assert_array_equal(result[..., :3][gap != TRUTH], RGB[gap != TRUTH])
+    np.testing.assert_array_equal(result[..., 3] == 0, gap == TRUTH)
+
+
+@pytest.mark.parametrize("name", ["scene.tif", "scene.vrt"])
+def test_control_points_and_band_scales_are_kept(name, cli):
+    points = [
+        GroundControlPoint(r, c, 5e5 + 30 * c, 4e6 - 30 * r) for r, c in ((0, 0), (64, 0), (0, 96))
+    ]
+    save("scene.tif", RGB, transform=None, gcps=points)
+    with rasterio.open("scene.tif", "r+") as file:
+        file.scales = 0.5, 2, 4
+    rasterio.shutil.copy("scene.tif", "scene.vrt", driver="VRT")
+    cli(f"segment {name} --bands 3,1 -o out.tif --polygons out.gpkg")
+    with rasterio.open("out.tif") as file:
+        assert (file.scales, len(file.gcps[0])) == ((4, 0.5), 3)
+    assert pyogrio.read_info("out.gpkg")["total_bounds"] == pytest.approx(
+        (5e5, 4e6 - 1920, 5e5 + 2880, 4e6)
+    )
