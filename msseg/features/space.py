@@ -166,11 +166,9 @@ def to_image(colours: Array, original: Array, space: Space, workers: Workers) ->
 
 
 def _for_kernels(array: Array) -> Array:
-    """Of a type that numba has. Contiguous and read-only, as each variation compiles again."""
+    """Of a type that numba has, and contiguous, as each variation compiles again."""
     dtype = {"?": "B", "e": "f", "g": "d"}.get(array.dtype.char, array.dtype.char)
-    view = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
-    return view
+    return np.ascontiguousarray(array, dtype)
 
 
 def _strips(size: Size, bands: int) -> list[tuple[int, slice]]:

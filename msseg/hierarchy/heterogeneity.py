@@ -12,7 +12,7 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.hierarchy.agglomeration import History, agglomerate
-from msseg.jit.compiling import inlined, method
+from msseg.jit.compiling import inlined
 from msseg.regions.partition import Partition
 
 # A region is a row of numbers. After these come its mean in each feature, and then for each
@@ -54,7 +54,7 @@ class Heterogeneity(NamedTuple):
             dimensions=float(len(faces)),
         )
 
-    @method
+    @inlined
     def cost(self, first: int, second: int, edge: int, _: int) -> np.float32:
         one = self.regions[first]
         other = self.regions[second]
@@ -62,7 +62,7 @@ class Heterogeneity(NamedTuple):
             return np.float32(_superpixel_cost(one, other, self.borders[edge, 0], self))
         return np.float32(_scale_cost(one, other, self.borders[edge, 0], self))
 
-    @method
+    @inlined
     def absorb(self, keeper: int, joiner: int, edge: int) -> float:
         _absorb(self.regions[keeper], self.regions[joiner], self.borders[edge, 0])
         return float(self.regions[keeper, AREA])

@@ -139,7 +139,7 @@ class MergeTree:
         """
         leaves = self._leaves.labels
         require_picture(leaves.size)
-        labels = np.require(leaves.rows_and_next(rows), requirements=["C", "W"])
+        labels = np.ascontiguousarray(leaves.rows_and_next(rows))
         height = len(range(leaves.size[0])[rows])
         strengths = np.zeros((height, labels.shape[1]), np.float32)
         parents, steps = self._forest

@@ -1,150 +1,156 @@
-"""How kernels are compiled, and how the compiled code is kept between runs.
+"""Kernels: the functions that run as machine code.
 
-Kernels are serial, release the GIL and allocate nothing: callers hand them arrays to fill.
+A kernel is serial, releases the GIL and allocates nothing: callers hand it arrays to fill. numba
+is needed only to compile it, which `compiler.py` does. A run that finds its code in the cache
+never imports numba, which would take longer than filtering a photograph.
 """
 
 import contextlib
-import functools
-import hashlib
-import pickle
-import uuid
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar, cast
+import struct
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar, cast
 
-import numba
-from numba import types
-from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-from numba.core.serialize import dumps
-from numba.extending import overload_method
+import numpy as np
 
-from msseg.jit import sources
+from msseg.jit import machine
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+# The flags of numpy that change an array's code: C_CONTIGUOUS and ALIGNED.
+CONTIGUOUS, ALIGNED = 0x1, 0x100
+
+_listeners: list[Callable[[], None]] = []
+
+
+class Variant(NamedTuple):
+    """What a solver's kernel is specialised for.
+
+    Inside a kernel its fields are compile-time constants, so branches on the window's shape vanish
+    and loops over the bands unroll.
+    """
+
+    profile: int  # an index into settings.KERNELS
+    spatial: int  # the leading dimensions, which are measured against the spatial bandwidth
+    dimensions: int  # spatial ones and bands together
+    lanes: int  # numbers in a vector
+    bits: int = 32  # in each number
+    block_rows: int = 1  # 2 where each half of a vector holds a row of an image's window
+
+    @property
+    def plain(self) -> "Variant":
+        """For helpers that ignore the window's shape. One compiled copy then serves all shapes."""
+        return self._replace(profile=0, block_rows=1)
+
+
+class Helper:
+    """A function that only kernels can call."""
+
+    def __init__(self, function: Callable[..., Any], is_inlined: bool) -> None:
+        self.function = function
+        self.is_inlined = is_inlined
+
+    def __reduce__(self) -> str:
+        return self.function.__qualname__  # A cluster's worker imports its own.
+
+
+class Kernel(Helper):
+    """A function that Python calls too. It is compiled for each signature that it meets."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, is_inlined=True)
+        self.signatures: dict[Any, tuple[struct.Struct, machine.Routine]] = {}
+        self._parameters = function.__code__.co_varnames[: function.__code__.co_argcount]
+        self._lock = threading.Lock()
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if keywords:
+            arguments += tuple(keywords[name] for name in self._parameters[len(arguments) :])
+        values: list[Any] = []
+        signature = _flatten(arguments, values)
+        layout, routine = self.signatures.get(signature) or self._load(signature)
+        return routine(layout.pack(*values))
+
+    def _load(self, signature: Any) -> tuple[struct.Struct, machine.Routine]:
+        with self._lock:
+            if signature not in self.signatures:
+                name = f"{self.function.__module__}.{self.function.__qualname__}"
+                place = machine.CachePlace.of(name, _spelled(signature), self.function)
+                code = place.read() or self._compile(signature, place)
+                self.signatures[signature] = struct.Struct(_layout(signature)), machine.load(code)
+        return self.signatures[signature]
+
+    def _compile(self, signature: Any, place: machine.CachePlace) -> machine.Code:
+        for notify in _listeners:
+            notify()
+        from msseg.jit.compiler import compile_kernel
+
+        code = compile_kernel(self, signature, place.symbol)
+        place.write(code)
+        return code
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls."""
-    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
-    # numba raises this when no cache folder is writable. Every run then compiles.
-    with contextlib.suppress(RuntimeError):
-        dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
-    return cast(Function, dispatcher)
+    """Compile a function that Python calls, with arrays, numbers, variants and tuples of them."""
+    return cast(Function, Kernel(function))
 
 
-def shared(function: Function, **options: Any) -> Function:
+def shared(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    options |= _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": FragmentCompiler}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, Helper(function, is_inlined=False))
 
 
 def inlined(function: Function) -> Function:
-    """Like `shared`, with a copy in each caller."""
-    return shared(function, forceinline=True)
+    """Like `shared`, with a copy in each caller. It may be a method of a NamedTuple."""
+    return cast(Function, Helper(function, is_inlined=True))
 
 
-def method(function: Function) -> Function:
-    """Compile a method of a NamedTuple. A kernel that calls it is compiled for each such class."""
-    _let_kernels_call(function.__name__)
-    return inlined(function)
+@contextlib.contextmanager
+def on_compiling(notify: Callable[[], None]) -> Iterator[None]:
+    """Within this context, `notify` is called whenever a kernel is about to be compiled."""
+    _listeners.append(notify)
+    try:
+        yield
+    finally:
+        _listeners.remove(notify)
 
 
-@functools.cache
-def _let_kernels_call(name: str) -> None:
-    def choose(record: Any, *arguments: Any) -> Any:
-        chosen = getattr(record.instance_class, name)
-        return lambda record, *arguments: chosen(record, *arguments)
-
-    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
-    overload_method(types.BaseNamedTuple, name, jit_options=options, strict=False)(choose)  # type: ignore[call-arg]
+# A signature says all that machine code depends on. For an array it is (ndarray, type, dimensions,
+# flags), for a tuple its class and then its items' signatures, and for a number its class. None and
+# a variant are their own.
 
 
-def on_compiling(notify: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
-    """Within this context, `notify` is called whenever a kernel is compiled."""
-
-    class Listener(event.Listener):
-        def on_start(self, event: Any) -> None:
-            notify()
-
-        def on_end(self, event: Any) -> None:
-            pass
-
-    listening: contextlib.AbstractContextManager[None]
-    listening = event.install_listener("numba:compile", Listener())
-    return listening
-
-
-class FragmentCompiler(Compiler):
-    """Functions that only kernels call need no machine code of their own.
-
-    numba would optimise and assemble each, and then do so again for the copy in every caller.
-    """
-
-    def define_pipelines(self) -> Any:
-        codegen = self.state.targetctx.codegen()
-        name = self.state.func_id.func_qualname
-        self.state.library = _Fragment(codegen, name)  # type: ignore[no-untyped-call]
-        return super().define_pipelines()  # type: ignore[no-untyped-call]
+def _flatten(items: tuple[Any, ...], values: list[Any]) -> tuple[Any, ...]:
+    """The signature of a tuple. Its numbers, and its arrays' addresses, are added to `values`."""
+    signature: list[Any] = [type(items)]
+    for item in items:
+        if isinstance(item, np.ndarray):
+            flags = item.flags.num & (CONTIGUOUS | ALIGNED)
+            signature.append((np.ndarray, item.dtype, item.ndim, flags))
+            values.append(id(item))
+        elif item is None or type(item) is Variant:
+            signature.append(item)
+        elif isinstance(item, tuple):
+            signature.append(_flatten(item, values))
+        else:
+            signature.append(type(item))
+            values.append(item)
+    return tuple(signature)
 
 
-class _Fragment(JITCodeLibrary):
-    def _optimize_final_module(self) -> None:
-        self._shared_module = self._final_module.clone()  # what the callers link in
-        _set_linkage(self._shared_module, "linkonce_odr")
-        _set_linkage(self._final_module, "available_externally")  # LLVM emits no code for these.
+def _layout(signature: Any) -> str:
+    """Of the C structure that holds the values, in the letters of `struct`."""
+    if isinstance(signature, type):
+        return str(np.dtype(signature).char)
+    if signature is None or isinstance(signature, Variant):
+        return ""
+    return "P" if signature[0] is np.ndarray else "".join(map(_layout, signature[1:]))
 
 
-def _set_linkage(module: Any, linkage: str) -> None:
-    for function in module.functions:
-        if not function.is_declaration:
-            function.linkage = linkage
-
-
-class _Cache(FunctionCache):
-    """numba's cache, with one self-contained file for each compiled signature.
-
-    numba's own storage watches only the file that defines a kernel, and keeps a shared index that
-    simultaneous first runs can leave pointing at the wrong code.
-
-    Once the sources change under a running process, it may hold a mix of old and new modules, so
-    it neither reads nor writes the cache.
-    """
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        if not sources.are_unchanged():
-            return None
-        try:
-            stored = self._path(sig, target_context.codegen()).read_bytes()
-        except OSError:
-            return None
-        seal, payload = stored[:32], stored[32:]
-        if seal != self._seal(payload):
-            return None
-        return self._impl.rebuild(target_context, pickle.loads(payload))
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        if not sources.are_unchanged():
-            return
-        path = self._path(sig, data.codegen)
-        scratch = path.with_suffix(f".{uuid.uuid4().hex}")
-        payload = dumps(self._impl.reduce(data))
-        with contextlib.suppress(OSError):  # A full disk costs the next run time, nothing else.
-            try:
-                scratch.write_bytes(self._seal(payload) + payload)
-                scratch.replace(path)
-            finally:
-                scratch.unlink(missing_ok=True)
-
-    def _path(self, sig: Any, codegen: Any) -> Path:
-        key = hashlib.sha256(repr((sig, codegen.magic_tuple())).encode()).hexdigest()[:16]
-        return Path(self.cache_path, f"{self._impl.filename_base}.{key}.nbc")
-
-    @staticmethod
-    def _seal(payload: bytes) -> bytes:
-        origin = f"{numba.__version__} {sources.DIGEST}"
-        return hashlib.sha256(origin.encode() + payload).digest()
+def _spelled(signature: Any) -> str:
+    """The same in every process, and for all types that give the same code."""
+    if isinstance(signature, type):
+        return np.dtype(signature).str
+    if signature is None or isinstance(signature, Variant) or signature[0] is np.ndarray:
+        return repr(signature)
+    return f"{signature[0].__qualname__}({','.join(map(_spelled, signature[1:]))})"

@@ -2,33 +2,45 @@
 
 import hashlib
 import os
-from pathlib import Path
 
-_PACKAGE = Path(__file__).parents[1]
-_WITHOUT_KERNELS = ("api", "cli", "jobs", "stages", "read", "write", "safety", "vectors")  # folders
+_PACKAGE = __file__.removesuffix(os.path.join("jit", "sources.py"))  # noqa: PTH118
+# No kernel is defined in these folders, or uses anything from them.
+_WITHOUT_KERNELS = {"api", "cli", "jobs", "stages", "read", "write", "safety", "vectors"}
 
 
-def _computing_modules() -> list[Path]:
+def _computing_modules(folder: str) -> list[str]:
     paths = []
-    for folder, subfolders, names in os.walk(_PACKAGE):
-        subfolders[:] = set(subfolders) - {*_WITHOUT_KERNELS, "__pycache__"}
-        # An editor's hidden lock file may end in .py too.
-        paths += [Path(folder, name) for name in names if name.endswith(".py") and name[0] != "."]
-    return sorted(paths)
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.endswith(".py") and entry.name[0] != ".":  # An editor's lock file is hidden.
+            paths.append(entry.path)
+        elif entry.is_dir() and entry.name not in (*_WITHOUT_KERNELS, "__pycache__"):
+            paths += _computing_modules(entry.path)
+    return paths
 
 
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
+def _stamp(path: str) -> tuple[int, int]:
+    status = os.stat(path)
     return status.st_mtime_ns, status.st_size
 
 
-_STAMPS = {path: _stamp(path) for path in _computing_modules()}
-DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _STAMPS)).hexdigest()
+def _digest() -> str:
+    digest = hashlib.sha256()
+    for path in _STAMPS:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123  (pathlib is slow to start)
+            digest.update(file.read())
+    return digest.hexdigest()
 
 
-def are_unchanged() -> bool:
-    """Whether `DIGEST` also holds for the modules that were imported later, on first use."""
+_STAMPS = {path: _stamp(path) for path in _computing_modules(_PACKAGE)}
+DIGEST = _digest()
+
+
+def are_unchanged(*paths: str) -> bool:
+    """Whether `DIGEST` still holds for these modules, or for all, which may be imported later.
+
+    It never holds for a file that it does not cover.
+    """
     try:
-        return all(_stamp(path) == stamp for path, stamp in _STAMPS.items())
+        return all(_stamp(path) == _STAMPS.get(path) for path in paths or _STAMPS)
     except OSError:
         return False

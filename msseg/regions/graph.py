@@ -171,7 +171,7 @@ def graph_of_labels(
 
 def _scan_cell(labels: LabelMap, with_sides: bool, box: Box) -> RegionGraph:
     around = grown(box, labels.size, before=1, after=0)
-    window = np.require(labels.window(*around), requirements=["C", "W"])
+    window = np.ascontiguousarray(labels.window(*around))
     no_colours = np.empty((*window.shape[:-1], 0, window.shape[-1]), np.float32)
     block = _Block.of(window, no_colours, 1, within(box, around))
     parts = []

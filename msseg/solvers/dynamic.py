@@ -15,8 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.jit.compiling import kernel
-from msseg.jit.variant import Variant
+from msseg.jit.compiling import Variant, kernel
 from msseg.jit.vectors import (
     fma,
     lane_bits,

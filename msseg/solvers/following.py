@@ -13,8 +13,7 @@ import numpy as np
 from msseg.arrays import Array, as_lines
 from msseg.features.conversion import FAR
 from msseg.features.space import Planes
-from msseg.jit.compiling import inlined, kernel
-from msseg.jit.variant import Variant
+from msseg.jit.compiling import Variant, inlined, kernel
 from msseg.jit.vectors import (
     PATCH,
     Vector,

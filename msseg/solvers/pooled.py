@@ -14,8 +14,7 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.features.conversion import FAR
 from msseg.features.space import Planes
-from msseg.jit.compiling import inlined, kernel
-from msseg.jit.variant import Variant
+from msseg.jit.compiling import Variant, inlined, kernel
 from msseg.jit.vectors import fma, lane_bits, load, lowest_bit, vector_per_dimension
 from msseg.solvers.following import PoolModes, follow_pools
 from msseg.solvers.pools import Pools, cell_size, pool_pixels

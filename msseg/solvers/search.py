@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.jit.variant import Variant, native_lanes
+from msseg.jit.compiling import Variant
+from msseg.jit.machine import native_lanes
 from msseg.settings import KERNELS, Solving
 from msseg.solvers.step import EPANECHNIKOV, SOFT_FLAT, SPATIAL_RIM, Window
 from msseg.tiling.boxes import Size

@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.jit.compiling import inlined, kernel
-from msseg.jit.variant import Variant, native_lanes
+from msseg.jit.compiling import Variant, inlined, kernel
+from msseg.jit.machine import native_lanes
 from msseg.jit.vectors import lane, load, splat, vector_per_dimension
 from msseg.settings import KERNELS, Solving
 from msseg.solvers.cloud import COLUMNS, LAYERS, STRIPS, CellGrid, Cloud, cell_along, sort_into
@@ -94,7 +94,7 @@ class KernelDensity:
 
     def weight_around(self, centres: Array, profile: int, radius: float = 1) -> Array:
         """Under a window of another shape, no wider than the solver's."""
-        variant = replace(self._geometry.variant, profile=profile)
+        variant = self._geometry.variant._replace(profile=profile)
         window = self._geometry.window._replace(spatial=np.float64(radius**2))
         geometry = replace(self._geometry, variant=variant, window=window)
         shifts, places, _ = self._shifts(centres, geometry)

@@ -10,8 +10,7 @@ import numpy as np
 
 from msseg.arrays import Array, aligned_zeros, padded_length
 from msseg.features.space import Planes
-from msseg.jit.compiling import inlined
-from msseg.jit.variant import Variant
+from msseg.jit.compiling import Variant, inlined
 from msseg.jit.vectors import (
     choose,
     fma,

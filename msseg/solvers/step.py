@@ -9,8 +9,7 @@ and weights are from Cheng, "Mean shift, mode seeking, and clustering", IEEE TPA
 
 from typing import Any, NamedTuple
 
-from msseg.jit.compiling import inlined
-from msseg.jit.variant import Variant
+from msseg.jit.compiling import Variant, inlined
 from msseg.jit.vectors import Vector, at_least, at_most, fma, splat, where
 from msseg.settings import KERNELS
 

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from msseg.arrays import Array
-from msseg.jit.compiling import inlined
-from msseg.jit.variant import Variant
+from msseg.jit.compiling import Variant, inlined
 from msseg.jit.vectors import (
     Vector,
     fma,

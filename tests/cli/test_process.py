@@ -95,7 +95,7 @@ def test_a_plain_run_imports_no_heavy_library(line, cli):
     cli(line)  # Compiling would import more.
     command = [sys.executable, "-X", "importtime", "-m", "msseg", *line.split(), "-f"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    for library in "scipy.sparse", "scipy.spatial", "scipy.ndimage", "skimage", "shapely":
+    for library in "scipy.sparse", "scipy.spatial", "scipy.ndimage", "skimage", "shapely", "numba":
         assert f" {library}\n" not in imports
 
 
@@ -107,4 +107,4 @@ def test_the_second_process_compiles_what_a_command_needs(cli):
     known = [list(kernel.signatures) for kernel in kernels]
     for compile_stage in ahead.STAGES.values():
         compile_stage()
-    assert [kernel.signatures for kernel in kernels] == known
+    assert [list(kernel.signatures) for kernel in kernels] == known

@@ -23,7 +23,7 @@ from msseg.hierarchy.learnt.tables import (
 from msseg.hierarchy.learnt.tables.border_sum import LENGTH
 from msseg.hierarchy.learnt.tables.region_cue import COLOUR_CHANNELS
 from msseg.hierarchy.learnt.tables.region_sum import AREA, BINS, COLUMN, LIGHTNESS, ROW, U, V
-from msseg.jit.compiling import inlined, method, shared
+from msseg.jit.compiling import inlined, shared
 
 WEIGHTS = Path(__file__).with_name("weights.npy")
 
@@ -100,11 +100,11 @@ class LearntCost(NamedTuple):
     first_signed: int = border_sum.FIRST_SIGNED
     is_rechecked: bool = False  # The weights are fitted to costs that lag.
 
-    @method
+    @inlined
     def cost(self, first: int, second: int, edge: int, step: int) -> np.float32:
         return _merge_cost(self.sums, self.model, first, second, edge, step)
 
-    @method
+    @inlined
     def absorb(self, keeper: int, joiner: int, edge: int) -> float:
         regions, rims, borders = self.sums
         for i in range(regions.shape[1]):

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from msseg.arrays import LINE, Array, padded_length
-from msseg.jit.compiling import inlined, kernel
-from msseg.jit.variant import Variant
+from msseg.jit.compiling import Variant, inlined, kernel
 from msseg.jit.vectors import Vector, fma, load, store
 from msseg.tiling.workers import Workers
 
