@@ -1,7 +1,6 @@
-"""Compile a kernel to an object file. Only this module and `intrinsics.py` import numba.
+"""Have numba turn a kernel into LLVM's language. Only this and `intrinsics.py` import numba.
 
-numba turns Python into LLVM's language, and we have LLVM optimise and assemble that once. The
-object's one entry takes the addresses of two C structures: the arguments, and room for the result.
+A draft's one entry takes the addresses of two C structures: the arguments, and room for the result.
 """
 
 import functools
@@ -37,7 +36,7 @@ _TUPLES = types.Tuple, types.UniTuple, types.NamedTuple, types.NamedUniTuple
 _WORD = cgutils.intp_t
 
 
-def compile_kernel(kernel: Kernel, signature: Any, symbol: str) -> machine.Code:
+def draft_kernel(kernel: Kernel, signature: Any) -> machine.Draft:
     function = _dispatcher(kernel)
     read_arguments = _reader_of(_type_of(signature))
     results: list[Any] = []
@@ -61,12 +60,9 @@ def compile_kernel(kernel: Kernel, signature: Any, symbol: str) -> machine.Code:
     compiled = _fragment(entry)
     compiled.compile((types.intp, types.intp))
     (description,) = (each.fndesc for each in compiled.overloads.values())
-    module = llvm.parse_assembly(compiled.inspect_llvm((types.intp, types.intp)))
-    object_file = _assemble(module, description.mangled_name, symbol)
     letters = "".join(as_dtype(types.unliteral(kind)).char for kind in results)
-    names = (each.name for each in module.functions if each.is_declaration)
-    needs = [name for name in names if not name.startswith("llvm.")]
-    return machine.Code(symbol, object_file, letters, needs)
+    text = compiled.inspect_llvm((types.intp, types.intp))
+    return machine.Draft(text, description.mangled_name, letters)
 
 
 def offer_functions(names: Sequence[str]) -> None:
@@ -74,19 +70,6 @@ def offer_functions(names: Sequence[str]) -> None:
     _fragment(lambda: None).compile(())
     if missing := [name for name in names if not llvm.address_of_symbol(name)]:
         raise RuntimeError(f"a kernel needs the function {missing[0]}, which this system lacks")
-
-
-def _assemble(module: Any, entry: str, symbol: str) -> bytes:
-    for each in *module.functions, *module.global_variables:
-        if not each.is_declaration:
-            each.linkage = "external" if each.name == entry else "internal"
-    module.get_function(entry).name = symbol
-    target = machine.target_machine()
-    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
-    tuning.slp_vectorization = False  # as in numba
-    passes = llvm.create_pass_builder(target, tuning)
-    passes.getModulePassManager().run(module, passes)
-    return bytes(target.emit_object(module))
 
 
 # Functions.
@@ -142,7 +125,7 @@ typeof_impl.register(Operation)(
 )
 
 
-# Variants. Each has a type of its own, which is what makes its fields constants.
+# Variants. One takes no room: its type gives its vectors, and LLVM its other fields.
 
 
 class _VariantType(types.Dummy):
@@ -157,13 +140,13 @@ class _VariantFields(AttributeTemplate):
     key = _VariantType
 
     def generic_resolve(self, kind: _VariantType, name: str) -> Any:  # type: ignore[override]
-        return _VariantType(kind.value.plain) if name == "plain" else types.intp
+        return types.intp
 
 
 def _variant_field(context: Any, builder: Any, kind: _VariantType, value: Any, name: str) -> Any:
-    if name == "plain":
-        return context.get_dummy_value()
-    return context.get_constant(types.intp, getattr(kind.value, name))
+    if name == "lanes":
+        return context.get_constant(types.intp, kind.value.lanes)
+    return intrinsics.variant_field(builder, name)
 
 
 infer_getattr(_VariantFields)

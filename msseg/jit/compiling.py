@@ -26,8 +26,9 @@ _listeners: list[Callable[[], None]] = []
 class Variant(NamedTuple):
     """What a solver's kernel is specialised for.
 
-    Inside a kernel its fields are compile-time constants, so branches on the window's shape vanish
-    and loops over the bands unroll.
+    In machine code its fields are constants, so branches on the window's shape vanish and loops
+    over the bands unroll. numba needs only `lanes` and `bits`. LLVM fills in the others later,
+    which is several times as quick, so one draft serves all shapes and band counts.
     """
 
     profile: int  # an index into settings.KERNELS
@@ -38,9 +39,9 @@ class Variant(NamedTuple):
     block_rows: int = 1  # 2 where each half of a vector holds a row of an image's window
 
     @property
-    def plain(self) -> "Variant":
-        """For helpers that ignore the window's shape. One compiled copy then serves all shapes."""
-        return self._replace(profile=0, block_rows=1)
+    def general(self) -> "Variant":
+        """Without what LLVM fills in."""
+        return Variant(0, 0, 0, self.lanes, self.bits)
 
 
 class Helper:
@@ -74,24 +75,34 @@ class Kernel(Helper):
     def _load(self, signature: Any) -> tuple[struct.Struct, machine.Routine]:
         with self._lock:
             if signature not in self.signatures:
-                name = f"{self.function.__module__}.{self.function.__qualname__}"
-                place = machine.CachePlace.of(name, _spelled(signature), self.function)
-                code = place.read() or self._compile(signature, place)
+                place = self._place(signature, "code")
+                code = place.read(machine.Code) or self._compile(signature, place)
                 self.signatures[signature] = struct.Struct(_layout(signature)), machine.load(code)
         return self.signatures[signature]
 
     def _compile(self, signature: Any, place: machine.CachePlace) -> machine.Code:
-        for notify in _listeners:
-            notify()
-        from msseg.jit.compiler import compile_kernel
+        variant = next((item for item in signature if isinstance(item, Variant)), None)
+        general = tuple(item.general if item is variant and item else item for item in signature)
+        draft_place = self._place(general, "draft")
+        draft = draft_place.read(machine.Draft)
+        if draft is None:
+            for notify in _listeners:
+                notify()
+            from msseg.jit.compiler import draft_kernel
 
-        code = compile_kernel(self, signature, place.symbol)
+            draft = draft_kernel(self, general)
+            if variant:
+                draft_place.write(draft)
+        code = machine.assemble(draft, variant._asdict() if variant else {}, place.name)
         place.write(code)
         return code
 
+    def _place(self, signature: Any, kind: str) -> machine.CachePlace:
+        return machine.CachePlace.of(self.function, _spelled(signature), kind)
+
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, with arrays, numbers, variants and tuples of them."""
+    """Compile a function that Python calls, with a variant, arrays, numbers and tuples of those."""
     return cast(Function, Kernel(function))
 
 
@@ -107,7 +118,7 @@ def inlined(function: Function) -> Function:
 
 @contextlib.contextmanager
 def on_compiling(notify: Callable[[], None]) -> Iterator[None]:
-    """Within this context, `notify` is called whenever a kernel is about to be compiled."""
+    """Within this context, `notify` is called whenever numba is about to draft a kernel."""
     _listeners.append(notify)
     try:
         yield

@@ -5,7 +5,6 @@ a vector stands for that number in every lane. Nothing is reassociated, so every
 same bits, except an x86 without FMA: see `fma`.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -40,6 +39,22 @@ def _model(manager: Any, kind: VectorType) -> Any:
 
 
 register_model(VectorType)(_model)
+
+
+def variant_field(builder: Any, name: str) -> Any:
+    """A number that `machine.assemble` fills in."""
+    signature = ir.FunctionType(cgutils.intp_t, [])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"msseg.{name}")
+    function.attributes.add("readnone")
+    function.attributes.add("nounwind")
+    return builder.call(function, [])
+
+
+def _stack_room(builder: Any, item: Any, count: int | None) -> tuple[Any, Any]:
+    """For so many items, or for one in each dimension. Also returns their number."""
+    with builder.goto_entry_block():
+        number = variant_field(builder, "dimensions") if count is None else cgutils.intp_t(count)
+        return builder.alloca(item, number), number
 
 
 def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
@@ -383,8 +398,7 @@ def vector_per_dimension(_: Any, variant: Any) -> Any:
     """Uninitialised vectors on the stack, which LLVM keeps in registers when they are few."""
 
     def emit(context: Any, builder: Any, *_: Any) -> Any:
-        vector = context.get_value_type(variant.vector)
-        return cgutils.alloca_once(builder, vector, size=variant.value.dimensions)
+        return _stack_room(builder, context.get_value_type(variant.vector), None)[0]
 
     return types.CPointer(variant.vector)(variant), emit
 
@@ -398,20 +412,22 @@ def lane_table(_: Any, variant: Any, rows: Any, number_type: Any) -> Any:
     """
     if not isinstance(rows, types.IntegerLiteral | types.NoneType):
         return None  # numba then tries again with the constant's value.
-    shape = getattr(rows, "literal_value", variant.value.dimensions), variant.value.lanes
+    lanes = variant.vector.lanes
     kind = types.Array(number_type.instance_type, 2, "C")
 
     def emit(context: Any, builder: Any, *_: Any) -> Any:
         element = context.get_data_type(kind.dtype)
         itemsize = context.get_abi_sizeof(element)
-        memory = cgutils.alloca_once(builder, ir.ArrayType(element, math.prod(shape)), zfill=True)
+        row = ir.ArrayType(element, lanes)
+        memory, count = _stack_room(builder, row, getattr(rows, "literal_value", None))
         memory.align = 64
+        cgutils.memset(builder, memory, builder.mul(count, cgutils.intp_t(lanes * itemsize)), 0)
         table = context.make_array(kind)(context, builder)
         context.populate_array(
             table,
             data=builder.bitcast(memory, element.as_pointer()),
-            shape=[cgutils.intp_t(length) for length in shape],
-            strides=[cgutils.intp_t(shape[1] * itemsize), cgutils.intp_t(itemsize)],
+            shape=[count, cgutils.intp_t(lanes)],
+            strides=[cgutils.intp_t(lanes * itemsize), cgutils.intp_t(itemsize)],
             itemsize=itemsize,
             meminfo=None,
         )

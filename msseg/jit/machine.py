@@ -1,4 +1,4 @@
-"""Machine code: the processor that it is for, the cache that keeps it, and loading it."""
+"""Machine code: the processor that it is for, assembling and loading it, and its cache."""
 
 import contextlib
 import ctypes
@@ -6,12 +6,13 @@ import functools
 import hashlib
 import marshal
 import os
+import re
 import struct
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import llvmlite
 import llvmlite.binding as llvm
@@ -20,11 +21,21 @@ import numpy as np
 from msseg.jit import sources
 
 Routine = Callable[[bytes], Any]  # takes a kernel's arguments as a C structure, and runs it
+Kept = TypeVar("Kept", "Draft", "Code")
 
 # numba's convention: a status comes back, and two addresses for a result and an error go first.
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
 _Room = ctypes.c_int64 * 8  # for any result
+_FIELD = re.compile(r'(?:tail )?call (i\d+) @"?msseg\.(\w+)"?\(\).*')
 _engine_lock = threading.Lock()
+
+
+class Draft(NamedTuple):
+    """A kernel in LLVM's language. It asks for a field of its variant by calling `msseg.FIELD`."""
+
+    text: str
+    entry: str  # the name of the function to call
+    result: str  # the letters of its numbers for `struct`. Several are a tuple.
 
 
 class Code(NamedTuple):
@@ -32,7 +43,7 @@ class Code(NamedTuple):
 
     symbol: str
     object_file: bytes
-    result: str  # the letters of its numbers for `struct`. Several are a tuple.
+    result: str
     needs: list[str]  # the functions of the C library that it calls
 
 
@@ -53,7 +64,7 @@ def native_lanes() -> int:
     return 16 if "+avx512f" in processor()[1] else 8
 
 
-def target_machine() -> Any:
+def _target_machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     name, features = processor()
@@ -62,9 +73,31 @@ def target_machine() -> Any:
     return target.create_target_machine(name, features, 3, relocation, "jitdefault", jit=True)
 
 
+def assemble(draft: Draft, constants: dict[str, int], symbol: str) -> Code:
+    """Fill in the variant, optimise, and make an object file."""
+    text = _FIELD.sub(lambda call: f"add {call[1]} 0, {constants[call[2]]}", draft.text)
+    module = llvm.parse_assembly(text)
+    for each in *module.functions, *module.global_variables:
+        if not each.is_declaration:
+            each.linkage = "external" if each.name == draft.entry else "internal"
+    module.get_function(draft.entry).name = symbol
+    target = _target_machine()
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    tuning.slp_vectorization = False  # as in numba
+    builder = llvm.create_pass_builder(target, tuning)
+    # Room on the stack can become registers only if its size is known before functions are inlined.
+    folding = llvm.create_new_module_pass_manager()
+    folding.add_sccp_pass()
+    folding.run(module, builder)
+    builder.getModulePassManager().run(module, builder)
+    names = (each.name for each in module.functions if each.is_declaration)
+    needs = [name for name in names if not name.startswith("llvm.")]
+    return Code(symbol, target.emit_object(module), draft.result, needs)
+
+
 @functools.cache
 def _engine() -> Any:
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
 
 
 def load(code: Code) -> Routine:
@@ -93,43 +126,44 @@ def load(code: Code) -> Routine:
 
 
 class CachePlace(NamedTuple):
-    """Where the code for one kernel, signature and processor is kept: in a file of its own.
+    """The file that keeps the draft or the code for one kernel, signature and processor.
 
     The file begins with a seal over its content and the package's sources, so damaged or stale code
     is never run. It appears by renaming, so simultaneous first runs do no harm. Once the sources
     change under a running process, it may hold a mix of old and new modules, and writes no more.
     """
 
-    symbol: str
+    name: str
     source: str  # the file that defines the kernel
 
     @classmethod
-    def of(cls, name: str, signature: str, function: Callable[..., Any]) -> "CachePlace":
-        platform = llvm.get_process_triple(), processor(), sys.implementation.cache_tag, sys.version
+    def of(cls, function: Callable[..., Any], signature: str, kind: str) -> "CachePlace":
+        platform = llvm.get_process_triple(), processor(), sys.version
         key = hashlib.sha256(repr((signature, platform)).encode()).hexdigest()[:24]
-        return cls(f"{name}.{key}", function.__code__.co_filename)
+        name = f"{function.__module__}.{function.__name__}.{key}.{kind}"
+        return cls(name, function.__code__.co_filename)
 
-    def read(self) -> Code | None:
+    def read(self, kind: type[Kept]) -> Kept | None:
         for folder in _folders() if sources.are_unchanged(self.source) else ():
             with contextlib.suppress(OSError):
-                stored = (folder / self.symbol).read_bytes()
+                stored = (folder / self.name).read_bytes()
                 if stored[:32] == _seal(stored[32:]):
-                    return Code(*marshal.loads(stored[32:]))
+                    return kind(*marshal.loads(stored[32:]))
         return None
 
-    def write(self, code: Code) -> None:
+    def write(self, kept: Draft | Code) -> None:
         """If no folder takes it, that costs the next run time, and nothing else."""
-        content = marshal.dumps(tuple(code))
+        content = marshal.dumps(tuple(kept))
         for folder in _folders() if sources.are_unchanged() else ():
-            draft = folder / f".{os.urandom(8).hex()}"
+            partial = folder / f".{os.urandom(8).hex()}"
             with contextlib.suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
                 try:
-                    draft.write_bytes(_seal(content) + content)
-                    draft.replace(folder / self.symbol)
+                    partial.write_bytes(_seal(content) + content)
+                    partial.replace(folder / self.name)
                     return
                 finally:
-                    draft.unlink(missing_ok=True)
+                    partial.unlink(missing_ok=True)
 
 
 def _folders() -> Iterator[Path]:

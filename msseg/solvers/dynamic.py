@@ -220,7 +220,7 @@ def find_clumps(cloud: Cloud, geometry: Geometry, workers: Workers) -> Clumps:
 
     def find_leaders(piece: slice) -> int:
         return _find_leaders(
-            variant=geometry.variant.plain,
+            variant=geometry.variant,
             window=geometry.window,
             columns=columns,
             table=cloud.table,

@@ -86,9 +86,9 @@ def _search(
     pixels = all_steps = all_visits = farthest = 0
     for first in range(start, stop, BATCH):
         count = min(BATCH, stop - first)
-        pixels += _start_at_pixels(variant.plain, features, corner, size, first, count, climbers)
+        pixels += _start_at_pixels(variant, features, corner, size, first, count, climbers)
         visits, drift = climb(variant, rules, features, None, climbers, count, rules.max_iter)
-        all_steps += _write_modes(variant.plain, climbers, first, count, colours, offsets, steps)
+        all_steps += _write_modes(variant, climbers, first, count, colours, offsets, steps)
         all_visits += visits
         farthest = max(farthest, drift)
     return pixels, all_steps, all_visits, farthest

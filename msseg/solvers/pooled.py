@@ -175,7 +175,7 @@ def _search(
     while group < len(groups):
         count = 0
         while group < len(groups) and count < BATCH:
-            count = _add_group(variant.plain, pools, groups[group], aspect, climbers, roster, count)
+            count = _add_group(variant, pools, groups[group], aspect, climbers, roster, count)
             group += 1
         for meeting in meetings:
             visits, drift = climb(
@@ -184,8 +184,8 @@ def _search(
             all_visits += visits
             farthest = max(farthest, drift)
             if meeting < rules.max_iter:
-                _meet(variant.plain, rules.window, squared_distance, climbers, roster, count)
-        pixels, steps = _write_modes(variant.plain, pools, aspect, climbers, roster, count, modes)
+                _meet(variant, rules.window, squared_distance, climbers, roster, count)
+        pixels, steps = _write_modes(variant, pools, aspect, climbers, roster, count, modes)
         all_pixels += pixels
         all_steps += steps
     return all_pixels, all_steps, all_visits, farthest

@@ -125,17 +125,17 @@ def climb(
         while free and climber < count:
             if climbers.is_moving[np.uint64(climber)]:
                 slot = lowest_bit(free)
-                _enter(variant.plain, climbers, climber, centres, state, slot)
+                _enter(variant, climbers, climber, centres, state, slot)
                 busy |= 1 << slot
                 free = without_lowest_bit(free)
             climber += 1
         if not busy:
             return visits, drift
 
-        farthest, on_last_step = _count_step(variant.plain, max_steps, centres, state, busy)
+        farthest, on_last_step = _count_step(variant, max_steps, centres, state, busy)
         drift = max(drift, farthest)
         if features is not None:  # numba compiles only the branches that apply.
-            visits += place_pixel_windows(variant.plain, reach, features, slots, busy)
+            visits += place_pixel_windows(variant, reach, features, slots, busy)
         waiting = busy
         while waiting:
             slot = lowest_bit(waiting)
@@ -144,15 +144,15 @@ def climb(
             if pools is not None:
                 visits += sum_pools(variant, window, reach, pools, slots, slot, sums)
             waiting = without_lowest_bit(waiting)
-        _choose_stretches(variant.plain, rules, state, stretches)
-        moving = _move(variant.plain, rules, centres, sums, stretches)
+        _choose_stretches(variant, rules, state, stretches)
+        moving = _move(variant, rules, centres, sums, stretches)
 
         done = busy & (on_last_step | ~moving)
         busy &= ~done
         free |= done
         while done:
             slot = lowest_bit(done)
-            _leave(variant.plain, centres, state, slot, moving >> slot & 1, climbers)
+            _leave(variant, centres, state, slot, moving >> slot & 1, climbers)
             done = without_lowest_bit(done)
 
 

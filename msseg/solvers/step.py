@@ -67,7 +67,7 @@ def add_neighbour(
     variant: Variant, window: Window, offset: Vector, mass: Vector, sums: Vector
 ) -> Vector:
     """Add the weighted `offset` from the window's centre to `sums`, and return the weight."""
-    spatial, colour = squared_distances(variant.plain, offset)
+    spatial, colour = squared_distances(variant, offset)
     cut = 1
     weight = splat(variant, mass)
     if variant.profile == BIWEIGHT:

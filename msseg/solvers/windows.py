@@ -127,7 +127,7 @@ def sum_pixels(
     offset = vector_per_dimension(variant)
     sums = vector_per_dimension(variant)
     part_sums = vector_per_dimension(variant)
-    weight = _begin_sums(variant.plain, centres, slot, centre, sums)
+    weight = _begin_sums(variant, centres, slot, centre, sums)
     for part in range(BLOCK // variant.lanes):
         part_weight = splat(variant, 0)
         for axis in range(variant.dimensions):
@@ -170,7 +170,7 @@ def sum_pixels(
         weight += part_weight
         for axis in range(variant.dimensions):
             sums[axis] += part_sums[axis]
-    _store_sums(variant.plain, sums, weight, slot, totals)
+    _store_sums(variant, sums, weight, slot, totals)
 
 
 @inlined
@@ -206,7 +206,7 @@ def sum_pools(
     offset = vector_per_dimension(variant)
     sums = vector_per_dimension(variant)
     part_sums = vector_per_dimension(variant)
-    weight = _begin_sums(variant.plain, centres, slot, centre, sums)
+    weight = _begin_sums(variant, centres, slot, centre, sums)
     for axis in range(variant.spatial):
         anchor[axis] = splat(variant, state[hidden + axis, slot])
     layer = state[PLANE, slot] // pools.cell[PLANE]
@@ -244,7 +244,7 @@ def sum_pools(
         weight += part_weight
         for axis in range(variant.dimensions):
             sums[axis] += part_sums[axis]
-    _store_sums(variant.plain, sums, weight, slot, totals)
+    _store_sums(variant, sums, weight, slot, totals)
     return visits
 
 

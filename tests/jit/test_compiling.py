@@ -87,18 +87,17 @@ class Mixed(NamedTuple):
     small: np.uint8
     single: np.float32
     nothing: None
-    variant: Variant
     pair: tuple[Any, ...]
     values: Any
 
 
 @kernel
-def _weigh(mixed, scale):
+def _weigh(mixed, variant, scale):
     total = 0.0
     for row in range(mixed.values.shape[0]):
         for column in range(mixed.values.shape[1]):
             total += mixed.values[row, column] * (10 * row + column)
-    whole = mixed.small + mixed.variant.lanes + mixed.pair[0]
+    whole = mixed.small + variant.lanes + variant.dimensions + mixed.pair[0]
     return not mixed.flag, whole, mixed.single * np.float32(2), total * scale + mixed.pair[1]
 
 
@@ -107,10 +106,12 @@ def test_arguments_and_results_cross_unchanged(view):
     values = view(np.arange(12, dtype=np.int16).reshape(3, 4))
     values.flags.writeable = False
     variant = Variant(0, 2, 3, 8)
-    mixed = Mixed(True, np.uint8(200), np.float32(0.25), None, variant, (-(2**40), 0.1), values)
+    mixed = Mixed(True, np.uint8(200), np.float32(0.25), None, (-(2**40), 0.1), values)
     rows, columns = np.indices(values.shape)
-    expected = False, 208 - 2**40, 0.5, (values * (10 * rows + columns)).sum() * 1.5 + 0.1
-    assert _weigh(mixed, 1.5) == _weigh(scale=1.5, mixed=mixed) == expected
+    expected = False, 211 - 2**40, 0.5, (values * (10 * rows + columns)).sum() * 1.5 + 0.1
+    assert (
+        _weigh(mixed, variant, 1.5) == _weigh(scale=1.5, variant=variant, mixed=mixed) == expected
+    )
 
 
 def test_a_kernel_that_raises_is_no_success():
@@ -144,3 +145,13 @@ def test_only_an_x86_without_fma_rounds_twice(start):
         if not llvmlite.binding.get_host_cpu_features()["fma"]:
             return
     assert result(start(FMA_PROBE)) == ["1.0"]
+
+
+def test_another_variant_needs_no_numba(start):
+    script = (
+        "import sys, numpy, msseg\n"
+        "msseg.filter_image(numpy.eye(9)[..., None] * range(1, BANDS))\n"
+        "print('numba' in sys.modules)"
+    )
+    for bands, needs_numba in (2, "True"), (6, "False"):
+        assert result(start(script.replace("BANDS", str(bands)))) == [needs_numba]
