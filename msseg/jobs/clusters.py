@@ -14,7 +14,7 @@ from msseg.files.magic import NPY_MAGIC, decoding, holds_points
 from msseg.files.read.images import open_file
 from msseg.files.safety.staging import writing
 from msseg.files.tables.points import PointTable, read_points
-from msseg.files.tables.sheets import Layout
+from msseg.files.tables.sheets import SheetLayout
 from msseg.files.write.outputs import Target, output_format, write_filtered
 from msseg.image.scene import Scene
 from msseg.image.source import Source
@@ -86,7 +86,7 @@ def read_image_or_points(command: Cluster | Compare, run: Run) -> Source | Point
         if holds_points(file) and not (is_array and _asks_for_image(command, run.job.outputs)):
             advice = ": give a grey .npy image a third axis of length 1" if is_array else ""
             refuse(command, IMAGE_OPTIONS, f"is for images, but the input holds points{advice}")
-            layout = Layout(command.delimiter, command.decimal, command.header)
+            layout = SheetLayout(command.delimiter, command.decimal, command.header)
             return read_points(file.read(), command.columns, command.weights, layout)
         refuse(command, TABLE_OPTIONS, "is for tables, but the input is an image")
         return run.open(file=file)

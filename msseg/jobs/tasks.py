@@ -135,7 +135,7 @@ def _open(run: Run) -> Source:
 
 def _reading(command: Command) -> Reading:
     """What the user said of the image that holds for its companions too."""
-    return Reading(page=command.page, axes=command.given_axes)
+    return Reading(series=command.series, page=command.page, axes=command.given_axes)
 
 
 def _with_room(

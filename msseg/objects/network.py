@@ -1,4 +1,4 @@
-"""The small fitted networks, which `scripts/fit_objects.py` refits."""
+"""The small fitted networks, which `python -m scripts.fitting.objects` refits."""
 
 import functools
 from collections.abc import Mapping

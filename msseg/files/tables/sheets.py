@@ -32,9 +32,6 @@ class SheetLayout:
     header: bool | None = None
 
 
-Layout = SheetLayout
-
-
 @dataclass(frozen=True)
 class Sheet:
     header: list[str]
