@@ -161,9 +161,9 @@ def write_zarr(path: Path, source: Source, workers: Streams) -> None:
         chunk = 1, *chunk
     lengths = dict(zip(leading + "yxc", (*source.size, source.bands), strict=True))
     sides = dict(zip(leading + "yxc", (*chunk, 1), strict=True))
-    documents: dict[str, Any] = {}  # the files that describe the store, by their names
-    group = _zarr().create_group(documents, zarr_format=2)
-    group.create_array(
+    unsaved: dict[str, Any] = {}  # the store's files, by their names
+    group = _zarr().create_group(unsaved, zarr_format=2)
+    array = group.create_array(
         "0",
         shape=[lengths[axis] for axis in axes],
         chunks=[sides[axis] for axis in axes],
@@ -172,14 +172,13 @@ def write_zarr(path: Path, source: Source, workers: Streams) -> None:
         compressors={"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 1},
         chunk_key_encoding={"name": "v2", "separator": "/"},
     )
+    _save(path, unsaved)
 
     def write(box: Box) -> tuple[Array, Array]:
         spans = dict(zip(leading + "yx", box, strict=True))
         pixels = source.pixels(*box)
-        files = documents.copy()
-        array = _zarr().open_array(files, path="0", zarr_format=2)
         array[tuple(spans.get(a, ALL) for a in axes)] = from_standard(pixels, axes)
-        _save(path, {name: files[name] for name in files.keys() - documents.keys()})
+        _save(path, unsaved)
         bands = np.moveaxis(pixels, -1, 0)
         least = np.array([np.fmin.reduce(band, None) for band in bands])
         greatest = np.array([np.fmax.reduce(band, None) for band in bands])
@@ -188,12 +187,18 @@ def write_zarr(path: Path, source: Source, workers: Streams) -> None:
     lows, highs = zip(*workers.stream(write, Blocks(source.size, chunk)), strict=True)
     extremes = np.column_stack([np.fmin.reduce(lows), np.fmax.reduce(highs)]).astype(float)
     group.update_attributes(_description(source, axes) | _channels(source, np.nan_to_num(extremes)))
-    _save(path, documents)
+    _save(path, unsaved)
 
 
-def _save(store: Path, files: dict[str, Any]) -> None:
-    """No folder above the store is made, so a late worker cannot bring back a removed draft."""
-    for name, content in files.items():
+def _save(store: Path, unsaved: dict[str, Any]) -> None:
+    """Move files from memory to the disk. Several threads may do so at once.
+
+    No folder above the store is made, so a late worker cannot bring back a removed draft.
+    """
+    for name in list(unsaved):
+        content = unsaved.pop(name, None)
+        if content is None:  # Another thread has taken it.
+            continue
         for folder in reversed(Path(name).parents):
             (store / folder).mkdir(exist_ok=True)
         (store / name).write_bytes(content.to_bytes())
