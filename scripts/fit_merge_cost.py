@@ -20,7 +20,7 @@ from scipy.special import expit, xlogy
 import msseg
 from msseg.arrays import ALL, Array
 from msseg.hierarchy.learnt import cost, growing
-from msseg.hierarchy.learnt.tables import feature, region_feature
+from msseg.hierarchy.learnt.tables import FEATURE, REGION_FEATURE
 from msseg.tiling.workers import Workers
 
 HIDDEN_UNITS = 64
@@ -138,8 +138,8 @@ def train(features: Array, targets: Array, importances: Array) -> Array:
         weights -= rate * momentum / (np.sqrt(unbiased_scale) + 1e-8)
 
     # Fold the standardisation into the weights, so that the kernel can use plain features.
-    weights[: feature.COUNT] /= spread[:, None]
-    weights[cost.BIAS_ROW] -= mean @ weights[: feature.COUNT]
+    weights[: FEATURE.end] /= spread[:, None]
+    weights[cost.BIAS_ROW] -= mean @ weights[: FEATURE.end]
     return weights
 
 
@@ -155,9 +155,9 @@ def loss_gradient(weights: Array, inputs: Array, targets: Array, importances: Ar
 def first_guess() -> Array:
     """Small regions of like colour merge first."""
     weights = np.zeros((cost.WEIGHT_ROWS, 1))
-    weights[feature.LIGHTNESS_DISTANCE] = 1
-    weights[feature.CHROMA_DISTANCE] = 1
-    weights[feature.SMALLER_REGION + region_feature.AREA] = 1
+    weights[FEATURE.lightness_distance] = 1
+    weights[FEATURE.chroma_distance] = 1
+    weights[FEATURE.smaller_region + REGION_FEATURE.area] = 1
     weights[cost.BIAS_ROW] = 30  # keeps the one hidden unit above 0, where it is linear
     weights[cost.OUTPUT_ROW] = 1
     return weights

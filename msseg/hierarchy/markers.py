@@ -1,4 +1,9 @@
-"""Scribbles, as numbers or as colours, and the regions that they mark."""
+"""Scribbles, as numbers or as colours, and the regions that they mark.
+
+A drawing has more colours than it had brushes, since the edges of its strokes are blends. So the
+brushes are found first, and a pixel then has the class of the brush whose colour it is near. Lists
+of colours are rows of three 8-bit levels, and each colour comes with its number of pixels.
+"""
 
 import functools
 import itertools
@@ -36,6 +41,15 @@ class Layer(NamedTuple):
     alpha: Array | None = None
 
 
+class _Look(NamedTuple):
+    """What tells whether a window holds a drawing or numbers."""
+
+    is_coloured: bool
+    white_pixels: int
+    is_clear: bool = False  # anywhere
+    most_alpha: float = 0
+
+
 @dataclass(frozen=True)
 class Markers:
     size: Size  # It may lack the image's first axes, and then holds all along them.
@@ -66,12 +80,14 @@ def markers_of_array(array: Array, size: Size, workers: Streams) -> Markers:
 def find_markers(size: Size, read: Callable[[Box], Layer], workers: Streams) -> Markers:
     """Tell numbers from colours, and find the classes."""
     cells = _cells(size)
-    looks = np.array(list(workers.stream(lambda box: _look(read(box)), cells)))
-    is_coloured, most_alpha, is_clear, _ = looks.max(axis=0)
-    is_on_paper = looks[:, -1].sum() > PAPER_SHARE * np.prod(size)
+    looks = list(workers.stream(lambda box: _look(read(box)), cells))
+    is_coloured = any(look.is_coloured for look in looks)
+    is_clear = any(look.is_clear for look in looks)
+    is_on_paper = sum(look.white_pixels for look in looks) > PAPER_SHARE * np.prod(size)
     if is_coloured or is_clear or is_on_paper:
         # A brush may be translucent. Its edge is where it has lost half of its strength.
-        markers = _as_colours(size, read, most_alpha / 2, bool(is_clear), workers)
+        least_alpha = max(look.most_alpha for look in looks) / 2
+        markers = _as_colours(size, read, least_alpha, is_clear, workers)
     else:
         markers = _as_numbers(size, read, workers)
     if not len(markers.numbers):
@@ -122,13 +138,13 @@ def _cells(size: Size) -> Blocks:
 
 
 def _added(tallies: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """Several lists of keys and their counts, as one."""
     keys, counts = (np.concatenate(parts) for parts in zip(*tallies, strict=True))
     distinct, kinds = np.unique(keys, return_inverse=True)
     return distinct, np.bincount(kinds, counts, len(distinct))
 
 
-def _look(layer: Layer) -> tuple[float, float, float, float]:
-    """Whether it has colour, its highest opacity, whether any is clear, and its white pixels."""
+def _look(layer: Layer) -> _Look:
     pixels, alpha = layer
     if pixels.shape[-1] not in (1, 3):
         raise InputError(
@@ -137,8 +153,8 @@ def _look(layer: Layer) -> tuple[float, float, float, float]:
     is_coloured = pixels.shape[-1] == 3 and bool((pixels != pixels[..., :1]).any())
     white = int(np.count_nonzero(pixels[..., 0] == 255)) if pixels.dtype == np.uint8 else 0
     if alpha is None:
-        return is_coloured, 0, False, white
-    return is_coloured, float(alpha.max()), not alpha.all(), white
+        return _Look(is_coloured, white)
+    return _Look(is_coloured, white, is_clear=not alpha.all(), most_alpha=float(alpha.max()))
 
 
 def _neighbours(shape: tuple[int, ...]) -> Iterable[tuple[Box, Box]]:
@@ -196,6 +212,7 @@ def _paint_in(read: Callable[[Box], Layer], least_alpha: float, box: Box) -> tup
 
 
 def _packed(colours: Array) -> Array:
+    """One number for each colour."""
     keys: Array = colours.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
     return keys
 
@@ -228,9 +245,9 @@ def _as_colours(
     edge_keys, edge_counts = _added(edges)
     if not is_clear and counts.max(initial=0) < np.prod(size) / 4:
         raise InputError("the markers have no plain ground: draw them on a transparent layer")
-    brushes = broad_brushes(_unpacked(keys), counts)
+    brushes = _broad_brushes(_unpacked(keys), counts)
     if len(edge_keys):
-        brushes = with_thin_brushes(brushes, _unpacked(edge_keys), edge_counts)
+        brushes = _with_thin_brushes(brushes, _unpacked(edge_keys), edge_counts)
     # Without transparency, the commonest colour is the ground.
     brushes = brushes if is_clear else brushes[1:]
     brushes = brushes[np.argsort(-_packed(brushes))]  # red before green before blue
@@ -247,12 +264,7 @@ def _as_colours(
     return Markers(size, np.arange(1, len(brushes) + 1), fetch, brushes.astype(np.uint8))
 
 
-# Tell the colours that scribbles were drawn with from the blends at their edges.
-#
-# Colours are rows of three 8-bit levels, and each comes with its number of pixels.
-
-
-def broad_brushes(colours: Array, counts: Array) -> Array:
+def _broad_brushes(colours: Array, counts: Array) -> Array:
     """From the colours inside strokes, where neighbours agree. The commonest comes first."""
     brushes: list[int] = []
     is_open = np.ones(len(colours), bool)
@@ -267,7 +279,7 @@ def broad_brushes(colours: Array, counts: Array) -> Array:
     return colours[brushes]
 
 
-def with_thin_brushes(brushes: Array, colours: Array, counts: Array) -> Array:
+def _with_thin_brushes(brushes: Array, colours: Array, counts: Array) -> Array:
     """A thin stroke is all edge. It shows among all `colours` as one that no blend explains."""
     _, cubes = np.unique(colours // SHADE, axis=0, return_inverse=True)
     sizes = np.bincount(cubes, counts)
@@ -286,6 +298,7 @@ def with_thin_brushes(brushes: Array, colours: Array, counts: Array) -> Array:
 
 
 def _distance_from_blends(colour: Array, brushes: Array) -> float:
+    """From the nearest mixture of the brushes, or from one brush if that is near enough."""
     nearest = float(np.linalg.norm(brushes - colour, axis=1).min(initial=HEAVY))
     if nearest <= THIN_CONTRAST or len(brushes) < 2:
         return nearest

@@ -1,4 +1,9 @@
-"""Estimate a bandwidth from the distances between points."""
+"""Estimate a bandwidth from the distances between points.
+
+`estimate_bandwidth` takes the radius that holds a fixed share of all points, which spans several
+clusters if there are four. The default for a table, `table_bandwidth`, instead measures one
+cluster's standard deviation, its spread, from each point's neighbours.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +17,22 @@ from msseg.tiling.workers import spans
 
 PIECE_DISTANCES = 2**20  # held at once: 8 MB
 SHARE_ROUNDING = 1e-9  # shares that add up to the quantile may fall this far short of it
+
+# For `table_bandwidth`.
+FEWEST_POINTS = 4  # distinct ones, among which a spread can be told from a gap
+MAX_POINTS = 500  # The cost is their square.
+MAX_AXES = 16  # the widest directions, among which a cluster's long axis is sought
+STEPS_PER_DOUBLING = 3
+MAX_DOUBLINGS = 7  # from a cluster's short axis to its long one
+TRIAL_WIDTHS = 24  # from the nearest neighbours' distance to the typical one
+TINY = 1e-300  # keeps logarithms and quotients finite where a point has no neighbours
+MIN_SQUARE = 1e-24  # as a share of the typical squared distance, so that no width is 0
+# The other constants were chosen on 1 to 12 Gaussian blobs, round and long, in 1 to 5 dimensions.
+MAX_EVIDENCE = 100  # in points: with more, the choice would jump from one width to the next
+OUTLIER_COST = 5  # the most log likelihood that a point can lose, plus one for each dimension
+FULL_WINDOW = 0.8  # neighbours' variance over the kernel's, above which the cluster goes on
+RAMP_SLOPE = 10  # growth fades out around FULL_WINDOW, so that the bandwidth never jumps
+LONE_SHARE = 0.1  # of the mean weight of neighbours: a point with less has little say
 
 
 def estimate_bandwidth(
@@ -49,18 +70,8 @@ def estimate_bandwidth(
     return bandwidth_of(sample, quantile, n_samples)
 
 
-def subsample(sample: Sample, limit: int | None) -> tuple[Array, Array]:
-    """At most `limit` of the points, the same each time, and their shares of the weight."""
-    shares = sample.weights / sample.weights.sum()
-    if not limit or len(shares) <= limit:
-        return sample.points, shares
-    draws = np.random.default_rng(0).choice(len(shares), limit, p=shares)
-    chosen, counts = np.unique(draws, return_counts=True)
-    return sample.points[chosen], counts / limit
-
-
 def bandwidth_of(sample: Sample, quantile: float = 0.3, n_samples: int | None = 1000) -> float:
-    """`sample` has no repeats."""
+    """`estimate_bandwidth` for a sample that has no repeats."""
     points, shares = subsample(sample, n_samples)
     radius = 0.0
     gap = np.inf
@@ -75,28 +86,6 @@ def bandwidth_of(sample: Sample, quantile: float = 0.3, n_samples: int | None = 
         return float(radius)
     # With many repeats the radius is 0. Each distinct value is then a cluster.
     return float(gap / 2) if gap < np.inf else 1.0
-
-
-# JOINED The default bandwidth.
-#
-# `estimate_bandwidth` takes a fixed share of all points, which spans several clusters if there are
-# four. This rule measures a cluster's standard deviation, its spread, from each point's neighbours.
-
-
-FEWEST_POINTS = 4  # distinct ones, among which a spread can be told from a gap
-MAX_POINTS = 500  # The cost is their square.
-MAX_AXES = 16  # the widest directions, among which a cluster's long axis is sought
-STEPS_PER_DOUBLING = 3
-MAX_DOUBLINGS = 7  # from a cluster's short axis to its long one
-TRIAL_WIDTHS = 24  # from the nearest neighbours' distance to the typical one
-TINY = 1e-300  # keeps logarithms and quotients finite where a point has no neighbours
-MIN_SQUARE = 1e-24  # as a share of the typical squared distance, so that no width is 0
-# The other constants were chosen on 1 to 12 Gaussian blobs, round and long, in 1 to 5 dimensions.
-MAX_EVIDENCE = 100  # in points: with more, the choice would jump from one width to the next
-OUTLIER_COST = 5  # the most log likelihood that a point can lose, plus one for each dimension
-FULL_WINDOW = 0.8  # neighbours' variance over the kernel's, above which the cluster goes on
-RAMP_SLOPE = 10  # growth fades out around FULL_WINDOW, so that the bandwidth never jumps
-LONE_SHARE = 0.1  # of the mean weight of neighbours: a point with less has little say
 
 
 def table_bandwidth(sample: Sample) -> float:
@@ -118,6 +107,16 @@ def table_bandwidth(sample: Sample) -> float:
     spread *= _elongation((points - np.median(points, axis=0)) / unit, squares, shares, spread)
     # Two points of a cluster lie some √(2 × dimensions) spreads apart. One more takes in its rim.
     return float(unit * spread * (1 + np.sqrt(2 * dimensions)))
+
+
+def subsample(sample: Sample, limit: int | None) -> tuple[Array, Array]:
+    """At most `limit` of the points, the same each time, and their shares of the weight."""
+    shares = sample.weights / sample.weights.sum()
+    if not limit or len(shares) <= limit:
+        return sample.points, shares
+    draws = np.random.default_rng(0).choice(len(shares), limit, p=shares)
+    chosen, counts = np.unique(draws, return_counts=True)
+    return sample.points[chosen], counts / limit
 
 
 def _round_spread(squares: Array, shares: Array, dimensions: int) -> float:

@@ -1,4 +1,9 @@
-"""From points to modes to clusters."""
+"""From points to modes to clusters.
+
+A solver searches, the ends that lie close together become one mode, and modes with very few members
+join real ones. All of that is done in units of the bandwidth. See Comaniciu and Meer, "Mean shift:
+a robust approach toward feature space analysis", IEEE TPAMI 24(5), 2002.
+"""
 
 from dataclasses import dataclass
 
@@ -18,11 +23,18 @@ from msseg.tiling.workers import Workers
 
 SEED_BIN = 1  # in bandwidths: a seed in each such cube leaves no point far from a window
 DATA_BIN = 1 / 4  # finer, since these bins replace the data and must keep its shape
+CLAIM_RADIUS = 1 - 1e-9  # open, like a window: ends exactly one bandwidth apart stay apart
+# A mode may be a saddle if it has few members: under a share of all weight or under a few points,
+# and in either case far fewer than the largest cluster.
+FEW_OF_ALL = 0.005
+FEW_POINTS = 3
+FEW_OF_LARGEST = 0.05
+SADDLE_DISTANCES = 3, 1.5  # from a real cluster: for so few points, and for more
 
 
 @dataclass(frozen=True)
 class Search:
-    """In the units of the frame."""
+    """Where a solver's searches ended, in units of the bandwidth."""
 
     ends: Array  # (ends, dimensions)
     heights: Array  # the weight at or around each end
@@ -44,47 +56,8 @@ class Clusters:
     landmarks: tuple[Array, Array]  # points and their labels: a new point takes the nearest one's
 
 
-def search(sample: Sample, seeds: Array | None, settings: Clustering, workers: Workers) -> Search:
-    """Run the solver on points that are in units of the bandwidth."""
-    if settings.solver == "ms":
-        return _static_search(sample, seeds, settings, workers)
-    return _dynamic_search(sample, settings, workers)
-
-
-def _static_search(
-    sample: Sample, seeds: Array | None, settings: Clustering, workers: Workers
-) -> Search:
-    if seeds is None:
-        seeds = binned(sample, SEED_BIN).points if settings.bin_seeding else sample.points
-    density = KernelDensity(sample.points, sample.weights, settings, len(seeds), workers)
-    climb = density.climb(seeds, keep_windows=settings.assign == "vote")
-    return Search(
-        ends=climb.ends,
-        heights=climb.densities,
-        owners=np.arange(len(seeds)),
-        visits=climb.visits,
-        points_left=tuple(climb.points_left),
-        windows=climb.windows,
-    )
-
-
-def _dynamic_search(sample: Sample, settings: Clustering, workers: Workers) -> Search:
-    if settings.bin_seeding:
-        sample = binned(sample, DATA_BIN)
-    cloud = Cloud.of(sample.points, sample.weights)
-    geometry = Geometry.of_points(cloud, settings)
-    found = run_rounds(cloud, geometry, settings, workers)
-    return Search(
-        ends=found.cloud.positions.T,
-        heights=found.cloud.weights,
-        owners=found.owners,
-        visits=found.visits,
-        points_left=found.points_left,
-        windows=[],
-    )
-
-
 def cluster_points(given: Sample, settings: Clustering, workers: Workers) -> Clusters:
+    """The result depends neither on the points' order nor on whether repeats are weights."""
     sample, places = without_repeats(given)
     bandwidth = settings.bandwidth or settings.narrowing * table_bandwidth(sample)
     frame = Frame.around(sample.points, bandwidth)
@@ -137,20 +110,49 @@ def cluster_points(given: Sample, settings: Clustering, workers: Workers) -> Clu
 
 
 def nearest(landmarks: Array, points: Array, workers: Workers) -> Array:
+    """For each point, the index of the nearest landmark."""
     indices: Array = KDTree(landmarks).query(points, workers=workers.count)[1]
     return indices
 
 
-# JOINED Tidy up where searches ended. All positions are in bandwidths.
+def search(sample: Sample, seeds: Array | None, settings: Clustering, workers: Workers) -> Search:
+    """Run the solver on points that are in units of the bandwidth."""
+    if settings.solver == "ms":
+        return _static_search(sample, seeds, settings, workers)
+    return _dynamic_search(sample, settings, workers)
 
 
-CLAIM_RADIUS = 1 - 1e-9  # open, like a window: ends exactly one bandwidth apart stay apart
-# A mode may be a saddle if it has few members: under a share of all weight or under a few points,
-# and in either case far fewer than the largest cluster.
-FEW_OF_ALL = 0.005
-FEW_POINTS = 3
-FEW_OF_LARGEST = 0.05
-SADDLE_DISTANCES = 3, 1.5  # from a real cluster: for so few points, and for more
+def _static_search(
+    sample: Sample, seeds: Array | None, settings: Clustering, workers: Workers
+) -> Search:
+    if seeds is None:
+        seeds = binned(sample, SEED_BIN).points if settings.bin_seeding else sample.points
+    density = KernelDensity(sample.points, sample.weights, settings, len(seeds), workers)
+    climb = density.climb(seeds, keep_windows=settings.assign == "vote")
+    return Search(
+        ends=climb.ends,
+        heights=climb.densities,
+        owners=np.arange(len(seeds)),
+        visits=climb.visits,
+        points_left=tuple(climb.points_left),
+        windows=climb.windows,
+    )
+
+
+def _dynamic_search(sample: Sample, settings: Clustering, workers: Workers) -> Search:
+    if settings.bin_seeding:
+        sample = binned(sample, DATA_BIN)
+    cloud = Cloud.of(sample.points, sample.weights)
+    geometry = Geometry.of_points(cloud, settings)
+    found = run_rounds(cloud, geometry, settings, workers)
+    return Search(
+        ends=found.cloud.positions.T,
+        heights=found.cloud.weights,
+        owners=found.owners,
+        visits=found.visits,
+        points_left=found.points_left,
+        windows=[],
+    )
 
 
 def merge_modes(ends: Array, heights: Array) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Point clustering in scikit-learn's protocol."""
+"""Point clustering in scikit-learn's protocol, and the density whose gradient mean shift climbs."""
 
 import math
 from typing import Self
@@ -17,6 +17,10 @@ from msseg.settings import DEFAULT_MAX_ITER, Clustering, Solving, take
 from msseg.solvers.shifts import KernelDensity
 from msseg.solvers.step import BIWEIGHT, BIWEIGHT_DENSITY
 from msseg.tiling.workers import Workers, spans
+
+PIECE_DISTANCES = 2**18  # held at once by each thread: 2 MB
+# For each kernel whose density is (1 - r²) ** power: the power, and the profile with those weights.
+DENSITIES = {"epanechnikov": (1, BIWEIGHT), "biweight": (2, BIWEIGHT_DENSITY)}
 
 
 class MeanShift(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -48,6 +52,13 @@ class MeanShift(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     bandwidth_ : the bandwidth used
     n_iter_ : rounds
     n_visits_ : distances computed between two points
+
+    References
+    ----------
+    Comaniciu and Meer, "Mean shift: a robust approach toward feature space analysis", IEEE TPAMI
+    24(5), 2002. For "dms": Zhang, Kwok and Tang, "Accelerated convergence using dynamic mean
+    shift", ECCV 2006. For "fdms" and "or-fdms": Yang, Zhao, Fan and Zhou, "Adaptive over-relaxed
+    fast dynamic mean shift", Journal of Central South University, 2008.
 
     Examples
     --------
@@ -125,17 +136,10 @@ class MeanShift(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return to_points(validate_data(self, X, reset=False))
 
 
-# JOINED The kernel density estimate whose gradient mean shift climbs.
-
-
-PIECE_DISTANCES = 2**18  # held at once by each thread: 2 MB
-# For each kernel whose density is (1 - r²) ** power: the power, and the profile with those weights.
-DENSITIES = {"epanechnikov": (1, BIWEIGHT), "biweight": (2, BIWEIGHT_DENSITY)}
-
-
 def log_density(
     sample: Sample, bandwidth: float, solving: Solving, at: Array, workers: Workers
 ) -> Array:
+    """The log of the sample's kernel density estimate, at each of the points `at`."""
     frame = Frame.around(sample.points, bandwidth)
     shares = sample.weights / sample.weights.sum()
     data = frame.inward(sample.points)

@@ -117,7 +117,11 @@ def _split(sample: Sample, labels: Array, count: int) -> Array:
 
 
 def _joined(sample: Sample, labels: Array, fewest: int, limit: float) -> Array:
-    """Join the cheapest two classes again and again, while that costs less than `limit`."""
+    """Join the cheapest two classes again and again, while that costs less than `limit`.
+
+    The cost starts from that of Ward, "Hierarchical grouping to optimize an objective function",
+    JASA 58, 1963.
+    """
     shares = np.bincount(labels, sample.weights)
     means = _means(sample, labels)
     owners = np.arange(len(shares))

@@ -1,4 +1,4 @@
-"""Check points and their weights, and pool those that coincide."""
+"""Weighted points: checking them, pooling them, and the coordinates that the solvers work in."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,6 +13,9 @@ from msseg.features.space import Space
 MAX_DIMENSIONS = 4096  # the kernels keep a vector for each on the stack
 MAX_COORDINATE = 1e150  # whose square is still finite
 EXACT_BITS = 52  # integers up to this long are exact in a float64
+QUANTILE_POINTS = 2048  # enough to find the middle and the widest axes
+MAX_BANDWIDTHS = 1e100  # from the origin, so that sums of squared distances stay finite
+KEY_BYTES = np.dtype(np.uint64).itemsize
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ def refuse_masked(values: object, name: str = "point") -> None:
 
 
 def to_points(points: ArrayLike) -> Array:
+    """A caller's points as finite float64 (points, dimensions)."""
     refuse_masked(points)
     array = np.asarray(points)
     if array.ndim != 2 or not array.size or array.dtype.kind not in "buif":
@@ -45,6 +49,7 @@ def to_points(points: ArrayLike) -> Array:
 
 
 def to_sample(points: ArrayLike, weights: ArrayLike | None = None) -> Sample:
+    """A caller's points and weights. Without weights, each point weighs 1."""
     points = to_points(points)
     refuse_masked(weights, "weight")
     weights = np.asarray(1.0 if weights is None else weights, np.float64)
@@ -84,11 +89,11 @@ def without_repeats(sample: Sample) -> tuple[Sample, Array]:
 def binned(sample: Sample, size: float) -> Sample:
     """One point for each occupied cube of a grid, at its members' weighted mean."""
     cubes = np.round(sample.points / size)
-    lowest = cubes.min(axis=0)
-    lengths = cubes.max(axis=0) - lowest + 1
+    least = cubes.min(axis=0)
+    lengths = cubes.max(axis=0) - least + 1
     if np.log2(lengths).sum() < EXACT_BITS:  # One number for each cube sorts faster than many.
         strides = np.cumprod([1, *lengths[:-1]])
-        _, kinds = np.unique((cubes - lowest) @ strides, return_inverse=True)
+        _, kinds = np.unique((cubes - least) @ strides, return_inverse=True)
     else:
         kinds = distinct(cubes)[1]
     weights = np.bincount(kinds, sample.weights)
@@ -96,11 +101,20 @@ def binned(sample: Sample, size: float) -> Sample:
     return Sample(np.column_stack(sums) / weights[:, None], weights)
 
 
-# JOINED The coordinates that the solvers work in.
-
-
-QUANTILE_POINTS = 2048  # enough to find the middle and the widest axes
-MAX_BANDWIDTHS = 1e100  # from the origin, so that sums of squared distances stay finite
+def colour_sample(pixels: Array, space: Space) -> tuple[Sample, Array]:
+    """The distinct colours of (pixels, bands), weighted by their counts, and each pixel's index."""
+    width = pixels.shape[1] * pixels.itemsize
+    if width <= KEY_BYTES:  # One number for each colour sorts faster than many.
+        packed = np.zeros((len(pixels), KEY_BYTES), np.uint8)
+        packed[:, :width] = np.ascontiguousarray(pixels).view(np.uint8)
+        keys, kinds = np.unique(packed.view(np.uint64)[:, 0], return_inverse=True)
+        colours = keys[:, None].view(np.uint8)[:, :width].copy().view(pixels.dtype)
+    else:
+        firsts, kinds = distinct(pixels)
+        colours = pixels[firsts]
+    features = space.to_features(colours).T.astype(np.float64)
+    counts = np.bincount(kinds).astype(np.float64)
+    return Sample(points=features, weights=counts), kinds
 
 
 @dataclass(frozen=True)
@@ -138,25 +152,3 @@ class Frame:
         unpadded = scaled[:, -len(self.axes) :]
         points: Array = unpadded[:, self.axes.argsort()] * self.bandwidth + self.origin
         return points
-
-
-# JOINED An image's colours as weighted points.
-
-
-KEY_BYTES = np.dtype(np.uint64).itemsize
-
-
-def colour_sample(pixels: Array, space: Space) -> tuple[Sample, Array]:
-    """The distinct colours of (pixels, bands), weighted by their counts, and each pixel's index."""
-    width = pixels.shape[1] * pixels.itemsize
-    if width <= KEY_BYTES:  # One number for each colour sorts faster than many.
-        packed = np.zeros((len(pixels), KEY_BYTES), np.uint8)
-        packed[:, :width] = np.ascontiguousarray(pixels).view(np.uint8)
-        keys, kinds = np.unique(packed.view(np.uint64)[:, 0], return_inverse=True)
-        colours = keys[:, None].view(np.uint8)[:, :width].copy().view(pixels.dtype)
-    else:
-        firsts, kinds = distinct(pixels)
-        colours = pixels[firsts]
-    features = space.to_features(colours).T.astype(np.float64)
-    counts = np.bincount(kinds).astype(np.float64)
-    return Sample(points=features, weights=counts), kinds

@@ -143,11 +143,12 @@ def measure_shapes(statistics: Statistics, steps: Array) -> dict[str, Array]:
     variances = _principal_variances(covariance)
     # Those of the ellipse or the ellipsoid that has the same variances.
     major, minor = (2 * np.sqrt((axes + 2) * each) for each in variances)
+    axis_ratio = np.divide(minor, major, out=np.ones_like(major), where=major > 0)
     shapes = {
         "equivalent_diameter": 2 * radius,
         "axis_major_length": major,
         "axis_minor_length": minor,
-        "eccentricity": np.sqrt(1 - (minor / np.maximum(major, 1e-300)) ** 2) * (major > 0),
+        "eccentricity": np.sqrt(1 - axis_ratio**2),
     }
     if axes == 2:
         (rows, mixed), (_, columns) = covariance.transpose(1, 2, 0)

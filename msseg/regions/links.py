@@ -5,6 +5,7 @@ volume's planes follow each other, so the line behind a line is a whole plane of
 pixel looks at the neighbours that come before it, one along each axis.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -25,11 +26,19 @@ NO_CUBES = np.float32(0)
 
 
 class Side(NamedTuple):
+    """Where a pixel's earlier neighbour along one axis lies."""
+
     flag: int
     axis: int
     lines: int  # how many lines back the neighbour lies
     columns: int  # and how many columns
     period: int  # in lines; the first `lines` of each period have no neighbour
+
+
+@dataclass(frozen=True)
+class Labelling:
+    labels: Array  # int32: 1..count in raster order of first pixel, 0 if invalid
+    count: int
 
 
 def sides_of(size: Size) -> list[Side]:
@@ -54,6 +63,7 @@ def first_face(axis: int) -> tuple[slice | int, ...]:
 
 
 def link_modes(modes: PixelModes, grouping: str, bandwidths: Bandwidths, workers: Workers) -> Array:
+    """Each pixel's flags: VALID, and those of the sides whose neighbours have a like mode."""
     hs, hr = bandwidths.hs, bandwidths.hr
     size = modes.size
     sides = sides_of(size)
@@ -69,12 +79,19 @@ def link_modes(modes: PixelModes, grouping: str, bandwidths: Bandwidths, workers
         lines[strip] = VALID + sum(side.flag for side in sides)
         scratch = np.empty(size[-1], np.float32)
         for side in sides:
-            where = side, strip.start, strip.stop, scratch, lines
-            _unlink_distant(colours, np.float32(0), colour_limit, cubes_per_unit, *where)
+            unlink = functools.partial(
+                _unlink_distant,
+                side=side,
+                start=strip.start,
+                stop=strip.stop,
+                squares=scratch,
+                links=lines,
+            )
+            unlink(colours, step=np.float32(0), limit=colour_limit, cubes_per_unit=cubes_per_unit)
             if by_position:
                 offsets = as_lines(modes.offsets, 2)
                 step = np.float32(bandwidths.aspect[side.axis])
-                _unlink_distant(offsets, step, np.float32(hs * hs), NO_CUBES, *where)
+                unlink(offsets, step=step, limit=np.float32(hs * hs), cubes_per_unit=NO_CUBES)
         lines[strip] *= colours[strip, 0] < FAR / 2
 
     workers.map(link, strips(lines.shape))
@@ -129,14 +146,8 @@ def _unlink_distant(
             links[line, i + first] &= 0xFF if squares[i] < limit else ~side.flag
 
 
-@dataclass(frozen=True)
-class Labelling:
-    labels: Array  # int32: 1..count in raster order of first pixel, 0 if invalid
-    count: int
-
-
 def label_links(links: Array, workers: Workers) -> Labelling:
-    """No link may lead out of the array."""
+    """The connected components of the linked pixels. No link may lead out of the array."""
     labels = np.empty(links.shape, np.int32)
     parents = np.empty(links.size + 1, np.int32)  # pages that stay untouched cost no memory
     rows, columns = links.shape[-2:]

@@ -42,8 +42,16 @@ def absorb_specks(
         keys = np.empty(len(sides) * labels[strip].size, np.uint64)
         count = 0
         for number, side in enumerate(sides):
-            where = side, number, strip.start, strip.stop
-            count += _list_pairs(labels, is_small, colours, *where, keys[count:])
+            count += _list_pairs(
+                labels=labels,
+                is_small=is_small,
+                colours=colours,
+                side=side,
+                number=number,
+                start=strip.start,
+                stop=strip.stop,
+                keys=keys[count:],
+            )
         return keys[:count].copy()
 
     keys = np.concatenate(workers.map(list_pairs, strips(labels.shape)))

@@ -112,7 +112,12 @@ def _measure_cell(
                 values = plane[strip].astype(np.float64, order="C")
             first = corner + (number, strip.start, 0)[-len(box) :]
             _add_rows(
-                here[strip.start :], behind[strip.start :], first, values, np.empty(len(box)), sums
+                labels=here[strip.start :],
+                behind=behind[strip.start :],
+                first=first,
+                values=values,
+                gaps=np.empty(len(box)),
+                sums=sums,
             )
     return present.copy(), sums
 
@@ -154,8 +159,9 @@ def _add_rows(
                 open_above += above[np.uint64(stop)] != label
             if label == 0:
                 continue
-            for column in range(start, stop if behind.size else start):
-                open_behind += behind[row + 1, column + 1] != label
+            if behind.size:
+                for column in range(start, stop):
+                    open_behind += behind[row + 1, column + 1] != label
             # Only the sides that face backwards are counted, as just as many face forwards.
             sums.open_sides[label, -1] += 2 * (line[start] != label)
             sums.open_sides[label, -2] += 2 * open_above
@@ -223,6 +229,7 @@ def _widen_box(sums: Statistics, label: int, axis: int, start: int, stop: int) -
 
 @kernel
 def _add_cell(part: Statistics, labels: Array, gaps: Array, total: Statistics) -> None:
+    """Add a cell's sums, which have an entry for each of `labels`, to the scene's."""
     for place in range(labels.size):
         label, area = labels[place], part.area[place]
         if area == 0:

@@ -8,7 +8,6 @@ from msseg.features.space import Space, to_planes
 from msseg.settings import KERNELS, SOLVERS, Solving
 from msseg.solvers import following, pools
 from msseg.solvers import search as bandwidths
-from msseg.solvers.plan import choose_search
 from msseg.solvers.search import Bandwidths
 from msseg.tiling.boxes import whole
 from msseg.tiling.workers import Workers
@@ -115,24 +114,3 @@ def test_tiny_and_empty_images(shape, solver):
         options = {"search": "pooled", "solver": solver, "hs": hs}
         np.testing.assert_allclose(msseg.filter_image(image, **options), image, rtol=1e-6)
         assert not msseg.segment_image(image, mask=image < 0, **options).any()
-
-
-@pytest.mark.parametrize(
-    ("size", "hs", "expected"),
-    [
-        ((1024, 1024), 8, "exact"),
-        ((1024, 1025), 8, "pooled"),
-        ((321, 481), 16, "exact"),
-        ((321, 481), 32, "pooled"),
-        ((30_000, 30_000), 2, "exact"),  # Its cells would hold one pixel.
-        ((16, 2**23), 8, "exact"),
-    ],
-)
-def test_auto_is_exact_while_that_is_cheap(size, hs, expected):
-    assert choose_search(size, Bandwidths(hs, 6, (1, 1), Solving()), "auto") == expected
-
-
-def test_each_run_reports_its_search(cli):
-    assert "exact search" in cli("filter in.png -o a.png").err
-    (facts,) = cli("segment in.png -o b.png --search pooled --json").records
-    assert (facts["search"], facts["regions"]) == ("pooled", 5)

@@ -11,7 +11,7 @@ from msseg.hierarchy.agglomeration import History, agglomerate
 from msseg.hierarchy.learnt.cost import WEIGHTS, LearntCost, Model
 from msseg.hierarchy.learnt.cues import find_cues
 from msseg.hierarchy.learnt.summing import Sums, sum_cues
-from msseg.hierarchy.learnt.tables.region_sum import AREA
+from msseg.hierarchy.learnt.tables import REGION_SUM
 from msseg.hierarchy.learnt.thumbnail import Thumbnail, scan_image
 from msseg.regions.graph import RegionGraph, graph_of_labels
 from msseg.regions.partition import Partition
@@ -38,7 +38,8 @@ def grow_tree(leaves: Partition, workers: Workers) -> tuple[Array, Array, Region
     graph, thumbnail = survey(leaves, workers)
     coarse = coarsen(leaves, graph, thumbnail, workers)
     if coarse is None:
-        return *History.empty(0), graph
+        no_merges, no_costs = History.empty(0)
+        return no_merges, no_costs, graph
     learnt = merge_by_model(coarse, Model.of(np.load(WEIGHTS)))
     merges = np.concatenate([coarse.ward_merges, coarse.members[learnt.pairs]])
     return merges, learnt.costs, graph
@@ -95,7 +96,9 @@ def _merge_by_ward(graph: RegionGraph) -> Array:
 
 
 def _merge(pairs: Array, sums: Sums, model: Model, most: int) -> History:
-    return agglomerate(pairs, sums.regions[:, AREA], LearntCost(sums, model, sums.borders), most)
+    return agglomerate(
+        pairs, sums.regions[:, REGION_SUM.area], LearntCost(sums, model, sums.borders), most
+    )
 
 
 def _without_islands(numbers: Array, pairs: Array) -> Array:

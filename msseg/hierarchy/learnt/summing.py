@@ -1,4 +1,4 @@
-"""The second pass: add up the thumbnail's cues over each region and along each border."""
+"""Add up the thumbnail's cues over each region and along each border."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,15 @@ import numpy as np
 
 from msseg.arrays import Array
 from msseg.hierarchy.learnt.cues import Cues, smooth_histograms
-from msseg.hierarchy.learnt.tables import border_cue, border_sum, histogram, region_cue, region_sum
-from msseg.hierarchy.learnt.tables.border_cue import MEDIUM_CHROMA_SLOPE, MEDIUM_LIGHT_SLOPE
+from msseg.hierarchy.learnt.tables import (
+    BORDER_CUE,
+    BORDER_SUM,
+    COLOUR_CHANNELS,
+    HISTOGRAM_COUNT,
+    REGION_CUE,
+    REGION_SUM,
+    RIM_SUMS,
+)
 from msseg.hierarchy.learnt.thumbnail import Thumbnail
 from msseg.jit.compiling import kernel, shared
 from msseg.tiling.label_map import LabelMap
@@ -18,9 +25,9 @@ SQUARED_SLOPE_FLOOR = 0.01  # keeps the alignment steady where the image is flat
 class Sums(NamedTuple):
     """All that a merge's cost depends on."""
 
-    regions: Array  # a row for each label; see `tables.region_sum`
+    regions: Array  # a row for each label; see `tables.RegionSum`
     rims: Array  # a row for each label: the first sums of all its borders together
-    borders: Array  # a row for each pair of adjacent labels; see `tables.border_sum`
+    borders: Array  # a row for each pair of adjacent labels; see `tables.BorderSum`
 
     @classmethod
     def for_ward(cls, regions: Array) -> "Sums":
@@ -34,8 +41,8 @@ def sum_cues(regions: LabelMap, pairs: Array, thumbnail: Thumbnail, cues: Cues) 
     label_count = regions.count + 1
     border_between = np.zeros((label_count, label_count), np.int32)
     border_between[pairs[:, 0], pairs[:, 1]] = np.arange(len(pairs))
-    region_sums = np.zeros((label_count, region_sum.COUNT))
-    border_sums = np.zeros((len(pairs), border_sum.COUNT))
+    region_sums = np.zeros((label_count, REGION_SUM.end))
+    border_sums = np.zeros((len(pairs), BORDER_SUM.end))
     for rows, labels in regions.strips():
         _add_strip(
             labels=labels,
@@ -49,14 +56,14 @@ def sum_cues(regions: LabelMap, pairs: Array, thumbnail: Thumbnail, cues: Cues) 
         )
 
     # Areas become shares of the image, and lengths shares of the root of its area.
-    area = region_sums[:, region_sum.AREA].sum()
-    region_sums[:, region_sum.FRAME] *= area**0.5
+    area = region_sums[:, REGION_SUM.area].sum()
+    region_sums[:, REGION_SUM.frame] *= area**0.5
     region_sums /= area
     shares = region_sums.astype(np.float32)
-    smooth_histograms(shares[:, region_sum.BINS :])
+    smooth_histograms(shares[:, REGION_SUM.bins :])
     borders = (border_sums / area**0.5).astype(np.float32)
-    rims = np.zeros((label_count, border_sum.RIM_COUNT), np.float32)
-    np.add.at(rims, pairs, borders[:, None, : border_sum.RIM_COUNT])
+    rims = np.zeros((label_count, RIM_SUMS), np.float32)
+    np.add.at(rims, pairs, borders[:, None, :RIM_SUMS])
     return Sums(regions=shares, rims=rims, borders=borders)
 
 
@@ -94,7 +101,7 @@ def _add_strip(
                     _add_border_edge(cues, y, x, other_y, other_x, down, sign, border)
             region = region_sums[label]
             if row == 0 or row == height - 1 or column == 0 or column == width - 1:
-                region[region_sum.FRAME] += 1
+                region[REGION_SUM.frame] += 1
             # Pixels of one region in one cell are added together.
             run += 1
             if column + 1 == width or here[column + 1] != label or cell_columns[column + 1] != x:
@@ -108,14 +115,14 @@ def _add_pixels(cues: Cues, y: np.uint32, x: np.uint32, count: int, region: Arra
     _, height, width = cues.bins.shape
     row = (y + 0.5) / height - 0.5
     column = (x + 0.5) / width - 0.5
-    region[region_sum.AREA] += count
-    region[region_sum.ROW] += count * row
-    region[region_sum.COLUMN] += count * column
-    region[region_sum.RADIUS_SQUARED] += count * (row * row + column * column)
-    for cue in range(region_cue.COUNT):
-        region[region_sum.CUES + cue] += count * cues.region[cue, y, x]
-    for number in range(histogram.COUNT):
-        region[region_sum.BINS + np.uint16(cues.bins[number, y, x])] += count
+    region[REGION_SUM.area] += count
+    region[REGION_SUM.row] += count * row
+    region[REGION_SUM.column] += count * column
+    region[REGION_SUM.radius_squared] += count * (row * row + column * column)
+    for cue in range(REGION_CUE.end):
+        region[REGION_SUM.cues + cue] += count * cues.region[cue, y, x]
+    for number in range(HISTOGRAM_COUNT):
+        region[REGION_SUM.bins + np.uint16(cues.bins[number, y, x])] += count
 
 
 @shared
@@ -128,10 +135,10 @@ def _add_border_edge(
     """
     here = cues.border[:, y, x]
     there = cues.border[:, other_y, other_x]
-    border[border_sum.LENGTH] += 1
-    border[border_sum.NORMAL_DOWN if down else border_sum.NORMAL_ACROSS] += sign
-    for cue in range(border_cue.COUNT):
-        border[border_sum.CUES + cue] += 0.5 * (here[cue] + there[cue])
+    border[BORDER_SUM.length] += 1
+    border[BORDER_SUM.normal_down if down else BORDER_SUM.normal_across] += sign
+    for cue in range(BORDER_CUE.end):
+        border[BORDER_SUM.cues + cue] += 0.5 * (here[cue] + there[cue])
 
     # The colours are compared one cell further out on each side.
     _, height, width = cues.colour.shape
@@ -142,14 +149,14 @@ def _add_border_edge(
     before_x = max(other_x - across, 0)
     distance = max(after_y - before_y + after_x - before_x, 1)
     step_squared = 0.0
-    for channel in range(region_cue.COLOUR_CHANNELS):
+    for channel in range(COLOUR_CHANNELS):
         change = cues.colour[channel, after_y, after_x] - cues.colour[channel, before_y, before_x]
         step = change / distance
-        border[border_sum.LIGHTNESS_STEP + channel] += sign * step
+        border[BORDER_SUM.lightness_step + channel] += sign * step
         step_squared += step * step
 
     # Where the border follows an edge in the image, the step across it is the whole slope there.
-    light = here[MEDIUM_LIGHT_SLOPE] + there[MEDIUM_LIGHT_SLOPE]
-    chroma = here[MEDIUM_CHROMA_SLOPE] + there[MEDIUM_CHROMA_SLOPE]
+    light = here[BORDER_CUE.medium_light_slope] + there[BORDER_CUE.medium_light_slope]
+    chroma = here[BORDER_CUE.medium_chroma_slope] + there[BORDER_CUE.medium_chroma_slope]
     slope_squared = (light * light + chroma * chroma) / 4 + SQUARED_SLOPE_FLOOR
-    border[border_sum.ALIGNMENT] += min(np.sqrt(step_squared / slope_squared), 1)
+    border[BORDER_SUM.alignment] += min(np.sqrt(step_squared / slope_squared), 1)

@@ -95,7 +95,7 @@ def _convolve(
             store(variant, blurred, row * width + column, across)
 
 
-class Scale(NamedTuple):
+class Blurred(NamedTuple):
     """The colour blurred by some σ, and the lengths of its slopes."""
 
     colour: Array
@@ -108,10 +108,10 @@ class Texture:
     valid: Array
     blur: MaskedBlur
     colour: Array  # lightness, u and v
-    fine: Scale
-    medium: Scale
-    coarse: Scale
-    broad: Scale
+    fine: Blurred
+    medium: Blurred
+    coarse: Blurred
+    broad: Blurred
     fine_slope: Array  # of all three channels
     log_fine_slope: Array
     detail: Array  # how far the fine lightness lies from the medium one
@@ -123,9 +123,9 @@ class Texture:
 def measure_texture(colour: Array, valid: Array, workers: Workers) -> Texture:
     blur = MaskedBlur(valid)
 
-    def at_scale(sigma: float) -> Scale:
+    def at_scale(sigma: float) -> Blurred:
         blurred = blur(colour, sigma)
-        return Scale(
+        return Blurred(
             blurred, light_slope=steepness(blurred[:1]), chroma_slope=steepness(blurred[1:])
         )
 
@@ -169,13 +169,13 @@ def length(first: Array, second: Array) -> Array:
     return squares
 
 
-def _structure_tensor(scale: Scale) -> Array:
+def _structure_tensor(fine: Blurred) -> Array:
     """The lightness slope's energy, and then a vector of that length at twice the slope's angle.
 
     Under a blur the vectors add up along a line or an edge, and cancel in texture.
     """
-    down, across = _slopes(scale.colour[0])
-    return np.array([scale.light_slope**2, down * down - across * across, 2 * down * across])
+    down, across = _slopes(fine.colour[0])
+    return np.array([fine.light_slope**2, down * down - across * across, 2 * down * across])
 
 
 def _slopes(plane: Array) -> Array:

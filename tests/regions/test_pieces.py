@@ -1,12 +1,81 @@
 import numpy as np
 import oracle
 import pytest
-import skimage.measure
-from scenes import HOLE, RGB, TRUTH, assert_well_formed, noise, photograph, texture
+from scenes import assert_well_formed, noise, photograph, texture
 from scipy import ndimage
 
 import msseg
-from msseg.settings import GROUPINGS, SOLVERS
+from msseg.features.conversion import FAR
+from msseg.image.axes import Layout
+from msseg.regions.pieces import SPECK_MARGIN, find_pieces, join_blocks
+from msseg.settings import GROUPINGS, SOLVERS, Settings
+from msseg.solvers.plan import Plan
+from msseg.solvers.search import PixelModes
+from msseg.tiling import boxes
+from msseg.tiling.boxes import Blocks, grown
+from msseg.tiling.resources import Budget
+from msseg.tiling.stitching import Store
+from msseg.tiling.workers import Workers
+
+
+def random_modes(seed, size):
+    """Colours and offsets, with their values last, and which pixels are valid."""
+    random = np.random.default_rng(seed)
+
+    def field(count, spread):
+        smooth = ndimage.gaussian_filter(random.normal(size=(*size, count)), (*[2] * len(size), 0))
+        return np.float32(spread * smooth / smooth.std() + random.normal(0, 0.4, smooth.shape))
+
+    return field(2, 7), field(len(size), 7), random.random(size) > 0.1
+
+
+def as_modes(colours, offsets, valid):
+    colours = np.where(valid[..., None], colours, np.float32(FAR))
+    return PixelModes(*(a.swapaxes(-1, -2).copy() for a in (colours, offsets)), None, 0, 0)
+
+
+def regions_of(modes, plan, workers):
+    store = Store.of_one_block(modes.size)
+    box = boxes.whole(modes.size)
+    return join_blocks(store, [find_pieces(plan, modes, box, box, store, workers)], plan, Budget())
+
+
+def plan_for(size, grouping, min_size):
+    return Plan.of(Settings(hs=2, grouping=grouping, min_size=min_size), None, Layout(size), hr=6.0)
+
+
+@pytest.mark.parametrize("grouping", GROUPINGS)
+@pytest.mark.parametrize("min_size", [1, 6, 25])
+def test_a_volume_is_grouped_as_the_oracle_does(grouping, min_size):
+    colours, offsets, valid = random_modes(0, (6, 9, 10))
+    positions = offsets + np.moveaxis(np.indices(valid.shape), 0, -1)
+    expected = oracle.group(colours, positions, valid, 2, 6, grouping, min_size)
+    regions = regions_of(
+        as_modes(colours, offsets, valid), plan_for(valid.shape, grouping, min_size), Workers(2)
+    )
+    np.testing.assert_array_equal(regions.window(), expected)
+    assert regions.count > 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_blocks_give_the_regions_of_the_whole(seed):
+    random = np.random.default_rng(seed)
+    size = [(70, 90), (30, 8, 50), (5, 55, 33)][seed % 3]
+    colours, offsets, valid = random_modes(seed, size)
+    valid[tuple(slice(0, 20) for _ in size)] = False  # some blocks are empty
+    plan = plan_for(size, GROUPINGS[seed % 2], random.choice([1, 5, 20, 90]))
+    store = Store(Blocks(size, tuple(random.integers(4, 25, len(size)).tolist())))
+
+    def pieces_of(block):
+        around = grown(block, size, SPECK_MARGIN, SPECK_MARGIN)
+        modes = as_modes(colours[around], offsets[around], valid[around])
+        return find_pieces(plan, modes, around, block, store, Workers())
+
+    pieces = [pieces_of(block) if valid[block].any() else None for block in store.blocks]
+    whole = regions_of(as_modes(colours, offsets, valid), plan, Workers())
+    np.testing.assert_array_equal(
+        join_blocks(store, pieces, plan, Budget()).window(), whole.window()
+    )
 
 
 @pytest.mark.parametrize("grouping", GROUPINGS)
@@ -40,16 +109,6 @@ def test_an_island_keeps_its_own_label():
     assert np.bincount(labels.ravel()).tolist() == [56, 4, 340]
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
-def test_values_under_the_mask_change_nothing(solver):
-    image, valid = texture(0, HOLE.shape, 4), ~HOLE
-    spoilt = np.where(valid[..., None], image, 1e30)
-    for function in msseg.segment_image, msseg.filter_image:
-        first, second = (function(a, mask=valid, solver=solver)[valid] for a in (image, spoilt))
-        np.testing.assert_array_equal(first, second)
-    assert (msseg.filter_image(spoilt, mask=valid, solver=solver)[HOLE] == 1e30).all()
-
-
 def test_opposite_edges_do_not_meet():
     image = np.zeros((20, 30), np.uint8)
     image[:, 5:-5] = 200
@@ -71,74 +130,6 @@ def test_a_thin_line_survives_filtering():
     image = np.full((30, 30, 3), 220, np.uint8)
     image[:, 14] = image[np.arange(30), np.arange(30)] = (20, 0, 90)
     np.testing.assert_array_equal(msseg.filter_image(image), image)
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_odd_shapes_types_and_masks(seed):
-    random = np.random.default_rng(seed)
-    shape, dtype = (
-        random.integers(1, 40, 2),
-        random.choice(["?", "u1", "i1", ">u2", "i4", "u8", "f2", "f4", "f8"]),
-    )
-    image = texture(seed, shape, random.choice([1, 3, 4])).astype(dtype)[::-1]
-    valid, min_size = random.random(shape) < random.choice([0, 0.5, 0.9, 1]), random.integers(1, 30)
-    options = {"mask": valid, "solver": random.choice(SOLVERS), "hs": random.uniform(0.5, 12)}
-    image.flags.writeable = False
-    labels = msseg.segment_image(image, min_size=min_size, **options)
-    assert_well_formed(labels, valid, min_size)
-    assert msseg.region_table(labels, image)["area"].sum() == valid.sum()
-    filtered = msseg.filter_image(image, **options)
-    assert (filtered.shape, filtered.dtype.name) == (image.shape, image.dtype.name)
-    np.testing.assert_array_equal(filtered[~valid], image[~valid])
-
-
-def test_nan_nodata_and_masked_arrays_are_masks():
-    expected = msseg.segment_image(RGB, mask=~HOLE)
-    hole = HOLE[..., None].repeat(3, 2)
-    np.testing.assert_array_equal(msseg.segment_image(np.where(hole, np.nan, RGB)), expected)
-    np.testing.assert_array_equal(msseg.segment_image(RGB * ~hole, nodata=0), expected)
-    np.testing.assert_array_equal(msseg.segment_image(np.ma.MaskedArray(RGB, hole)), expected)
-
-
-def test_the_table_matches_scikit_image():
-    image = photograph("astronaut", 1)[:300, :100]
-    labels = msseg.segment_image(image)
-    table = msseg.region_table(labels, image)
-    names = "label", "area", "centroid", "bbox", "intensity_mean", "intensity_std"
-    expected = skimage.measure.regionprops_table(labels, image, names)
-    perimeters = table.pop("perimeter")
-    first_columns = list(table.values())[: len(expected)]
-    np.testing.assert_allclose(first_columns, list(expected.values()), atol=1e-9)
-    for label in 1, 2, labels.max():
-        inside = np.pad(labels == label, 1)
-        assert (
-            perimeters[label - 1] == np.diff(inside, axis=0).sum() + np.diff(inside, axis=1).sum()
-        )
-
-
-@pytest.mark.parametrize(
-    ("image", "options", "words"),
-    [
-        (np.zeros(5), {}, "rows, columns"),
-        (np.zeros((0, 5)), {}, "no pixels"),
-        (np.zeros((2, 2), complex), {}, "real numbers"),
-        (np.zeros((1, 1, 600)), {"axes": "yxc"}, "limit"),
-        (np.zeros((2, 2, 4)), {"space": "luv"}, "1 or 3 bands"),
-        (TRUTH, {"mask": HOLE.T}, "mask's shape"),
-        (TRUTH, {"range": 5}, "range"),
-        (TRUTH, {"nodata": (0, 0)}, "nodata"),
-        (TRUTH, {"hs": np.nan}, "hs"),
-        (TRUTH, {"solver": "fast"}, "solver"),
-    ],
-)
-def test_bad_arguments_are_named(image, options, words):
-    with pytest.raises(ValueError, match=words):
-        msseg.segment_image(image, **options)
-
-
-def test_the_table_leaves_out_invalid_pixels():
-    table = msseg.region_table(np.ones((2, 2), int), [[1, 1], [1, np.nan]])
-    assert (table["area"].tolist(), table["mean_1"].tolist()) == ([3], [1])
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import skimage.measure
-from scenes import texture
+from scenes import photograph, texture
 
 import msseg
 
@@ -38,3 +38,24 @@ def test_round_things_have_a_compactness_of_one(axes):
     assert table["compactness"][1] < 0.3
     assert table["equivalent_diameter"][0] == pytest.approx(50, rel=0.01)
     assert table["touches_border"].tolist() == [0, 1]
+
+
+def test_the_table_matches_scikit_image():
+    image = photograph("astronaut", 1)[:300, :100]
+    labels = msseg.segment_image(image)
+    table = msseg.region_table(labels, image)
+    names = "label", "area", "centroid", "bbox", "intensity_mean", "intensity_std"
+    expected = skimage.measure.regionprops_table(labels, image, names)
+    perimeters = table.pop("perimeter")
+    first_columns = list(table.values())[: len(expected)]
+    np.testing.assert_allclose(first_columns, list(expected.values()), atol=1e-9)
+    for label in 1, 2, labels.max():
+        inside = np.pad(labels == label, 1)
+        assert (
+            perimeters[label - 1] == np.diff(inside, axis=0).sum() + np.diff(inside, axis=1).sum()
+        )
+
+
+def test_the_table_leaves_out_invalid_pixels():
+    table = msseg.region_table(np.ones((2, 2), int), [[1, 1], [1, np.nan]])
+    assert (table["area"].tolist(), table["mean_1"].tolist()) == ([3], [1])
