@@ -1,4 +1,4 @@
-"""Regression tests through the command line. scripts/update_golden.py rewrites the images."""
+"""Regression tests through the command line. scripts/updating/golden.py rewrites them."""
 
 import json
 

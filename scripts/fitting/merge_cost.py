@@ -1,6 +1,6 @@
 """Refit the merge tree's weights on the train part of BSDS500.
 
-    python scripts/fit_merge_cost.py BSDS500_FOLDER [OUTPUT.npy]
+    python -m scripts.fitting.merge_cost BSDS500_FOLDER [OUTPUT.npy]
 
 The network learns, for two adjacent regions, the share of the information in their division that
 people's segmentations confirm. Merging lowers the variation of information exactly when that share
@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import bsds
 import click
 import numpy as np
 from scipy.special import expit, xlogy
@@ -22,6 +21,7 @@ from msseg.arrays import ALL, Array
 from msseg.hierarchy.learnt import cost, growing
 from msseg.hierarchy.learnt.tables import FEATURE, REGION_FEATURE
 from msseg.tiling.workers import Workers
+from scripts.common import bsds
 
 HIDDEN_UNITS = 64
 ROUNDS = 5

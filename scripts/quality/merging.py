@@ -1,17 +1,17 @@
-"""Score superpixels and markers on BSDS500 val: merging_quality.py FOLDER [EVERY_NTH]."""
+"""Score superpixels and markers on BSDS500 val."""
 
 import itertools
-import sys
 import time
 from pathlib import Path
 
-import bsds
+import click
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 from skimage.segmentation import slic
 
 import msseg
 from msseg.arrays import Array
+from scripts.common import bsds
 
 CORE_DEPTH = 0.6  # of a region's deepest pixel
 
@@ -24,9 +24,12 @@ def cores(truth: Array) -> Array:
     return markers
 
 
-def main(folder: str, step: str = "1") -> None:
+@click.command(help=__doc__)
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--every", type=click.IntRange(1), default=1, help="Take one photograph in so many.")
+def main(folder: Path, every: int) -> None:
     rows = []
-    for photograph in itertools.islice(bsds.photographs(Path(folder), "val"), 0, None, int(step)):
+    for photograph in itertools.islice(bsds.photographs(folder, "val"), 0, None, every):
         image, truth = photograph.image, photograph.truths[0]
         start = time.process_time()
         labels = msseg.segment_image(image, superpixels=400, threads=1)
@@ -44,4 +47,4 @@ def main(folder: str, step: str = "1") -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

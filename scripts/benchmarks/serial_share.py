@@ -1,6 +1,6 @@
 """Run an msseg command, and print the share of its CPU time that more cores could not shorten.
 
-    python scripts/serial_share.py segment scene.tif --memory 2GB --labels labels.tif
+    python -m scripts.benchmarks.serial_share segment scene.tif --memory 2GB --labels labels.tif
 
 That is all the time outside the tasks that an executor could hand to a cluster.
 """

@@ -1,35 +1,33 @@
-"""The benchmarks that time msseg beside something else. Each yields (case, ours, theirs, ratio)."""
+"""msseg beside something else: another tool, or the least that Python needs for the job."""
 
 import functools
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import imageio.v3 as iio
 import numpy as np
-import peers
 import tifffile
-from measuring import MSSEG, best_seconds, duration, mosaic, process
 
 import msseg
-from msseg.arrays import Array
+from scripts.benchmarks.inputs import Inputs
+from scripts.common import peers
+from scripts.common.measuring import MSSEG, Row, Rows, Seconds, best_seconds, duration, process
 
-Rows = Iterator[tuple[str, str, str, str]]
+HEADER = "case; beside", "msseg", "the other", "ratio"
 SEGMENT = MSSEG, "segment", "-qf", "--hr", 8
 CACHED_CALL = "import numba\n@numba.njit(cache=True)\ndef f(x): return x + 1\nf(1)\n"
 
 
-def row(
-    case: str, ours: float, theirs: float | None, is_cost: bool = False
-) -> tuple[str, str, str, str]:
+def row(case: str, ours: float, theirs: float | None, is_cost: bool = False) -> Row:
     if theirs is None:
-        return case, duration(ours), "not installed", ""
+        return case, Seconds(ours), "not installed", ""
     ratio = f"{ours / theirs:.2f}× the time" if is_cost else f"{theirs / ours:.1f}×"
-    return case, duration(ours), duration(theirs), ratio
+    return case, Seconds(ours), duration(theirs), ratio
 
 
-def arrays(photos: list[Array], edison: str | None) -> Rows:
-    photos = photos[:12]
+def arrays(inputs: Inputs) -> Rows:
+    photos = inputs.photos[:12]
+    edison = inputs.edison
 
     def ours(function: object, **options: object) -> float:
         call = functools.partial(function, hr=8, **options)
@@ -48,19 +46,20 @@ def arrays(photos: list[Array], edison: str | None) -> Rows:
     yield row("with `fdms`; the same", ours(msseg.segment_image, solver="fdms"), theirs)
     yield row("`merge_tree`; the same", ours(msseg.merge_tree), theirs)
 
-    large = mosaic(photos, 2048, 2048)
+    large = inputs.mosaic(2048, 2048)
     one, two = (
         best_seconds(functools.partial(msseg.segment_image, large, hr=8, threads=n)) for n in (1, 2)
     )
     yield row("4 megapixels, two threads; one thread", two, one)
     small, big = (
-        best_seconds(functools.partial(msseg.merge_tree, mosaic(photos, n, n)))
-        for n in (1000, 3162)
+        best_seconds(functools.partial(msseg.merge_tree, inputs.mosaic(n, n))) for n in (1000, 3162)
     )
     yield row("`merge_tree`, 10 megapixels; 1 megapixel", big, small, is_cost=True)
 
 
-def commands(photos: list[Array], edison: str | None) -> Rows:
+def commands(inputs: Inputs) -> Rows:
+    photos = inputs.photos
+    edison = inputs.edison
     Path("cached_call.py").write_text(CACHED_CALL)
     iio.imwrite("photo.jpg", photos[0], quality=95)
     one_photo = *SEGMENT, "photo.jpg", "--labels", "labels.png"
@@ -76,7 +75,7 @@ def commands(photos: list[Array], edison: str | None) -> Rows:
     yield row("`--help`; `import click`", ours.seconds, floor.seconds, is_cost=True)
 
     Path("photos").mkdir()
-    for number in range(100):
+    for number in range(inputs.shrunk(100)):
         iio.imwrite(f"photos/{number}.jpg", photos[number % len(photos)], quality=95)
     batch = process(*SEGMENT, "photos", "--labels", "out/{stem}.png", "--table", "out/{stem}.csv")
     theirs = (
@@ -87,8 +86,8 @@ def commands(photos: list[Array], edison: str | None) -> Rows:
     yield row("100 photographs to labels and tables; EDISON's calls alone", batch.seconds, theirs)
 
 
-def orfeo(photos: list[Array], _: object) -> Rows:
-    tifffile.imwrite("large.tif", mosaic(photos, 2048, 2048))
+def orfeo(inputs: Inputs) -> Rows:
+    tifffile.imwrite("large.tif", inputs.mosaic(2048, 2048))
     for option, name in ("--labels", "labels.tif"), ("--polygons", "polygons.gpkg"):
         ours = process(*SEGMENT, "large.tif", option, name).seconds
         case = f"4 megapixels to {option[2:]}"
@@ -101,24 +100,20 @@ def orfeo(photos: list[Array], _: object) -> Rows:
         yield row(f"{case}; `LargeScaleMeanShift`", ours, theirs)
 
 
-def points(*_: object) -> Rows:
+def points(inputs: Inputs) -> Rows:
     from sklearn.cluster import MeanShift
     from sklearn.metrics import adjusted_rand_score
 
     for count, dimensions, bin_seeding in (10_000, 2, False), (200_000, 3, True):
         random = np.random.default_rng(0)
-        cloud = random.normal(size=(count, dimensions)) + 8 * random.integers(
-            0, 2, (count, dimensions)
-        )
-        ours, theirs = (
-            kind(bandwidth=2, bin_seeding=bin_seeding) for kind in (msseg.MeanShift, MeanShift)
-        )
-        times = (
+        shape = inputs.shrunk(count), dimensions
+        cloud = random.normal(size=shape) + 8 * random.integers(0, 2, shape)
+        ours = msseg.MeanShift(bandwidth=2, bin_seeding=bin_seeding)
+        theirs = MeanShift(bandwidth=2, bin_seeding=bin_seeding)
+        seeding = ", `bin_seeding`" if bin_seeding else ""
+        *cells, ratio = row(
+            f"{len(cloud):,} {dimensions}-D points{seeding}; scikit-learn",
             best_seconds(functools.partial(ours.fit, cloud)),
             best_seconds(functools.partial(theirs.fit, cloud), 1),
         )
-        case = f"{count:,} {dimensions}-D points" + ", `bin_seeding`" * bin_seeding
-        yield row(
-            f"{case}; scikit-learn (ARI {adjusted_rand_score(ours.labels_, theirs.labels_):.3f})",
-            *times,
-        )
+        yield *cells, f"{ratio} (ARI {adjusted_rand_score(ours.labels_, theirs.labels_):.3f})"

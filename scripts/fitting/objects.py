@@ -1,8 +1,8 @@
 """Refit the networks of `msseg.find_objects`, after any change to their cues.
 
-    python scripts/fit_objects.py NUCLEI
+    python -m scripts.fitting.objects NUCLEI
 
-NUCLEI is a folder as for `object_quality.py`. It takes two minutes on one core.
+NUCLEI is a folder as for `scripts.quality.objects`. It takes two minutes on one core.
 """
 
 import argparse
@@ -13,8 +13,6 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
-from object_scenes import draw_plain, draw_scene
-from object_scores import KINDS, read_nuclei
 from scipy import ndimage
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
@@ -32,6 +30,8 @@ from msseg.objects.plan import ObjectPlan, plan_objects
 from msseg.objects.resampling import Window, nearest
 from msseg.settings import ObjectSettings
 from msseg.tiling.workers import Workers
+from scripts.common.nuclei import KINDS, read_nuclei
+from scripts.fitting.object_scenes import draw_plain, draw_scene
 
 # How often each image is used, at diameters that are off by these factors.
 ZOOMS = {"fluorescence": (1, 0.7, 0.9, 1.2), "stained": (1, 0.7, 0.85, 1.15, 1.35)}

@@ -8,8 +8,7 @@ from pathlib import Path
 import imageio.v3 as iio
 
 from msseg.cli import run
-
-ROOT = Path(__file__).resolve().parents[1]
+from scripts.common import ROOT
 
 if __name__ == "__main__":
     with contextlib.chdir(ROOT / "tests/golden"):

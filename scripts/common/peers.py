@@ -8,9 +8,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from measuring import Usage, best_seconds, process
 
 from msseg.arrays import Array
+from scripts.common.measuring import Usage, best_seconds, process
 
 HAS_OPENCV = find_spec("cv2") is not None
 HAS_ORFEO = shutil.which("otbcli_Segmentation") is not None

@@ -12,6 +12,11 @@ from pathlib import Path
 
 import imageio.v3 as iio
 import numpy as np
+import pyogrio.raw
+import rasterio
+import rasterio.plot
+import shapely
+import shapely.plotting
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from skimage.transform import resize
@@ -20,12 +25,13 @@ import msseg
 from msseg.arrays import Array
 from msseg.cli import run
 from msseg.files import previews
+from scripts.common import ROOT
 
-ROOT = Path(__file__).resolve().parents[1]
 PICTURES = ROOT / "docs/images"
 PANEL_ROWS = 320
 COFFEE = "sample_images/coffee.png"
 NUCLEI = "sample_images/nuclei.tif"
+LANDSAT = ROOT / "sample_images/landsat"
 
 
 def output_of(line: str) -> Array:
@@ -112,6 +118,28 @@ def draw_microscopy() -> None:
     )
 
 
+def draw_scene() -> None:
+    bands = sorted(LANDSAT.glob("b*.tif"))
+    options = {"as_bands": True, "mask": LANDSAT / "area.geojson"}
+    with tempfile.TemporaryDirectory() as scratch:
+        preview = Path(scratch, "preview.jpg")
+        polygons = Path(scratch, "regions.gpkg")
+        msseg.filter_file(bands, preview, hs=0.5, **options)  # Such a window changes no pixel.
+        msseg.segment_file(bands, polygons=polygons, smooth=1, **options)
+        picture = iio.imread(preview)
+        shapes = shapely.from_wkb(pyogrio.raw.read(polygons)[2])
+    with rasterio.open(bands[0]) as band:
+        extent = rasterio.plot.plotting_extent(band)
+    figure = Figure((8.4, 3.75))
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.imshow(picture, extent=extent, interpolation="bilinear")
+    for outline in shapely.boundary(shapes):
+        shapely.plotting.plot_line(outline, axes, add_points=False, color="yellow", linewidth=0.5)
+    axes.set(xlim=extent[:2], ylim=extent[2:])
+    axes.set_axis_off()
+    figure.savefig(PICTURES / "scene.jpg", dpi=100, pil_kwargs={"quality": 85})
+
+
 def draw_tutorial_results() -> None:
     """These come from the tutorials' own commands."""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
@@ -134,4 +162,5 @@ if __name__ == "__main__":
         draw_climbing()
         draw_photographs()
         draw_microscopy()
+        draw_scene()
         draw_tutorial_results()

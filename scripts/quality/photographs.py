@@ -6,15 +6,14 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import bsds
 import click
 import numpy as np
-import peers
-from measuring import print_table
 from skimage.segmentation import felzenszwalb, slic
 
 import msseg
 from msseg.arrays import Array
+from scripts.common import bsds, peers
+from scripts.common.measuring import print_table
 
 LEVELS = np.arange(0.2, 0.75, 0.05).round(2)
 FINE = 800  # ASA only rises with the number of regions, so it is compared below this many
@@ -35,10 +34,11 @@ def summarise(name: str, photographs: list[bsds.Photograph], method: Method) -> 
 
     def best(measure: str, sign: int, keys: Iterable[str]) -> str:
         key = max(keys, key=lambda key: sign * getattr(sets[key], measure))
-        setting = [key] * (len(sets) > 1) + [f"{sets[key].regions:.0f} regions"] * (
-            measure == "asa"
-        )
-        return f"{getattr(sets[key], measure):.3f}" + f" ({'; '.join(setting)})" * bool(setting)
+        notes = [key] if len(sets) > 1 else []
+        if measure == "asa":
+            notes.append(f"{sets[key].regions:.0f} regions")
+        figure = f"{getattr(sets[key], measure):.3f}"
+        return f"{figure} ({'; '.join(notes)})" if notes else figure
 
     fine = [key for key in sets if sets[key].regions <= FINE] or sets
     return [

@@ -1,22 +1,21 @@
-"""Repeat the comparison of Yang and others (2008): elongated 2-D clusters, Gaussian kernel.
+"""The solvers on elongated 2-D clusters, with the Gaussian kernel.
 
-Given a folder of JPEG photographs, also compare fdms with dms on those.
+This repeats the comparison of Yang, Zhao, Fan and Zhou, "Adaptive over-relaxed fast dynamic mean
+shift", Journal of Central South University, 2008.
 """
 
 import functools
-import sys
-from collections.abc import Iterator
-from pathlib import Path
 
-import imageio.v3 as iio
 import numpy as np
-from measuring import best_seconds, duration, print_table
 from sklearn.metrics import adjusted_rand_score
 
 import msseg
 from msseg.arrays import Array
 from msseg.settings import SOLVERS
+from scripts.benchmarks.inputs import Inputs
+from scripts.common.measuring import Rows, Seconds, best_seconds
 
+HEADER = "case", "time", "rounds", "visits", "ARI", "or-fdms saves"
 CLUSTERS = ((0, 0, 0.3), (0, 5, 0.3), (9, 2, 1.4))  # x, y and the angle of the long axis
 DRAWS = 10
 
@@ -30,7 +29,13 @@ def elongated(seed: int, each: int) -> Array:
     return np.concatenate(parts)
 
 
-def rows(each: int) -> Iterator[list[str]]:
+def rows(inputs: Inputs) -> Rows:
+    for each in 400, 4000:
+        yield from rows_for(inputs.shrunk(each))
+
+
+def rows_for(each: int) -> Rows:
+    """With so many points in each cluster."""
     truth = np.arange(len(CLUSTERS)).repeat(each)
     means = {}
     for solver, beta in [*((solver, None) for solver in SOLVERS), ("or-fdms", 1.5)]:
@@ -46,32 +51,10 @@ def rows(each: int) -> Iterator[list[str]]:
         is_rival = not name.startswith("or-fdms")
         saved = f"{1 - means['or-fdms'][0] / seconds:.1%}" if is_rival else ""
         yield [
-            name,
-            duration(seconds),
+            f"3 × {each} points, {name}",
+            Seconds(seconds),
             f"{rounds:.1f}",
             f"{visits / 1e6:.3g} M",
             f"{agreement:.3f}",
             saved,
         ]
-
-
-def merging_error(folder: Path) -> list[str]:
-    """How far fdms ends from dms on photographs, in mean ΔE, and its share of the visits."""
-    trials = []
-    for path in sorted(folder.glob("*.jpg")):
-        plain, fast = (msseg.find_modes(iio.imread(path), hr=8, solver=s) for s in ("dms", "fdms"))
-        trials.append(
-            (np.linalg.norm(plain.colour - fast.colour, axis=2).mean(), fast.visits / plain.visits)
-        )
-    return [
-        f"{np.mean(column):.2f} (at most {max(column):.2f})" for column in zip(*trials, strict=True)
-    ]
-
-
-if __name__ == "__main__":
-    for each in 400, 4000:
-        print_table(
-            [f"3 × {each} points", "time", "rounds", "visits", "ARI", "or-fdms saves"], rows(each)
-        )
-    for folder in sys.argv[1:]:
-        print_table(["ΔE from dms", "share of its visits"], [merging_error(Path(folder))])

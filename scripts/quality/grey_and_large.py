@@ -4,14 +4,14 @@ import functools
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import bsds
 import click
 import imageio.v3 as iio
 import numpy as np
-from measuring import print_table
 
 import msseg
 from msseg.arrays import Array
+from scripts.common import bsds
+from scripts.common.measuring import print_table
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 LEVELS = np.arange(0.25, 0.61, 0.025).round(3)

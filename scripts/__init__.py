@@ -1,0 +1,1 @@
+"""Tools for developers. Run them from the repository's root, as `python -m scripts.JOB.NAME`."""

@@ -1,0 +1,1 @@
+"""How fast msseg is. `python -m scripts.benchmarks --help` lists the benchmarks."""

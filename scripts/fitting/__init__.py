@@ -1,0 +1,1 @@
+"""Refit the weights that the package ships."""

@@ -1,0 +1,1 @@
+"""How right the results are, against people's outlines or a slower method."""

@@ -1,0 +1,1 @@
+"""Rewrite the files that are made by running msseg."""
