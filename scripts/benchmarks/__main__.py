@@ -1,8 +1,8 @@
 """Run the speed benchmarks, all of them or those that are named, and print Markdown tables.
 
-Other tools are timed beside msseg where they are installed. A full run takes the better part of an
-hour, and `scene` needs 4 GB of disk. To see whether a change costs time, run with --save before it
-and with --compare after it. The status is 1 if any row has become over 5% slower.
+Other tools are timed beside msseg where they are installed. `volumes` and `scene` take minutes, and
+some gigabytes of disk. To see whether a change costs time, run with --save before it and
+with --compare after it. The status is 1 if any row has become over 5% slower.
 """
 
 import contextlib
@@ -107,7 +107,7 @@ def read_times(path: Path) -> Times:
 @click.option("--vtracer", type=os.path.abspath, metavar="PYTHON", help="One with vtracer.")
 @click.option(
     "--shrink",
-    type=click.IntRange(1, 50),
+    type=click.IntRange(1, 10),
     default=1,
     help="Divide the made inputs' sides by this, to try a benchmark out.",
 )

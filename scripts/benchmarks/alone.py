@@ -153,6 +153,9 @@ def scene(inputs: Inputs) -> Rows:
     )
     crop_side = inputs.shrunk(period)
     tifffile.imwrite("crop.tif", with_bands(base[:crop_side, :crop_side], 4), **layout)
+    # The scene runs only once, so the kernels for tiles are compiled first.
+    warm_up = "segment -qf crop.tif --tile 128 --search pooled --labels x.tif --table x.csv"
+    process(MSSEG, *warm_up.split(), "-o", "y.tif", repeats=1)
     for name, pixels, outputs, repeats in (
         ("crop.tif", crop_side**2, "--labels x.tif", 3),
         ("scene.tif", side**2, "--labels x.tif", 1),

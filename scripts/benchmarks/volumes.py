@@ -45,6 +45,10 @@ def rows(inputs: Inputs) -> Rows:
         f"{theirs / volume.size * 1e9:.0f} ns",
         "",
     )
+    # The large cube runs only once, so the kernels for tiles are compiled first.
+    save_mirrored("cube.tif", volume, 64)
+    warm_up = "segment cube.tif -qf --labels labels.tif --tile 32 --search pooled"
+    process(MSSEG, *warm_up.split(), repeats=1)
     for side, repeats in (inputs.shrunk(256), 2), (inputs.shrunk(1024), 1):
         save_mirrored("cube.tif", volume, side)
         line = "segment cube.tif -qf --labels labels.tif --memory 2GB"
