@@ -7,6 +7,7 @@ Smoothing needs all outlines at once, and so comes between the joining and the p
 
 import functools
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,13 +22,14 @@ from msseg.files.formats import GEOJSON, Format
 from msseg.files.vectors.geojson import GeoJson
 from msseg.files.vectors.geopackage import GeoPackage
 from msseg.files.vectors.rings import (
-    batch_starts,
+    batch_spans,
     complete_regions,
     labels_of,
     oriented,
     part_of,
     split_into_batches,
 )
+from msseg.files.vectors.smoothing import whole_coverage
 from msseg.image.grids import apply_affine, read_georeferencing
 from msseg.image.source import Metadata
 from msseg.regions.columns import RegionTable, Table
@@ -80,13 +82,13 @@ def write_polygons(
                 yield corners, table.rows(labels_of(corners))
 
     def smooth_batches(regions: LabelMap, table: RegionTable) -> Iterator[ShapeBatch]:
-        from msseg.files.vectors.smoothing import whole_coverage, with_areas
-
         labels, outlines = whole_coverage(regions, table.statistics.boxes, workers, smooth, budget)
-        outlines = with_areas(outlines, table.statistics.area[labels], regions.size, smooth or 0)
-        vertices = np.diff(outlines.ring_offsets[outlines.polygon_offsets])
-        starts = batch_starts(vertices, len(empty_table))
-        for span in itertools.starmap(slice, itertools.pairwise([*starts, len(labels)])):
+        areas = table.statistics.area[labels]
+        if areas.sum() < math.prod(regions.size):
+            from msseg.files.vectors.keeping_areas import with_areas
+
+            outlines = with_areas(outlines, areas, regions.size, smooth or 0)
+        for span in batch_spans(outlines, len(empty_table)):
             yield part_of(outlines, span), table.rows(labels[span])
 
     batches = itertools.starmap(smooth_batches if smooth else exact_batches, frames)

@@ -65,6 +65,17 @@ def part_of(polygons: Outlines, span: slice) -> Outlines:
     return Outlines(vertices, offsets - offsets[0], rings - rings[0])
 
 
+def neighbours_in_rings(outlines: Outlines) -> tuple[Array, Array]:
+    """For each vertex, the places of those before and after it. A ring's last is as its first."""
+    firsts = outlines.ring_offsets[:-1]
+    lasts = outlines.ring_offsets[1:] - 1
+    before = np.arange(-1, len(outlines.vertices) - 1)
+    after = before + 2
+    before[firsts] = lasts - 1
+    after[lasts] = firsts + 1
+    return before, after
+
+
 def to_wkb(polygons: Outlines) -> list[bytes]:
     """Well-known binary, in which each ring is its number of vertices and then the vertices."""
     vertices, ring_offsets, polygon_offsets = polygons
@@ -113,10 +124,17 @@ def split_into_batches(corners: Array, table_columns: int, bends: bool) -> list[
     """Whole regions, as many at a time as are worth one job."""
     starts = first_corners(corners)
     vertices = perimeters(corners) if bends else np.diff(starts, append=len(corners))
-    return np.split(corners, starts[batch_starts(vertices, table_columns)[1:]])
+    return np.split(corners, starts[_batch_starts(vertices, table_columns)[1:]])
 
 
-def batch_starts(vertices: Array, table_columns: int) -> Array:
+def batch_spans(polygons: Outlines, table_columns: int) -> list[slice]:
+    """Polygons, as many at a time as are worth one job."""
+    vertices = np.diff(polygons.ring_offsets[polygons.polygon_offsets])
+    starts = _batch_starts(vertices, table_columns)
+    return list(itertools.starmap(slice, itertools.pairwise([*starts, len(vertices)])))
+
+
+def _batch_starts(vertices: Array, table_columns: int) -> Array:
     """The first region of each batch, from each region's number of vertices."""
     batch_numbers = np.cumsum(vertices + table_columns) // BATCH_VALUES
     return np.flatnonzero(np.diff(batch_numbers, prepend=-1))

@@ -1,5 +1,7 @@
 """Smooth outlines remain a coverage, as polygons and as the curves of an SVG."""
 
+import collections
+import itertools
 import re
 from xml.etree import ElementTree
 
@@ -14,6 +16,7 @@ from msseg.errors import OutputError
 from msseg.files.formats import GEOPACKAGE
 from msseg.files.vectors import rings as batches
 from msseg.files.vectors.polygons import write_polygons
+from msseg.files.vectors.smoothing import whole_coverage
 from msseg.files.vectors.svg import write_svg
 from msseg.image.source import Metadata
 from msseg.regions.columns import RegionTable
@@ -61,6 +64,50 @@ def test_no_gap_no_overlap_and_no_polygon_lost(seed, smooth, tmp_path, monkeypat
     assert shapely.coverage_is_valid(shapes)
     if values.all():
         assert shapely.coverage_union_all(shapes).equals(shapely.box(0, 0, 31, 24))
+
+
+def tangle(seed):
+    """Holes, single pixels, thin winding regions, gaps, and regions that touch themselves."""
+    random = np.random.default_rng(seed)
+    size = random.integers(1, 60, 2)
+    field = ndimage.gaussian_filter(random.normal(size=size), random.choice([0, 0.7, 2, 6]))
+    values = np.floor(field / np.abs(field).max() * random.choice([1, 2, 6])).astype(int) % 3
+    values = np.where(random.random(size) < random.choice([0, 0.03, 0.3]), 3, values)
+    return values + seed % 2
+
+
+def geometries(outlines):
+    return shapely.from_ragged_array(shapely.GeometryType.POLYGON, outlines[0], outlines[1:])
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_tangles_keep_their_topology_and_no_vertex_that_could_go(seed):
+    regions, table = frame_of(tangle(seed))
+    pixels = [0.3, 1, 2.5, 8, 1000][seed % 5]
+    exact, smooth = (
+        whole_coverage(regions, table.statistics.boxes, Workers(), each, Budget())[1]
+        for each in (0, pixels)
+    )
+    before, after = geometries(exact), geometries(smooth)
+    assert shapely.is_valid(after).all()
+    assert shapely.coverage_is_valid(after)
+    assert shapely.union_all(after).area == pytest.approx(shapely.area(after).sum())
+    touching = [shapely.intersects(each[:, None], each) for each in (before, after)]
+    assert np.array_equal(*touching)
+
+    height, width = regions.size
+    neighbours = collections.defaultdict(set)
+    for ring in np.split(smooth.vertices, smooth.ring_offsets[1:-1]):
+        for start, end in itertools.pairwise(map(tuple, ring.tolist())):
+            neighbours[start].add(end)
+            neighbours[end].add(start)
+    places = shapely.points(list(neighbours))
+    for (x, y), others in neighbours.items():
+        if len(others) == 2 and not (x in (0, width) and y in (0, height)):
+            one, other = others
+            triangle = shapely.MultiPoint([one, (x, y), other]).convex_hull
+            is_needed = other in neighbours[one] or shapely.intersects(triangle, places).sum() > 3
+            assert is_needed or triangle.area >= 3 * pixels**2
 
 
 @pytest.mark.parametrize("seed", range(3))
