@@ -1,4 +1,7 @@
-"""Store polygons as GeoJSON: workers encode the features, and one thread joins the text."""
+"""Store polygons as GeoJSON: workers encode the features, and one thread joins the text.
+
+Only polygons with a CRS need GDAL, which is slow to import.
+"""
 
 import io
 import itertools
@@ -7,15 +10,11 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-import rasterio
-import rasterio.warp
-from rasterio._err import CPLE_BaseError
 
 from msseg.files.tables.decimals import MOST_DIGITS, format_rows
-from msseg.files.vectors.geopackage import write_layer
 from msseg.files.vectors.rings import oriented, to_wkb
 from msseg.regions.columns import Table
 from msseg.regions.outlines import Outlines
@@ -25,6 +24,7 @@ from msseg.tiling.workers import spans
 DECIMALS = 9
 IN_DEGREES = {"RFC7946": "YES", "COORDINATE_PRECISION": str(DECIMALS)}
 EPSG_CONFIDENCE = 90  # percent: the same CRS, perhaps under another name
+HEADER_WITHOUT_CRS = b'{\n"type": "FeatureCollection",\n"name": "regions",\n'
 FEATURES_START = b'"features": ['
 FEATURE = (
     b'{"type":"Feature","properties":{%s},"geometry":{"type":"Polygon","coordinates":[[[%s]]]%s}}'
@@ -41,12 +41,12 @@ class GeoJson:
     reprojects: bool
 
     @classmethod
-    def of(cls, crs: rasterio.CRS | None) -> Self:
+    def of(cls, crs: Any) -> Self:
         """GeoJSON names a CRS only by its code. Without one, it holds longitudes and latitudes."""
         if not crs:
             return cls(None, reprojects=False)
         if code := crs.to_epsg(EPSG_CONFIDENCE):
-            return cls(rasterio.CRS.from_epsg(code).to_wkt(), reprojects=False)
+            return cls(crs.from_epsg(code).to_wkt(), reprojects=False)
         return cls(crs.to_wkt(), reprojects=True)
 
     def encode(self, polygons: Outlines, table: Table) -> bytes:
@@ -59,7 +59,9 @@ class GeoJson:
         return text.partition(FEATURES_START)[2].rpartition(b"]")[0].strip()
 
     def write(self, path: Path, empty_table: Table, batches: Iterable[bytes]) -> None:
-        header = self._encode_with_gdal([], empty_table).partition(FEATURES_START)[0]
+        header = HEADER_WITHOUT_CRS
+        if self.crs_wkt:
+            header = self._encode_with_gdal([], empty_table).partition(FEATURES_START)[0]
         with path.open("wb") as file:
             file.write(header + FEATURES_START)
             separator = b"\n"
@@ -71,6 +73,9 @@ class GeoJson:
 
     def _in_degrees(self, polygons: Outlines) -> Outlines | None:
         """None where GDAL has to cut or refuse them: at the antimeridian, a pole or a map's rim."""
+        import rasterio.warp
+        from rasterio._err import CPLE_BaseError
+
         degrees = np.empty_like(polygons.vertices)
         for part in spans(len(degrees), VERTICES_AT_ONCE):
             x, y = polygons.vertices[part].T
@@ -83,6 +88,8 @@ class GeoJson:
         return oriented(polygons._replace(vertices=degrees.round(DECIMALS)))
 
     def _encode_with_gdal(self, wkb: list[bytes], table: Table) -> bytes:
+        from msseg.files.vectors.geopackage import write_layer
+
         options = IN_DEGREES if self.reprojects else {}
         file = io.BytesIO()
         try:

@@ -14,13 +14,11 @@ from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
-import rasterio.transform
 
 from msseg.arrays import Array
 from msseg.errors import InputError
 from msseg.files.formats import GEOJSON, Format
 from msseg.files.vectors.geojson import GeoJson
-from msseg.files.vectors.geopackage import GeoPackage
 from msseg.files.vectors.rings import (
     batch_spans,
     complete_regions,
@@ -30,7 +28,7 @@ from msseg.files.vectors.rings import (
     split_into_batches,
 )
 from msseg.files.vectors.smoothing import whole_coverage
-from msseg.image.grids import apply_affine, read_georeferencing
+from msseg.image.grids import Georeferencing, apply_affine, read_georeferencing
 from msseg.image.source import Metadata
 from msseg.regions.columns import RegionTable, Table
 from msseg.regions.outlines import Outlines, join_corners, with_every_vertex
@@ -45,6 +43,7 @@ ShapeBatch = tuple[Array | Outlines, Table]
 SMOOTH_STEP = 16
 # Control points that an affine map misses by less than this many pixels need no spline.
 AFFINE_TOLERANCE = 0.01
+IN_PIXELS = Georeferencing(crs=None, transform=(1.0, 0.0, 0.0, 0.0, 1.0, 0.0), control_points=[])
 
 
 class VectorLayer(Protocol[Encoded]):
@@ -70,9 +69,10 @@ def write_polygons(
     budget: Budget,
 ) -> None:
     """`smooth` is in pixels. It is refused if the outlines would not fit the budget."""
-    crs, transform, control_points = read_georeferencing(metadata)
-    layer: VectorLayer[Any]
-    layer = GeoJson.of(crs) if form == GEOJSON else GeoPackage(crs.to_wkt() if crs else None)
+    crs, transform, control_points = (
+        read_georeferencing(metadata) if metadata.geotags else IN_PIXELS
+    )
+    layer = _layer_of(form, crs)
     placement = Placement.of(transform, control_points, will_be_reprojected=layer.reprojects)
     empty_table = frames[0][1].rows(np.empty(0, np.intp))
 
@@ -94,6 +94,14 @@ def write_polygons(
     batches = itertools.starmap(smooth_batches if smooth else exact_batches, frames)
     job = functools.partial(_encode_batch, placement, layer)
     layer.write(path, empty_table, workers.stream(job, itertools.chain.from_iterable(batches)))
+
+
+def _layer_of(form: Format, crs: Any) -> VectorLayer[Any]:
+    if form == GEOJSON:
+        return GeoJson.of(crs)
+    from msseg.files.vectors.geopackage import GeoPackage
+
+    return GeoPackage(crs.to_wkt() if crs else None)
 
 
 def _encode_batch(placement: "Placement", layer: VectorLayer[Any], batch: ShapeBatch) -> Any:
@@ -127,6 +135,8 @@ class Placement:
     def _to_map(self, pixels: Array) -> Array:
         if self.transform is not None:
             return apply_affine(self.transform, pixels)
+        import rasterio.transform
+
         # Unlike a polynomial, a thin plate spline passes through every point.
         # GDAL's spline can be neither pickled nor shared by threads, so each call fits its own.
         points = self.control_points
@@ -136,6 +146,8 @@ class Placement:
 
 def _affine_through(points: list[Any]) -> Any:
     """The affine transform that meets all control points, or None if there is none."""
+    import rasterio.transform
+
     pixels = np.array([(point.col, point.row) for point in points])
     places = np.array([(point.x, point.y) for point in points])
     # Two opposite corners are enough for GDAL, which then takes north to be up.

@@ -3,6 +3,8 @@
 import collections
 import itertools
 import re
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,6 +12,7 @@ import pyogrio.raw
 import pytest
 import shapely
 import skimage.measure
+import tifffile
 from scipy import ndimage
 
 from msseg.errors import OutputError
@@ -187,3 +190,12 @@ def test_svg_paths_meet_and_are_grouped_by_class(smooth, tmp_path):
     assert shapely.union_all(shapes).area == pytest.approx(120 * 90, abs=1e-6)
     misses = np.abs(shapely.area(shapes) - table.statistics.area[1:]) / shapely.length(shapes)
     assert misses.max() == 0 if smooth == 0 else np.median(misses) < 0.3
+
+
+def test_a_drawing_imports_no_heavy_library(tmp_path):
+    tifffile.imwrite(tmp_path / "in.tif", np.uint8(50 * blobs(0)))
+    line = "-X importtime -m msseg segment in.tif --polygons a.svg"
+    for _ in range(2):  # The first run may have to compile.
+        command = [sys.executable, *line.split(), "-f"]
+        imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert not re.findall(r" (rasterio|pyogrio|scipy|shapely)\n", imports.stderr)
