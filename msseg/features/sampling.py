@@ -1,4 +1,8 @@
-"""Small square patches from all over an image, which need not be in memory."""
+"""Samples of an image that need not be in memory, from which its range and its noise are measured.
+
+An image is given by its size and by a function that reads a span of its rows. `as_picture` gives a
+stack that form, and `sample_patches` cuts small squares from all over it.
+"""
 
 import functools
 import math
@@ -14,8 +18,22 @@ from msseg.tiling.workers import Streams, spans
 
 SIDE = 10  # of a patch
 MARKERS = (-9999, -99999, -32767, -32768)  # usual fillers of gaps, which files may not declare
-VAST = 1e30
+VAST = 1e30  # Values beyond it are fillers too.
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+FEWEST_PLANES = 16  # that are sampled, or more while they hold no more than this many pixels:
+SAMPLED_PIXELS = 2**24
+
+
+def as_picture(shape: Size, read: Callable[..., Scene]) -> tuple[Size, Callable[[slice], Scene]]:
+    """The size of evenly spaced planes below each other, and a function that gives their rows."""
+    *leading, rows, columns = shape
+    if not leading:
+        return shape, lambda span: read(span, ALL)
+    planes = int(np.prod(leading))
+    count = min(planes, max(FEWEST_PLANES, SAMPLED_PIXELS // (rows * columns)))
+    chosen = np.unravel_index((2 * np.arange(count) + 1) * planes // (2 * count), leading)
+    places = np.column_stack(chosen).tolist()
+    return (count * rows, columns), functools.partial(_rows, read, places, rows)
 
 
 def sample_patches(
@@ -46,17 +64,17 @@ def sample_patches(
 
 
 def thinned(
-    size: tuple[int, ...], rows_of: Callable[[slice], Scene], pitch: float
+    size: tuple[int, ...], rows_of: Callable[[slice], Scene], pitch: int
 ) -> tuple[tuple[int, ...], Callable[[slice], Scene]]:
     """The size and the rows of the image that has one pixel in every `pitch` along each axis."""
     if pitch == 1:
         return size[:2], rows_of
-    rows, columns = (np.arange(0, length, pitch).astype(int) for length in size[:2])
+    rows, columns = (range(0, length, pitch) for length in size[:2])
 
     def thin_rows_of(span: slice) -> Scene:
         wanted = rows[span]
-        strip = rows_of(slice(int(wanted[0]), int(wanted[-1]) + 1))
-        return strip.part(*np.ix_(wanted - wanted[0], columns))
+        every = slice(None, None, pitch)
+        return rows_of(slice(wanted[0], wanted[-1] + 1)).part(every, every)
 
     return (len(rows), len(columns)), thin_rows_of
 
@@ -85,6 +103,20 @@ def constant_bands(
     if is_constant.all():
         return []  # In a blank image, no band is more spare than another.
     return [int(band) for band in np.flatnonzero(is_constant)[-count:]]
+
+
+def _rows(read: Callable[..., Scene], places: list[list[int]], rows: int, span: slice) -> Scene:
+    start, stop, _ = span.indices(len(places) * rows)
+    parts = []
+    for number in range(start // rows, (stop - 1) // rows + 1):
+        plane = (slice(index, index + 1) for index in places[number])
+        own = slice(max(start - number * rows, 0), min(stop - number * rows, rows))
+        parts.append(read(*plane, own, ALL).part(*[0] * len(places[number])))
+    pixels = np.concatenate([part.pixels for part in parts])
+    if all(part.valid is None for part in parts):
+        return replace(parts[0], pixels=pixels)
+    masks = [np.ones(part.size, bool) if part.valid is None else part.valid for part in parts]
+    return replace(parts[0], pixels=pixels, valid=np.concatenate(masks))
 
 
 def _starts(length: int, count: int, phase: Array) -> Array:
@@ -121,36 +153,3 @@ def _with_gaps(pixels: Array, valid: Array) -> Array:
         return patches
     values[:, ~valid] = np.nan
     return patches[:, valid.any(axis=(1, 2))]
-
-
-# JOINED A stack as one tall picture, from which its range and its noise are measured.
-
-
-FEWEST_PLANES = 16  # that are sampled, or more while they hold no more than this many pixels:
-SAMPLED_PIXELS = 2**24
-
-
-def as_picture(shape: Size, read: Callable[..., Scene]) -> tuple[Size, Callable[[slice], Scene]]:
-    """The size of evenly spaced planes below each other, and a function that gives their rows."""
-    *leading, rows, columns = shape
-    if not leading:
-        return shape, lambda span: read(span, ALL)
-    planes = int(np.prod(leading))
-    count = min(planes, max(FEWEST_PLANES, SAMPLED_PIXELS // (rows * columns)))
-    chosen = np.unravel_index((2 * np.arange(count) + 1) * planes // (2 * count), leading)
-    places = np.column_stack(chosen).tolist()
-    return (count * rows, columns), functools.partial(_rows, read, places, rows)
-
-
-def _rows(read: Callable[..., Scene], places: list[list[int]], rows: int, span: slice) -> Scene:
-    start, stop, _ = span.indices(len(places) * rows)
-    parts = []
-    for number in range(start // rows, (stop - 1) // rows + 1):
-        plane = (slice(index, index + 1) for index in places[number])
-        own = slice(max(start - number * rows, 0), min(stop - number * rows, rows))
-        parts.append(read(*plane, own, ALL).part(*[0] * len(places[number])))
-    pixels = np.concatenate([part.pixels for part in parts])
-    if all(part.valid is None for part in parts):
-        return replace(parts[0], pixels=pixels)
-    masks = [np.ones(part.size, bool) if part.valid is None else part.valid for part in parts]
-    return replace(parts[0], pixels=pixels, valid=np.concatenate(masks))

@@ -1,23 +1,39 @@
 """How far a band's values spread, and how much of that is noise.
 
-Noise is the nugget of the variogram: how much pixels differ at the shortest distance at which each
-has noise of its own. Repeated pixels, compression and resampling lengthen that distance. Choices
-are ramps, so that what is added to an image, such as dust or a border, comes to count by degrees.
+The spread is a weighted mean of trimmed ranges, so that what is added to an image, such as dust,
+comes to count by degrees. The noise is the nugget of the variogram (Curran and Dungan, 1989): how
+much the nearest pixels differ where the image is quiet.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from msseg.arrays import Array
 
 WIDEST_PITCH = 6  # pixels; larger blocks of one value are flat art
-TAILS = np.geomspace(0.0002, 0.3, 26)  # the share left out at each end, for each of the spreads
-MEAN_POWER = -1.5  # below 0, so narrow spreads count most: hiding objects is the worse mistake
-NOISE_SPREAD = 16  # in standard deviations; a narrower spread may well be noise alone
-QUIET = np.linspace(0.05, 0.3, 6)  # the quantiles of the patches that are noise; above lies texture
-LOUDEST_NOISE = 0.3  # as a share of the spread; under it, hr keeps two levels apart
+STRAY = 0.01  # the share of the rough pixels that may lie anywhere
+FEW_ROUGH = 0.005  # If no more of the pixels are rough, the flat ones are the data.
+NEGLIGIBLE = 1e-12  # A smaller share is lost in the rounding of floats.
+
+TRIMS = np.geomspace(0.0002, 0.3, 26)  # the shares that the trimmed ranges leave out at each end
+NOISE_SPREAD = 16  # in standard deviations; a narrower range may well be noise alone
+NARROWNESS = 1.25  # the power by which narrow ranges count more
+
+QUIET = (0.05, 0.3)  # the quantiles of the patches between which noise is measured
+EVEN = 0.8  # the least ratio of those two that noise alone gives
+FAR = 4  # pixels; neither JPEG nor resampling blurs noise further
+BLANK = (0.23, 0.3)  # the share of the bulk by which far pixels differ, in texture and in noise
+LOUDEST_NOISE = 0.3  # as a share of a contrast; under it, hr keeps the two sides apart
+
+CLEAN_EDGE = 15  # times as high as anything rough in its patch
+STRICTNESS = 24  # the power by which unclean edges speak against flat art
+
 EIGHT_BIT_LEVELS = (1, 257, 1 / 255)  # one level, as 8 bits, as 16 and as a float
+FINE = 0.6  # In a fine pattern, at least this share of the variance lies within the patches.
+ROUNDED_NOISE = 1.3  # in levels
 
 
 @dataclass(frozen=True)
@@ -25,73 +41,102 @@ class Spread:
     bottom: float
     width: float
     noise: float = 0  # a standard deviation
-    flatness: float = 0  # 1 for flat art, such as a map of classes, and 0 for rough data
-    low_step: float = 0  # the height of the lower edges in flat art
+    widest_hr: float = math.inf  # that keeps the faint edges of flat art, such as a map of classes
 
     @property
     def top(self) -> float:
         return self.bottom + self.width
 
 
-def measure_pitch(patches: Array) -> float:
+def measure_pitch(patches: Array) -> int:
     """The least distance at which steps follow each other: 3 if pixels are repeated 3 times."""
     # Summed across a patch, a slanting edge makes a step everywhere, so only blocks have a pitch.
     some = patches[:: len(patches) // 1000 + 1].T.copy()  # with the patches last, for speed
     lines = np.concatenate([some, some.swapaxes(0, 1)], axis=2)
     steps = np.fmax(abs(np.diff(lines, axis=0)), 0).sum(axis=1)
-    pairs = [np.minimum(steps[lag:], steps[:-lag]).sum() for lag in range(1, WIDEST_PITCH + 1)]
-    if not any(pairs):
-        return 1
-    pitch = 1 + np.interp(np.maximum.accumulate(pairs) / max(pairs), (0.1, 0.4), (1, 0)).sum()
-    return round(float(pitch) * 8) / 8  # so that like bands share a sample
+    lags = range(1, WIDEST_PITCH + 1)
+    pairs = np.array([np.minimum(steps[lag:], steps[:-lag]).sum() for lag in lags])
+    return lags[np.argmax(pairs >= pairs.max() / 4)]
 
 
 def measure_spread(patches: Array) -> Spread:
     """`patches` is one band of `sample_patches`, taken at the band's pitch."""
-    values = patches[:, 1::3, 1::3]
-    is_valid = ~np.isnan(values)
-    if not is_valid.any():
+    before, here, after = (slice(start, -1, 3) for start in range(3))
+    values = patches[:, here, here]
+    if np.isnan(values).all():
         return _extremes(patches)
-    lines = np.stack([patches[:, 1::3], patches.swapaxes(1, 2)[:, 1::3]], axis=2)
-    steps = abs(np.diff(lines))  # (patches, lines, across and down, steps)
+    neighbours = (before, here), (after, here), (here, before), (here, after)
+    steps = np.array([abs(values - patches[:, *where]) for where in neighbours])
     # A pixel's roughness is its least difference from a neighbour, which no edge raises.
-    least = np.fmin(steps[..., 0::3], steps[..., 1::3])
-    roughness = np.fmax(np.fmin(least[:, :, 0], least[:, :, 1].swapaxes(1, 2)), 0)
+    roughness = np.fmax(np.fmin.reduce(steps), 0)
 
-    # Borders and saturated patches are flat where real data are rough, and lie far from them.
-    weights = _ramp(roughness, roughness.mean())
-    weights = weights.clip(np.exp(-200 * weights.mean()))  # unless next to nothing is rough
-    low, high = _quantiles(values, [0.01, 0.99], weights * is_valid)
-    is_near = 1 - _ramp(np.fmax(low - values, values - high), high - low)
-    weights = np.maximum(weights, is_near) * is_valid
-
-    tails = np.maximum(TAILS, min(2.5 / is_valid.sum(), 0.01))  # Two hot pixels never count.
-    quantiles = _quantiles(values, [*tails, *(1 - tails), 0.5], weights)
-    lows, highs = quantiles[:-1].reshape(2, -1)
+    weights = _without_borders(values, roughness)
+    trims = np.maximum(TRIMS, min(2.5 / weights.sum(), STRAY))  # Two hot pixels never count.
+    lows, highs = _quantiles(values, [trims, 1 - trims], weights)
     if highs[0] == lows[0]:
         return _extremes(patches)
-    bulk = np.interp(0.1, TAILS, highs - lows)
-    near, far = (_variogram(patches, lag, weights.mean(axis=(1, 2)), bulk) for lag in (1, 4))
-    flatness, low_step = _flat_art(steps, roughness)
 
-    # Noise is the same in all quiet patches. Where they differ, part of it is texture.
-    noise = near.mean() * np.interp(near[0] / (near[-1] or 1), (0.55, 0.8), (0.5, 1.1))
-    bottom, width = _typical_spread(lows, highs, quantiles[-1], noise)
-    # Far pixels differ by texture too. That is blurred noise only if it explains most of the bulk.
-    noise = max(noise, np.interp(far[-1], (0.23 * bulk, 0.3 * bulk), (0, far[-1])))
-    noise = min(noise * (1 - flatness), LOUDEST_NOISE * width)
+    bulk = np.interp(0.1, TRIMS, highs - lows)  # the range of the middle four fifths
+    quietest, quiet = _variogram(patches, 1, weights, bulk)
+    # Noise is alike in all quiet patches. The less even they are, the more of it is texture.
+    nugget = quiet * min(quietest / (EVEN * quiet or 1), 1) ** 2
+    bottom, width = _mean_range(lows, highs, nugget)
+    widest_hr = _widest_hr(steps, roughness)
+
+    # Blurred noise shows only far apart, and differs from texture in being all there is.
+    _, far = _variogram(patches, FAR, weights, bulk)
+    blurred = far * np.interp(far, np.multiply(BLANK, bulk), (0, 1))
+    noise = min(max(nugget, blurred), LOUDEST_NOISE * min(width, widest_hr))
     noise = max(noise, _rounded_noise(patches, bottom, width))
-    return Spread(bottom, width, float(noise), flatness, low_step)
+    return Spread(bottom, width, float(noise), widest_hr)
+
+
+def _without_borders(values: Array, roughness: Array) -> Array:
+    """Weights, which are 0 for borders and saturated patches: flat, and far from all rough data."""
+    weights = np.minimum(roughness / (roughness.mean() or 1), 1)
+    weights = np.maximum(weights, np.exp(-weights.mean() / FEW_ROUGH)) * ~np.isnan(values)
+    low, high = _quantiles(values, [STRAY, 1 - STRAY], weights)
+    reach = high - low
+    nearness = np.interp(values, [low - reach, low, high, high + reach], [0, 1, 1, 0])
+    counted: Array = np.fmax(weights, nearness)
+    return counted
+
+
+def _mean_range(lows: Array, highs: Array, noise: float) -> tuple[float, float]:
+    """The bottom and the width of a weighted mean of ranges, which narrow along the arrays."""
+    widths = highs - lows
+    is_open = widths > widths[0] * NEGLIGIBLE
+    lows, widths = lows[is_open], widths[is_open]
+    # A range that shrinks fast as more is trimmed ends on the flank of something, not on top.
+    narrower = np.pad(widths, (0, 2))[2:]
+    steadiness = np.square(narrower / widths + NEGLIGIBLE)
+    above_noise = 1 / (1 + (NOISE_SPREAD * noise / widths) ** 8)
+    # Too wide a range hides objects, which is the worse mistake.
+    weights = steadiness * above_noise * (widths[0] / widths) ** NARROWNESS
+    return float(np.average(lows, weights=weights)), float(np.average(widths, weights=weights))
 
 
 def _variogram(patches: Array, lag: int, weights: Array, bulk: float) -> Array:
     """The standard deviations in the quiet patches, from pixels that lie `lag` apart."""
     # A difference of differences is 0 on any slope and any upright edge, and doubles the noise.
     down = patches[:, lag:] - patches[:, :-lag]
-    sizes = abs(down[..., lag:] - down[..., :-lag]).reshape(len(patches), -1) / 2
-    counts = np.count_nonzero(sizes >= 0, axis=1).clip(1)
+    sizes = abs(down[..., lag:] - down[..., :-lag]) / 2
+    counts = np.count_nonzero(sizes >= 0, axis=(1, 2)).clip(1)
     sizes = np.fmax(np.minimum(sizes, 4 * bulk - sizes), 0)  # Far larger ones are dust.
-    return _quantiles(np.sqrt(np.square(sizes).sum(axis=1) / counts), QUIET, weights)
+    deviations = np.sqrt(np.square(sizes).sum(axis=(1, 2)) / counts)
+    return _quantiles(deviations, QUIET, weights.sum(axis=(1, 2)))
+
+
+def _widest_hr(steps: Array, roughness: Array) -> float:
+    """Half the height of the faint edges if all edges are clean, and far more if some are not."""
+    heights = np.fmax.reduce(steps, initial=0)
+    roughest = roughness.max(axis=(1, 2), keepdims=True)
+    is_clean = heights > CLEAN_EDGE * roughest + NEGLIGIBLE * heights.max()
+    if not is_clean.any():
+        return math.inf
+    half_height = np.quantile(heights[is_clean], 0.1) / 2
+    clean_share = is_clean[heights > half_height].mean()
+    return float(half_height / clean_share**STRICTNESS)
 
 
 def _rounded_noise(patches: Array, bottom: float, width: float) -> float:
@@ -100,38 +145,14 @@ def _rounded_noise(patches: Array, bottom: float, width: float) -> float:
     Up to a gain and an offset that is a fine drawing, so here alone the values themselves count.
     """
     level = min(EIGHT_BIT_LEVELS, key=lambda level: abs(np.log(width / level)))
-    is_faint = np.interp(width / level, (0.5, 1, 7, 10), (0, 1, 1, 0))
-    is_faint *= np.interp(bottom / level, (2, 6), (0, 1))  # Classes start at 0 or 1.
-    whole = patches[~np.isnan(patches).any(axis=(1, 2))] if is_faint else patches[:0]
-    if not whole.any():
+    if not level / 2 < width < 8 * level or bottom < 4 * level:  # Classes start at 0 or 1.
         return 0
-    is_rounded = np.cos(2 * np.pi * whole[:, 0] / level).mean().clip(0) ** 4
-    is_fine = np.interp(whole.var(axis=(1, 2)).mean() / (whole.var() or 1), (0.55, 0.65), (0, 1))
-    return float(1.3 * level * is_faint * is_rounded * is_fine)
-
-
-def _flat_art(steps: Array, roughness: Array) -> tuple[float, float]:
-    """How surely all edges lie between flat areas, and the height of the lower ones."""
-    heights = np.fmax.reduce(steps, axis=(1, 2, 3), initial=0)
-    is_clean = _ramp(2 - 20 * roughness.max(axis=(1, 2)) / np.where(heights, heights, np.nan), 1)
-    if not is_clean.any():
-        return 0, 0
-    low_step = float(_quantiles(heights, np.linspace(0.02, 0.18, 17), is_clean).mean())
-    clean_share = np.average(is_clean, weights=_ramp(heights, low_step) ** 4)
-    return float(np.interp(clean_share, (0.95, 1), (0, 1))), low_step
-
-
-def _typical_spread(lows: Array, highs: Array, median: float, noise: float) -> tuple[float, float]:
-    """The bottom and the width of a weighted mean of the spreads, which narrow along the arrays."""
-    widest = highs[0] - lows[0]
-    widths = np.maximum((highs - lows) / widest, 1e-30)
-    # A spread that shrinks fast as more is left out ends on the flank of something, not on top.
-    steadiness = (widths[2:] / widths[:-2]) ** 2 * (highs > lows)[2:] + 1e-60
-    widths, lows = widths[:-2], lows[:-2]
-    weights = steadiness / (1 + (NOISE_SPREAD * noise / widest / widths) ** 8)
-    width = widest * np.average(widths**MEAN_POWER, weights=weights) ** (1 / MEAN_POWER)
-    share_below = np.average((median - lows) / widest / widths, weights=weights)
-    return float(max(min(median - share_below * width, highs[0] - width), lows[0])), float(width)
+    whole = patches[~np.isnan(patches).any(axis=(1, 2))] / level
+    if not whole.size:
+        return 0
+    is_rounded = abs(whole - whole.round()).mean() < 0.1
+    is_fine = whole.var(axis=(1, 2)).mean() > FINE * whole.var()
+    return ROUNDED_NOISE * level if is_rounded and is_fine else 0
 
 
 def _extremes(patches: Array) -> Spread:
@@ -140,14 +161,9 @@ def _extremes(patches: Array) -> Spread:
     return Spread(float(values.min()), float(np.ptp(values)))
 
 
-def _quantiles(values: Array, shares: Array | list[float], weights: Array) -> Array:
+def _quantiles(values: Array, shares: ArrayLike, weights: Array) -> Array:
+    """Weighted quantiles. numpy's take too long beside the filtering of a small image."""
     order = values.argsort(axis=None)
     totals = weights.ravel()[order].cumsum()
     found: Array = values.ravel()[order[totals.searchsorted(np.multiply(shares, totals[-1]))]]
     return found
-
-
-def _ramp(values: Array, full: float) -> Array:
-    """0 up to 0 and for NaN, rising to 1 at `full`."""
-    rising: Array = np.fmax(values, 0)
-    return np.minimum(rising, full) / full if full else np.sign(rising)

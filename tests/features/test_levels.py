@@ -116,8 +116,9 @@ def test_each_band_has_its_own_pitch():
     assert same_partition(msseg.segment_image(scene), TRUTH)
 
 
-def test_a_crowded_map_of_classes_is_not_noise():
-    is_empty = np.random.default_rng(0).random((120, 120)) > 0.01
+@pytest.mark.parametrize("density", [0.01, 0.03, 0.1])
+def test_a_crowded_map_of_classes_is_not_noise(density):
+    is_empty = np.random.default_rng(0).random((120, 120)) > density
     nearest = ndimage.distance_transform_edt(is_empty, return_distances=False, return_indices=True)
     classes = np.random.default_rng(1).integers(1, 12, is_empty.shape, np.uint8)[*nearest]
     np.testing.assert_array_equal(msseg.filter_image(classes), classes)
@@ -229,6 +230,12 @@ def test_sparse_objects_set_the_range():
 def test_the_flanks_of_clean_blobs_do_not_set_the_range():
     blobs = ndimage.gaussian_filter(np.float64(discs(300, 150, 1) > 0), 4)
     assert width(blobs) > blobs.max() / 4
+
+
+@pytest.mark.parametrize("gain", [1e-25, 1, 1e25])
+def test_the_endless_tail_of_a_gaussian_does_not_set_the_range(gain):
+    squares = np.square(np.indices((300, 300)) - 150).sum(axis=0)
+    assert width(gain * np.exp(-squares / 60)) > gain / 4
 
 
 def as_jpeg(image, quality):
