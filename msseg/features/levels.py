@@ -177,7 +177,7 @@ def _blend(first: float, second: float, share: float) -> float:
 
 def estimate_hr(size: tuple[int, ...], rows_of: Callable[[slice], Scene], space: Space) -> float:
     """A multiple of the median difference. Large images are sampled in blocks of rows."""
-    blocks = list(_differences(*thinned(size, rows_of, int(space.pitch)), space))
+    blocks = list(_differences(*thinned(size, rows_of, space.pitch), space))
     differences, busy, varying = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
     # Padding and saturated parts say nothing of the noise, unless the image is flat art.
     chosen = busy if len(busy) > len(differences) / 10 else differences

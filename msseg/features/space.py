@@ -35,7 +35,7 @@ class Space:
     shown: Array | None = None  # (bands, 2): black and white in previews, if not `low` and `high`
     gamut: tuple[float, float] = (0.0, math.inf)  # in luv, values between these stay between them
     profile: bytes | None = None  # the ICC profile of RGB that is not sRGB
-    pitch: float = 1  # how often the pixels of the finest band are repeated
+    pitch: int = 1  # how often the pixels of the finest band are repeated
 
     @functools.cached_property
     def scale(self) -> conversion.Scaling:

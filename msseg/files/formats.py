@@ -1,8 +1,9 @@
-"""What each output format can hold. This imports little, since it is checked before any work."""
+"""The kinds of output, and what their formats can hold. These are checked before any work."""
 
 import os
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import NamedTuple
 
 from msseg.errors import SettingError
 
@@ -49,6 +50,7 @@ IMAGES = LABELS | {
 TABLES = {".csv": CSV, ".tsv": TSV}
 POINTS = TABLES | {".npy": NPY}
 POLYGONS = {".gpkg": GEOPACKAGE, ".geojson": GEOJSON, ".json": GEOJSON, ".svg": SVG}
+PLOTS = {".png": PNG, ".svg": SVG, ".pdf": Format("PDF")}
 READABLE = {*IMAGES, ".avif", ".lsm", ".jfif", ".jp2", ".mpo", ".pbm", ".pnm", ".vrt"} - {".npy"}
 READABLE |= {".heic", ".heif", ".hif", ".svs", ".scn", ".bif", ".ndpi", ".qptiff", ".btf", ".tf8"}
 READABLE |= {".j2k", ".ntf", ".hgt"}
@@ -58,6 +60,32 @@ HOLD_STACKS = (TIFF, NPY, NIFTI, ZARR)
 HOLD_ANIMATIONS = (PNG, WEBP, GIF)
 STREAMED = (TIFF, NIFTI, ZARR)  # The others are built whole in memory.
 STORE_MARKS = ("zarr.json", ".zgroup", ".zarray")
+
+
+class Kind(NamedTuple):
+    """A kind of output."""
+
+    option: str
+    formats: dict[str, Format]  # by extension
+    is_image: bool = True
+    needs_statistics: bool = False  # of the regions, such as their mean colours
+    can_be_shared: bool = False  # whether one file may take the rows of a whole batch
+
+
+KINDS = {
+    "filtered": Kind("-o", IMAGES),
+    "painted": Kind("-o", IMAGES, needs_statistics=True),
+    "labels": Kind("--labels", LABELS),
+    "overlay": Kind("--overlay", IMAGES),
+    "table": Kind("--table", TABLES, is_image=False, needs_statistics=True, can_be_shared=True),
+    "neighbours": Kind("--neighbours", TABLES, is_image=False, can_be_shared=True),
+    "polygons": Kind("--polygons", POLYGONS, is_image=False, needs_statistics=True),
+    "boundaries": Kind("--boundaries", IMAGES),
+    "class_map": Kind("--class-map", LABELS, needs_statistics=True),
+    "sheet": Kind("-o", IMAGES),
+    "clusters": Kind("-o", POINTS | IMAGES),
+    "plot": Kind("--plot", PLOTS),
+}
 
 
 def extension(name: str | PurePath) -> str:
@@ -78,6 +106,3 @@ def format_of(option: str, name: str, choices: dict[str, Format]) -> Format:
     if suffix not in choices:
         raise SettingError(f"{option} {name}: the name must end in one of {', '.join(choices)}")
     return choices[suffix]
-
-
-PLOTS = {".png": PNG, ".svg": SVG, ".pdf": Format("PDF")}

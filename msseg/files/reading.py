@@ -208,6 +208,8 @@ class Stored:
 
 
 def probe_array(stored: Stored, axes: str, metadata: Metadata, reading: Reading) -> Probe:
+    if metadata.geotags and not axes.replace("c", "").replace(SPARE, "").endswith("yx"):
+        raise InputError(f"--axes {reading.axes} would turn the scene off its place on the map")
     metadata = replace(metadata, leading=leading_axes(axes))
     stack = Source(_standard_size(stored.shape, axes), _Windows(stored.read, axes), metadata)
     source = _chosen_page(stack, reading)

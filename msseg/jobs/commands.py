@@ -8,11 +8,10 @@ import itertools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msseg.errors import SettingError
-from msseg.files import formats
-from msseg.files.formats import Format
+from msseg.files.formats import KINDS
 from msseg.settings import (
     Classes,
     Clustering,
@@ -39,30 +38,6 @@ MAX_SMOOTH = 1000  # pixels
 MAX_PANELS = 144  # on a sheet
 SWEPT_HS = 4.0, 8.0, 16.0
 SWEPT_HR = 3.0, 6.0, 10.0, 16.0
-
-
-class Kind(NamedTuple):
-    """A kind of output."""
-
-    option: str
-    formats: dict[str, Format]  # by extension
-    can_be_shared: bool = False  # whether one file may take the rows of a whole batch
-
-
-KINDS = {
-    "filtered": Kind("-o", formats.IMAGES),
-    "painted": Kind("-o", formats.IMAGES),
-    "labels": Kind("--labels", formats.LABELS),
-    "overlay": Kind("--overlay", formats.IMAGES),
-    "table": Kind("--table", formats.TABLES, can_be_shared=True),
-    "neighbours": Kind("--neighbours", formats.TABLES, can_be_shared=True),
-    "polygons": Kind("--polygons", formats.POLYGONS),
-    "boundaries": Kind("--boundaries", formats.IMAGES),
-    "class_map": Kind("--class-map", formats.LABELS),
-    "sheet": Kind("-o", formats.IMAGES),
-    "clusters": Kind("-o", formats.POINTS | formats.IMAGES),
-    "plot": Kind("--plot", formats.PLOTS),
-}
 
 
 @dataclass(frozen=True, kw_only=True)

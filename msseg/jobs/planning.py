@@ -12,7 +12,7 @@ from msseg.files import formats
 from msseg.files.formats import Format
 from msseg.files.safety.protection import parts_of, protect_inputs
 from msseg.files.safety.related import identity, is_taken, list_folder
-from msseg.jobs.commands import KINDS, Command
+from msseg.jobs.commands import Command
 from msseg.settings import Cut
 
 INPUT_FIELD = re.compile(r"\{(stem|ext|dir)\}")
@@ -198,11 +198,11 @@ def _job(command: Command, name: str, folder: str) -> Job:
     )
     outputs = []
     for kind, template in command.templates.items():
-        option, choices, can_be_shared = KINDS[kind]
+        rules = formats.KINDS[kind]
         for cut in command.cuts if command.cuts and kind != "boundaries" else [None]:
             target = _fill(template, fields | (cut.field if cut else {}))
-            form = None if target == "-" else formats.format_of(option, target, choices)
-            is_shared = is_batch and can_be_shared and not INPUT_FIELD.search(template)
+            form = None if target == "-" else formats.format_of(rules.option, target, rules.formats)
+            is_shared = is_batch and rules.can_be_shared and not INPUT_FIELD.search(template)
             outputs.append(Output(kind, target, form, cut, is_shared))
     companions = {
         role: _fill(os.fspath(template), fields)

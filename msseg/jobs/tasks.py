@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from msseg.errors import InputError
 from msseg.files.reading import Reading
-from msseg.files.write.outputs import MEASURED, Target, write_filtered, write_regions
+from msseg.files.write.outputs import Target, write_filtered, write_regions
 from msseg.image.source import Source
 from msseg.jobs.commands import Command, Filter, Measure, Objects, Segment
 from msseg.jobs.report import Report
@@ -157,8 +157,8 @@ def _with_room(
     graph_bytes = 200 + 12 * image.bands  # its borders in the graph and the heap, and its sums
 
     kinds = {target.kind for target in targets}
-    uncut_kinds = {target.kind for target in targets if not target.cut}
-    is_measured = not kinds.isdisjoint([*MEASURED, "class_map"])
+    uncut = [target for target in targets if not target.cut]
+    is_measured = any(target.needs_statistics for target in targets)
     # These measure every region first, and then merge or cluster them.
     by_sums = has_classes or any(cut.scale or cut.superpixels for cut in cuts)
     need = 0
@@ -166,9 +166,9 @@ def _with_room(
         need = count * (statistics_bytes + graph_bytes)
     elif cuts or has_markers or "boundaries" in kinds:
         need = count * graph_bytes
-    if not uncut_kinds.isdisjoint(MEASURED):
+    if any(target.needs_statistics for target in uncut):
         need = max(need, count * statistics_bytes)
-    if "neighbours" in uncut_kinds:
+    if any(target.kind == "neighbours" for target in uncut):
         need += count * (axes + 1) * BYTES_PER_BORDER
     if is_measured or by_sums:  # The sums of a cell or two are made apart, and then added.
         need += min(count, 2 * CELL_PIXELS) * statistics_bytes

@@ -11,7 +11,19 @@ import numpy as np
 from msseg.arrays import Array, rounded
 from msseg.errors import OutputError, load_extra
 from msseg.features.space import Space
-from msseg.files.formats import CSV, GEOJSON, HOLD_STACKS, NIFTI, PGM, PNG, SVG, TIFF, ZARR, Format
+from msseg.files.formats import (
+    CSV,
+    GEOJSON,
+    HOLD_STACKS,
+    KINDS,
+    NIFTI,
+    PGM,
+    PNG,
+    SVG,
+    TIFF,
+    ZARR,
+    Format,
+)
 from msseg.files.previews import montage
 from msseg.files.safety.staging import writing
 from msseg.files.tables.regions import write_neighbours, write_table
@@ -32,7 +44,6 @@ from msseg.stages.regions import Regions
 from msseg.tiling.boxes import Box
 from msseg.tiling.workers import Streams, Workers
 
-MEASURED = "painted", "table", "polygons"  # the outputs that need the regions' statistics
 NUMBERED = "labels", "class_map"
 SIDE_BY_SIDE_PIXELS = 16_000_000  # beyond this, outputs are written in turn, to save memory
 
@@ -48,7 +59,11 @@ class Target:
 
     @property
     def is_image(self) -> bool:
-        return self.kind not in ("table", "neighbours", "polygons")
+        return KINDS[self.kind].is_image
+
+    @property
+    def needs_statistics(self) -> bool:
+        return KINDS[self.kind].needs_statistics
 
     def is_montage(self, source: Source) -> bool:
         """Whether it shows a stack's planes side by side, since its format has only one."""
@@ -111,7 +126,7 @@ def _joined(source: Source, frames: list[Source]) -> Source:
 
 def write_regions(targets: list[Target], result: Regions) -> None:
     """The outputs of one cut."""
-    if any(target.kind in (*MEASURED, "class_map") for target in targets):
+    if any(target.needs_statistics for target in targets):
         _ = [frame.statistics for frame in result.frames]  # before several threads ask
     # Small outputs are written side by side. A large one keeps all workers busy by itself.
     is_small = math.prod(result.place.image.size) <= SIDE_BY_SIDE_PIXELS
