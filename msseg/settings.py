@@ -5,13 +5,13 @@ import math
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from msseg.errors import KeywordError, SettingError
 from msseg.image.axes import parse_axes
 from msseg.image.units import Quantity, Spacing
+from msseg.records import Record
 
 SOLVERS = ("ms", "dms", "fdms", "or-fdms")
 KERNELS = ("epanechnikov", "biweight", "gaussian")
@@ -31,8 +31,8 @@ MIN_HR, MAX_HR = 1e-9, 1e9
 
 PathLike = str | os.PathLike[str]
 Classes = int | Literal["auto"]
-Record = TypeVar("Record")
-Several: TypeAlias = Sequence[Record] | Record | None
+Item = TypeVar("Item")
+Several: TypeAlias = Sequence[Item] | Item | None
 
 
 class ImageOptions(TypedDict, total=False):
@@ -66,8 +66,7 @@ class GroupingOptions(TypedDict, total=False):
     grouping: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class ImageSettings:
+class ImageSettings(Record, kw_only=True):
     """What the user says that an image is. None leaves it to the image."""
 
     axes: str | None = None
@@ -98,8 +97,7 @@ class ImageSettings:
         return tuple(map(int, distinct(self.bands))) or None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Solving:
+class Solving(Record, kw_only=True):
     """How modes are sought, in images and among points alike."""
 
     solver: str = "ms"
@@ -137,8 +135,7 @@ class Solving:
         return 0.5 if self.kernel == "gaussian" else 1.0
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings(Solving):
+class Settings(Solving, kw_only=True):
     """How an image's modes are sought and grouped. A `Plan` decides what is left as None."""
 
     hs: float | str | None = None
@@ -178,8 +175,7 @@ class Settings(Solving):
             require_choice("grouping", self.grouping, GROUPINGS)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Clustering(Solving):
+class Clustering(Solving, kw_only=True):
     """How points are clustered: see `MeanShift`."""
 
     bandwidth: float | None = None
@@ -205,8 +201,7 @@ class Clustering(Solving):
         return bool(self.bin_seeding) or self.seeds is not None
 
 
-@dataclass(frozen=True, kw_only=True)
-class ObjectSettings:
+class ObjectSettings(Record, kw_only=True):
     """What a user may say about the objects to be found."""
 
     diameter: float | str | None = None  # of a typical object; None to measure it
@@ -229,8 +224,7 @@ class ObjectSettings:
         require_flag("exclude_border", self.exclude_border)
 
 
-@dataclass(frozen=True)
-class Cut:
+class Cut(Record):
     """How far to merge the regions. Exactly one of the first four is given."""
 
     level: float | None = None
@@ -298,7 +292,7 @@ def distinct(values: Any) -> list[Any]:
     return list(dict.fromkeys(values)) if isinstance(values, Iterable) else [values]
 
 
-def take(kind: type[Record], options: Mapping[str, Any]) -> Record:
+def take(kind: type[Item], options: Mapping[str, Any]) -> Item:
     """The settings of one kind, from the keywords that are named like its fields."""
     names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: options[name] for name in names & options.keys()})

@@ -5,7 +5,8 @@ from scenes import ROOT
 # A module imports only from its own part and from those after it.
 PARTS = [
     *("__main__", "cli", "jobs", "api", "files", "stages", "objects", "hierarchy", "points"),
-    *("regions", "solvers", "features", "settings", "image", "tiling", "jit", "arrays", "errors"),
+    *("regions", "solvers", "features", "settings", "image", "tiling", "jit"),
+    *("records", "arrays", "errors"),
 ]
 MODULES = sorted((ROOT / "msseg").rglob("*.py"))
 

@@ -7,7 +7,7 @@ laid out for the solvers' vector loads.
 import functools
 import itertools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from msseg.features import conversion
 from msseg.features.conversion import FAR
 from msseg.features.profiles import SRGB, encoding_of
 from msseg.jit.vectors import PATCH
+from msseg.records import Record
 from msseg.tiling.boxes import Box, Size, in_three, whole
 from msseg.tiling.workers import Workers, strips
 
@@ -24,8 +25,7 @@ ALL_VALID = np.empty((0, 0), bool)  # the mask that the kernel takes for none
 SPARE_ROWS = PATCH - 1  # so that a patch may start in the last row
 
 
-@dataclass(frozen=True)
-class Space:
+class Space(Record):
     """`low` and `high` have a value per band. In the raw space they only describe the data."""
 
     name: str  # luv, bands or raw
@@ -107,8 +107,7 @@ class Space:
         return np.empty((len(self.low) + 1, conversion.RUN))
 
 
-@dataclass(frozen=True)
-class Planes:
+class Planes(Record):
     """An image's features. Each band of a row is contiguous, and invalid pixels are FAR."""
 
     # float32 (planes, rows and SPARE_ROWS, bands, columns and padding); the extra ones are invalid

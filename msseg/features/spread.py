@@ -6,12 +6,12 @@ much the nearest pixels differ where the image is quiet.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from msseg.arrays import Array
+from msseg.records import Record
 
 WIDEST_PITCH = 6  # pixels; larger blocks of one value are flat art
 STRAY = 0.01  # the share of the rough pixels that may lie anywhere
@@ -36,8 +36,7 @@ FINE = 0.6  # In a fine pattern, at least this share of the variance lies within
 ROUNDED_NOISE = 1.3  # in levels
 
 
-@dataclass(frozen=True)
-class Spread:
+class Spread(Record):
     bottom: float
     width: float
     noise: float = 0  # a standard deviation
@@ -134,7 +133,7 @@ def _widest_hr(steps: Array, roughness: Array) -> float:
     is_clean = heights > CLEAN_EDGE * roughest + NEGLIGIBLE * heights.max()
     if not is_clean.any():
         return math.inf
-    half_height = np.quantile(heights[is_clean], 0.1) / 2
+    half_height = _quantiles(heights, 0.1, is_clean) / 2
     clean_share = is_clean[heights > half_height].mean()
     return float(half_height / clean_share**STRICTNESS)
 

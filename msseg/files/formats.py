@@ -1,15 +1,14 @@
 """The kinds of output, and what their formats can hold. These are checked before any work."""
 
 import os
-from dataclasses import dataclass
 from pathlib import PurePath
 from typing import NamedTuple
 
 from msseg.errors import SettingError
+from msseg.records import Record
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(Record):
     name: str
     types: tuple[str, ...] | None = None  # None for any
     bands: tuple[int, ...] | None = None

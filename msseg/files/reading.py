@@ -8,7 +8,7 @@ all, and calls `Probe.read`.
 import math
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,6 +22,7 @@ from msseg.image.axes import SPARE, Layout, axes_beside, axes_of, leading_axes, 
 from msseg.image.bands import Band, shared_calibration
 from msseg.image.scene import MAX_PIXELS, MAX_TILED_PIXELS, as_pixels, require_size
 from msseg.image.source import Metadata, Picture, Source, plane_of
+from msseg.records import Record
 from msseg.tiling.boxes import Box, Size
 from msseg.tiling.resources import Budget
 from msseg.tiling.workers import spans
@@ -29,8 +30,7 @@ from msseg.tiling.workers import spans
 AS_TIFF = "save it as an upright TIFF to have it read in tiles"
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(Record):
     """What is known of an image before any of its pixels are decoded."""
 
     size: Size  # of one frame
@@ -56,8 +56,7 @@ class Header:
             raise InputError(f"workers cannot read windows of this file: {AS_TIFF}")
 
 
-@dataclass(frozen=True)
-class Probe:
+class Probe(Record):
     """An image whose header has been read."""
 
     header: Header
@@ -75,8 +74,7 @@ class Probe:
         return Probe(self.header, lambda by_windows: change(self.decode(by_windows)))
 
 
-@dataclass(frozen=True)
-class Scratch:
+class Scratch(Record):
     """Where a reader may unpack an image whose windows are slow to read."""
 
     stage: Stage
@@ -84,8 +82,7 @@ class Scratch:
     budget: Budget
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Record):
     """What a reader is told besides the file."""
 
     series: int | None = None  # which of a file's separate images, from 1
@@ -197,8 +194,7 @@ def without_spare_axes(axes: str, shape: tuple[int, ...]) -> str:
     return "".join(axis if length > 1 or axis in "yx" else SPARE for axis, length in pairs)
 
 
-@dataclass(frozen=True)
-class Stored:
+class Stored(Record):
     """Anything that is sliced like an array: a mapped file, pages or chunks."""
 
     shape: tuple[int, ...]
@@ -208,8 +204,6 @@ class Stored:
 
 
 def probe_array(stored: Stored, axes: str, metadata: Metadata, reading: Reading) -> Probe:
-    if metadata.geotags and not axes.replace("c", "").replace(SPARE, "").endswith("yx"):
-        raise InputError(f"--axes {reading.axes} would turn the scene off its place on the map")
     metadata = replace(metadata, leading=leading_axes(axes))
     stack = Source(_standard_size(stored.shape, axes), _Windows(stored.read, axes), metadata)
     source = _chosen_page(stack, reading)
@@ -232,8 +226,7 @@ def _chosen_page(stack: Source, reading: Reading) -> Source:
     return replace(plane, metadata=replace(plane.metadata, stack=lengths))
 
 
-@dataclass(frozen=True)
-class _Windows:
+class _Windows(Record):
     read: Callable[[tuple[slice, ...]], Array]
     axes: str
 
@@ -248,8 +241,7 @@ def _stored_index(box: Box, axes: str) -> Box:
     return tuple(sides.get(axis, ALL) for axis in axes)
 
 
-@dataclass(frozen=True)
-class Mapped:
+class Mapped(Record):
     """An array that lies in a file as it would in memory."""
 
     path: Path

@@ -9,13 +9,13 @@ import functools
 import itertools
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from msseg.arrays import ALL, Array
 from msseg.errors import InputError
+from msseg.records import Record
 from msseg.tiling.boxes import Blocks, Box, Size, grown, within
 from msseg.tiling.label_map import LabelMap
 from msseg.tiling.workers import Streams
@@ -50,8 +50,7 @@ class _Look(NamedTuple):
     most_alpha: float = 0
 
 
-@dataclass(frozen=True)
-class Markers:
+class Markers(Record):
     size: Size  # It may lack the image's first axes, and then holds all along them.
     numbers: Array  # the classes, rising
     fetch: Callable[[Box], Array]  # each pixel's class, or 0

@@ -5,11 +5,11 @@ Inside msseg, their order is always that of ORDER.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from msseg.errors import InputError, SettingError
 from msseg.image.units import Spacing
+from msseg.records import Record
 from msseg.tiling.boxes import Size
 
 ORDER = "tzyxc"  # time, depth, rows, columns, and channels or bands
@@ -82,8 +82,7 @@ def from_standard(array: Any, axes: str) -> Any:
     return array.transpose([present.index(axis) for axis in axes if axis in present])
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Record):
     size: Size  # of one frame
     spacing: Spacing | None = None
     frames: int | None = None  # None unless it is a time series

@@ -8,12 +8,13 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from msseg.arrays import Array
+from msseg.records import Record
 
 PRIMARIES = "red", "green", "blue"
 # GDAL's roles of items, and the fields of `Band` that hold them.
@@ -26,8 +27,7 @@ GDAL_ROLES = {
 }
 
 
-@dataclass(frozen=True)
-class Band:
+class Band(Record):
     name: str = ""
     primary: str = ""  # one of PRIMARIES, if the band is that part of a true-colour picture
     # A stored value stands for `value * scale + offset`, in `unit`.

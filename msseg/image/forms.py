@@ -10,6 +10,7 @@ from msseg.arrays import Array, Mask
 from msseg.image.axes import from_standard
 from msseg.image.source import Metadata
 from msseg.image.units import Spacing
+from msseg.records import Record
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,7 @@ class Image:
     _metadata: Metadata = field(default=Metadata(), repr=False, compare=False)
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(Record):
     """The order of a caller's axes. Results are given to it in the standard order, with bands."""
 
     axes: str

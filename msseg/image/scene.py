@@ -4,21 +4,21 @@ import functools
 import logging
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from msseg.arrays import Array, Mask
 from msseg.errors import InputError, dimensions
+from msseg.records import Record
 
 MAX_BANDS = 512
 MAX_PIXELS = 1_000_000_000  # in memory
 MAX_TILED_PIXELS = 500_000_000_000
 
 
-@dataclass(frozen=True)
-class Scene:
+class Scene(Record):
     pixels: Array  # (rows, columns, bands), after the frames and the planes if there are any
     valid: Mask | None = None  # None if all are
     measured: bool = False  # known to hold measurements rather than a picture

@@ -6,7 +6,7 @@ is a source too, which can be taken apart into its frames or planes.
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from msseg.image.bands import Band, printable
 from msseg.image.map_units import ground_spacing
 from msseg.image.scene import Scene, as_pixels, find_dead_bands, valid_pixels
 from msseg.image.units import METRES, Spacing
+from msseg.records import Record
 from msseg.tiling.boxes import Box, Size, bounded, intersection, size_of, within
 from msseg.tiling.workers import FETCHED_ROWS, spans
 
@@ -42,8 +43,7 @@ class Animation(NamedTuple):
     plays: int  # 0 for no end
 
 
-@dataclass(frozen=True)
-class Metadata:
+class Metadata(Record):
     leading: str = ""  # the axes before the rows: "z", "t" or "tz"
     # The leading axes, with their lengths, of the stack that this plane is a page of
     stack: tuple[tuple[str, int], ...] = ()
@@ -97,8 +97,7 @@ class Metadata:
         return (across * scale, down * scale) if scale else None
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(Record):
     pixels: Array  # (rows, columns, bands), after the leading axes if there are any
     alpha: Array | None = None  # without bands, of the pixels' type, not premultiplied
     mask: Mask | None = None  # GDAL's validity mask
@@ -172,8 +171,7 @@ class Picture:
                 own[box] = new
 
 
-@dataclass(frozen=True)
-class Held:
+class Held(Record):
     """The windows of a picture in memory."""
 
     picture: Picture
@@ -182,8 +180,7 @@ class Held:
         return self.picture.part(box)
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Record):
     """An image that hands out windows of itself, from memory, from a file or by computing them."""
 
     size: Size  # along the leading axes, the rows and the columns

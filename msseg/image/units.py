@@ -3,11 +3,11 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from numbers import Real
 from typing import Self
 
 from msseg.errors import InputError, SettingError
+from msseg.records import Record
 
 METRES = {"pm": 1e-12, "A": 1e-10, "nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 0.01, "m": 1}
 METRES |= {"km": 1e3, "ft": 0.3048}
@@ -157,8 +157,7 @@ class Spacing(tuple[float, ...]):
         return tuple(1.0 if math.isclose(ratio, 1, rel_tol=1e-3) else ratio for ratio in ratios)
 
 
-@dataclass(frozen=True)
-class Quantity:
+class Quantity(Record):
     """A length, an area or a volume, as the user wrote it."""
 
     name: str  # of the setting

@@ -7,11 +7,12 @@ import functools
 import itertools
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msseg.errors import SettingError
 from msseg.files.formats import KINDS
+from msseg.records import Record
 from msseg.settings import (
     Classes,
     Clustering,
@@ -40,8 +41,7 @@ SWEPT_HS = 4.0, 8.0, 16.0
 SWEPT_HR = 3.0, 6.0, 10.0, 16.0
 
 
-@dataclass(frozen=True, kw_only=True)
-class Command(ImageSettings):
+class Command(ImageSettings, kw_only=True):
     """What all commands share: their inputs, how to read those, and what the run may use."""
 
     takes_batches: ClassVar[bool] = True  # and stacks, and scenes that need tiles
@@ -132,8 +132,7 @@ class Command(ImageSettings):
             raise SettingError(f"name an output: {', '.join(others)} or {last}")
 
 
-@dataclass(frozen=True, kw_only=True)
-class MeanShiftCommand(Command, Settings):
+class MeanShiftCommand(Command, Settings, kw_only=True):
     """A command that seeks the modes of an image."""
 
     def __post_init__(self) -> None:
@@ -147,8 +146,7 @@ class MeanShiftCommand(Command, Settings):
         return take(Settings, vars(self))
 
 
-@dataclass(frozen=True, kw_only=True)
-class RegionOutputs:
+class RegionOutputs(Record, kw_only=True):
     """What `segment` and `objects` can both write."""
 
     output: PathLike | None = None
@@ -176,8 +174,7 @@ class RegionOutputs:
         }
 
 
-@dataclass(frozen=True, kw_only=True)
-class PointOptions:
+class PointOptions(Record, kw_only=True):
     """How `cluster` and `compare` read a table of points."""
 
     columns: tuple[str, ...] | None = None
@@ -187,8 +184,7 @@ class PointOptions:
     header: bool | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Filter(MeanShiftCommand):
+class Filter(MeanShiftCommand, kw_only=True):
     output: PathLike
 
     def outputs(self) -> dict[str, PathLike | None]:
@@ -200,8 +196,7 @@ class Filter(MeanShiftCommand):
         run_filter(self, run)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Segment(RegionOutputs, MeanShiftCommand):
+class Segment(RegionOutputs, MeanShiftCommand, kw_only=True):
     boundaries: PathLike | None = None
     class_map: PathLike | None = None
     merge: Several[float] = None
@@ -252,8 +247,7 @@ class Segment(RegionOutputs, MeanShiftCommand):
         run_segment(self, run)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Objects(RegionOutputs, Command, ObjectSettings):
+class Objects(RegionOutputs, Command, ObjectSettings, kw_only=True):
     """Its `bands` are those that objects are sought in. All are measured."""
 
     def __post_init__(self) -> None:
@@ -267,8 +261,7 @@ class Objects(RegionOutputs, Command, ObjectSettings):
         run_objects(self, run)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Measure(Command):
+class Measure(Command, kw_only=True):
     labels: PathLike
     table: PathLike | None = None
     neighbours: PathLike | None = None
@@ -290,8 +283,7 @@ class Measure(Command):
         run_measure(self, run)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sweep(MeanShiftCommand):
+class Sweep(MeanShiftCommand, kw_only=True):
     takes_batches = False
 
     output: PathLike
@@ -331,8 +323,7 @@ class Sweep(MeanShiftCommand):
         run_sweep(self, run)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Cluster(Command, Clustering, PointOptions):
+class Cluster(Command, Clustering, PointOptions, kw_only=True):
     takes_batches = False
 
     output: PathLike
@@ -361,8 +352,7 @@ class Cluster(Command, Clustering, PointOptions):
         run_cluster(self, run)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Compare(MeanShiftCommand, PointOptions):
+class Compare(MeanShiftCommand, PointOptions, kw_only=True):
     takes_batches = False
 
     plot: PathLike | None = None

@@ -3,7 +3,7 @@
 import functools
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +20,7 @@ from msseg.jobs.running import Run
 from msseg.points.bandwidth import table_bandwidth
 from msseg.points.clustering import cluster_points, search
 from msseg.points.sample import Frame, Sample
+from msseg.records import Record
 from msseg.settings import SOLVERS, Clustering, Solving, take
 from msseg.solvers.plan import Plan
 from msseg.stages.modes import Modes
@@ -29,8 +30,7 @@ from msseg.tiling.workers import Workers
 Kind = TypeVar("Kind", bound=Solving)
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Record):
     labels: Array
     modes: Array
     visits: int

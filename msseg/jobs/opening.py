@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import BinaryIO, NamedTuple
 
 from msseg.files.previews import with_view
@@ -17,6 +17,7 @@ from msseg.image.scene import MAX_PIXELS
 from msseg.image.source import Source
 from msseg.jobs.commands import Command
 from msseg.jobs.planning import Job
+from msseg.records import Record
 from msseg.settings import Settings
 from msseg.solvers.plan import bandwidths_for, choose_search
 from msseg.stages.tile_size import whole_image_bytes
@@ -26,8 +27,7 @@ from msseg.tiling.resources import Budget, SharedBudget
 SHOW_ALL = "filtered", "painted", "overlay", "clusters", "sheet"
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(Record):
     """How a command means to go through its input."""
 
     memory: SharedBudget

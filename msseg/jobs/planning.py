@@ -4,7 +4,7 @@ import collections
 import os
 import re
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from msseg.errors import SettingError
@@ -13,13 +13,13 @@ from msseg.files.formats import Format
 from msseg.files.safety.protection import parts_of, protect_inputs
 from msseg.files.safety.related import identity, is_taken, list_folder
 from msseg.jobs.commands import Command
+from msseg.records import Record
 from msseg.settings import Cut
 
 INPUT_FIELD = re.compile(r"\{(stem|ext|dir)\}")
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(Record):
     kind: str
     name: str
     format: Format | None  # None on stdout, where it follows the input
@@ -27,8 +27,7 @@ class Output:
     is_shared: bool = False  # a table that takes the rows of all inputs
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(Record):
     """A file, and which of its images is meant."""
 
     file: str
@@ -36,16 +35,17 @@ class Input:
     band_files: tuple[str, ...] = ()  # all the files, if each holds some bands of the image
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Record):
     input: Input
     outputs: tuple[Output, ...] = ()
     # The files of the command's `companions` that were named
-    companions: Mapping[str, str] = field(default_factory=dict, hash=False)
+    companions: Mapping[str, str] = field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash((self.input, self.outputs))
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Record):
     jobs: list[Job]
     not_images: list[Path]  # the files in the input folders that were passed over
     parts: int  # how many files were passed over as parts of an OME-TIFF that is an input

@@ -1,7 +1,6 @@
 """Cut the foreground into basins, each of which lies within one object."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from msseg.objects.filters import blurred, depth_in
 from msseg.objects.foreground import Candidates
 from msseg.objects.graph import Graph, graph_of
 from msseg.objects.network import chance
+from msseg.records import Record
 from msseg.tiling.boxes import Box, Size
 
 DEEPEST = 14  # working pixels. Only objects of over twice the typical radius are deeper.
@@ -18,8 +18,7 @@ CORE_WEIGHT = 12.0  # what it is worth that a pixel is surely in an object's cor
 CONTACT_WEIGHT = 8.0  # what it costs that it is surely where two objects touch
 
 
-@dataclass(frozen=True)
-class Basins:
+class Basins(Record):
     places: Array  # the foreground's flat indices
     owners: Array  # the basin of each, from 0
     graph: Graph

@@ -1,7 +1,6 @@
 """The one value for each pixel in which objects are sought, mixed from its bands."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +8,8 @@ from msseg.arrays import Array, Mask
 from msseg.features.levels import default_space
 from msseg.image.scene import Scene
 from msseg.objects.filters import filled
-from msseg.objects.resampling import Window, resampled
+from msseg.objects.resampling import GridBox, resampled
+from msseg.records import Record
 
 # Haematoxylin absorbs red and green, and eosin green, so red tells nuclei from their tissue best.
 STAIN_WEIGHTS = (0.55, 0.35, 0.1)
@@ -18,8 +18,7 @@ MEDIAN_BEND = 1.65  # the median absolute second difference of white noise of de
 MEASURED_PIXELS = 4096  # of each window, which is plenty for a mean and a spread
 
 
-@dataclass(frozen=True)
-class Mixture:
+class Mixture(Record):
     """Brightness is the sum over the bands of (value - origin) × weight."""
 
     origins: Array
@@ -28,7 +27,9 @@ class Mixture:
     def scaled(self, factor: float | Array) -> "Mixture":
         return Mixture(self.origins, self.weights * factor)
 
-    def brightness(self, scene: Scene, source: Window, target: Window) -> tuple[Array, Mask | None]:
+    def brightness(
+        self, scene: Scene, source: GridBox, target: GridBox
+    ) -> tuple[Array, Mask | None]:
         """On the target's grid, with gaps filled; and which pixels are valid, unless all are."""
         values = self._mixed(scene)
         if scene.valid is None:

@@ -10,7 +10,7 @@ from msseg.objects.merging import merge_basins
 from msseg.objects.network import Networks, fitted_networks
 from msseg.objects.outlines import outlined
 from msseg.objects.plan import ObjectPlan
-from msseg.objects.resampling import Window
+from msseg.objects.resampling import GridBox
 from msseg.tiling.boxes import aligned
 from msseg.tiling.workers import Workers
 
@@ -21,7 +21,7 @@ LEAST_RELIEF = 0.8  # in deviations of the noise; noise alone has about half of 
 
 
 def detect(
-    scene: Scene, source: Window, target: Window, plan: ObjectPlan, workers: Workers
+    scene: Scene, source: GridBox, target: GridBox, plan: ObjectPlan, workers: Workers
 ) -> Array:
     """`scene` covers `source`. The labels cover `target`, and are in no order."""
     networks = fitted_networks()
@@ -36,13 +36,13 @@ def detect(
     return outlined(labels, odds[0], working, target)
 
 
-def working_window(source: Window, plan: ObjectPlan) -> Window:
+def working_window(source: GridBox, plan: ObjectPlan) -> GridBox:
     size = plan.working_size
-    return Window(size, aligned(source.on_grid(size).box, size, (COARSE_STEP,) * len(size)))
+    return GridBox(size, aligned(source.on_grid(size).box, size, (COARSE_STEP,) * len(size)))
 
 
 def candidates_in(
-    scene: Scene, source: Window, working: Window, plan: ObjectPlan, workers: Workers
+    scene: Scene, source: GridBox, working: GridBox, plan: ObjectPlan, workers: Workers
 ) -> Candidates:
     brightness, valid = plan.mixture.brightness(scene, source, working)
     if brightness.ndim == 3 and working.size[0] == 1:  # A lone plane is a picture.

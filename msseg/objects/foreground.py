@@ -5,7 +5,6 @@ one. Lengths are in working pixels, of which a typical object's radius has four 
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,7 +15,8 @@ from msseg.image.scene import Scene
 from msseg.objects.filters import blurred, curvatures, highest, lowest, steepness
 from msseg.objects.network import Cues, Network
 from msseg.objects.plan import ObjectPlan
-from msseg.objects.resampling import Window, resampled
+from msseg.objects.resampling import GridBox, resampled
+from msseg.records import Record
 from msseg.settings import Settings
 from msseg.solvers.plan import Plan, seek
 from msseg.tiling.boxes import whole
@@ -38,8 +38,7 @@ FILTER_HR = 20.0  # in hundredths of the nearest peak's height
 CHUNK = 8192  # pixels that the network judges at a time
 
 
-@dataclass(frozen=True)
-class Candidates:
+class Candidates(Record):
     """The pixels that may belong to objects, and what surrounds them."""
 
     places: Array  # flat indices
@@ -133,8 +132,8 @@ def judge_pixels(candidates: Candidates, network: Network, workers: Workers) -> 
 def _coarse_levels(smooth: Array) -> list[Array]:
     """The ground, and the mean, the highest and the lowest level within a few radii."""
     size = tuple(math.ceil(length / COARSE_STEP) for length in smooth.shape)
-    grid = Window.whole(size)
-    window = Window(tuple(COARSE_STEP * length for length in size), whole(smooth.shape))
+    grid = GridBox.whole(size)
+    window = GridBox(tuple(COARSE_STEP * length for length in size), whole(smooth.shape))
     coarse = resampled(smooth, window, grid)
     opened = highest(lowest(np.pad(coarse, OVERHANG, "edge"), *GROUND_GAPS), *GROUND_GAPS)
     ground = blurred(opened[(slice(OVERHANG, -OVERHANG),) * coarse.ndim], 1, 2)

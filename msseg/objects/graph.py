@@ -2,12 +2,12 @@
 
 import itertools
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from msseg.arrays import Array
 from msseg.objects.network import Cues
+from msseg.records import Record
 from msseg.tiling.boxes import Box, size_of
 
 Sums = dict[str, Array]  # by name, a sum for each region or border
@@ -21,8 +21,7 @@ IN_REGIONS = (*ON_BORDERS, "slope", "relief", "contrast", "clarity", "side")
 IN_SCENES = ("stained", "volume")
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(Record):
     dimensions: int
     regions: Sums
     peaks: Array  # each region's greatest depth

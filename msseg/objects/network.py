@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from msseg.arrays import Array
 from msseg.jit.compiling import kernel
+from msseg.records import Record
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 BATCH = 256  # cases at a time, whose inputs then stay in the fastest cache
@@ -16,8 +16,7 @@ BATCH = 256  # cases at a time, whose inputs then stay in the fastest cache
 Cues = Mapping[str, Array]  # by name, a value for each case
 
 
-@dataclass(frozen=True)
-class Network:
+class Network(Record):
     names: tuple[str, ...]  # of its cues
     layers: tuple[Array, ...]  # each has a row for each unit: its weights, and then its bias
 
@@ -32,8 +31,7 @@ class Network:
         return values
 
 
-@dataclass(frozen=True)
-class Networks:
+class Networks(Record):
     pixels: Network  # Is a pixel in an object, in its core, and where two objects touch?
     pairs: Network  # Are two touching regions parts of one object?
     objects: Network  # Is a region an object at all?

@@ -7,10 +7,10 @@ from msseg.arrays import Array
 from msseg.objects.filters import highest
 from msseg.objects.foreground import SURE
 from msseg.objects.plan import WORKING_RADIUS
-from msseg.objects.resampling import Window, nearest, resampled, resampled_labels
+from msseg.objects.resampling import GridBox, nearest, resampled, resampled_labels
 
 
-def outlined(labels: Array, odds: Array, working: Window, target: Window) -> Array:
+def outlined(labels: Array, odds: Array, working: GridBox, target: GridBox) -> Array:
     """The pixels' interpolated odds place the outlines between the working pixels."""
     fill_holes(labels)
     shape = (-1, *labels.shape[-2:])[-len(working.size) :]  # A lone plane gets its axis back.

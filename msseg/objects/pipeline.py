@@ -11,7 +11,7 @@ from msseg.image.scene import Scene
 from msseg.objects.detection import detect
 from msseg.objects.padding import without_padding
 from msseg.objects.plan import ObjectPlan
-from msseg.objects.resampling import Window
+from msseg.objects.resampling import GridBox
 from msseg.objects.stitching import Parts, save_parts, stitch
 from msseg.tiling.boxes import Box, grown, with_margins, within
 from msseg.tiling.label_map import LabelMap
@@ -38,7 +38,7 @@ def _find_in_block(
     if not scene.part(*within(block, window)).valid_count:
         return None
     around = grown(block, size, before=1, after=0)
-    objects = detect(scene, Window(size, window), Window(size, around), plan, workers)
+    objects = detect(scene, GridBox(size, window), GridBox(size, around), plan, workers)
     rim = None
     if scene.valid is not None:
         objects *= scene.valid[within(around, window)]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,9 +11,10 @@ from msseg.image.scene import Scene
 from msseg.image.units import length_in_pixels, size_in_pixels
 from msseg.objects.brightness import STAIN_WEIGHTS, Mixture, choose_mixture, is_colour_picture
 from msseg.objects.padding import has_padding, without_padding
-from msseg.objects.resampling import Window
+from msseg.objects.resampling import GridBox
 from msseg.objects.sample import sample_windows
 from msseg.objects.survey import Survey, survey
+from msseg.records import Record
 from msseg.settings import ObjectSettings
 from msseg.tiling.boxes import Size
 from msseg.tiling.workers import Streams
@@ -36,8 +36,7 @@ BYTES_PER_PIXEL = 32  # brightness, odds, labels and their copies
 BYTES_PER_WORKING_PIXEL = 160  # mostly the cues
 
 
-@dataclass(frozen=True)
-class ObjectPlan:
+class ObjectPlan(Record):
     layout: Layout
     diameter: float  # of a typical object, in pixels along X
     dark: bool
@@ -130,8 +129,8 @@ def _size_limits(layout: Layout, wanted: ObjectSettings) -> tuple[int, float]:
 
 
 def _survey(windows: list[Scene], mixture: Mixture, layout: Layout) -> Survey:
-    source = Window.whole(windows[0].size)
-    target = Window.whole(_size_at(source.size, _aspect(layout)[-2:], SURVEY_STEP))
+    source = GridBox.whole(windows[0].size)
+    target = GridBox.whole(_size_at(source.size, _aspect(layout)[-2:], SURVEY_STEP))
     planes = [mixture.brightness(scene, source, target) for scene in windows]
     # Whole numbers are rounded measurements, unless they are a mask of 0 and 1.
     is_rounded = any(s.pixels.dtype.kind in "iu" and s.pixels.max() > 1 for s in windows)

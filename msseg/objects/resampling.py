@@ -1,37 +1,36 @@
 """Move values between two grids that cover the same scene with different numbers of pixels."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from msseg.arrays import Array
 from msseg.jit.compiling import kernel
 from msseg.objects.filters import beside
+from msseg.records import Record
 from msseg.tiling.boxes import Box, Size, whole
 
 
-@dataclass(frozen=True)
-class Window:
+class GridBox(Record):
     """A box of a grid. Positions count from the grid's corner, so all windows agree on values."""
 
     size: Size  # of the whole grid
     box: Box
 
     @classmethod
-    def whole(cls, size: Size) -> "Window":
+    def whole(cls, size: Size) -> "GridBox":
         return cls(size, whole(size))
 
-    def on_grid(self, size: Size) -> "Window":
+    def on_grid(self, size: Size) -> "GridBox":
         """The pixels of another grid that cover this window."""
         spans = (
             slice(span.start * new // old, -(-span.stop * new // old))
             for span, old, new in zip(self.box, self.size, size, strict=True)
         )
-        return Window(size, tuple(spans))
+        return GridBox(size, tuple(spans))
 
 
-def resampled(values: Array, source: Window, target: Window) -> Array:
+def resampled(values: Array, source: GridBox, target: GridBox) -> Array:
     """Linear interpolation, which averages where the target's pixels are larger."""
     # The last axis is the slow one to pick from, so it is done while the array is small.
     is_shrinking = target.size[-1] < source.size[-1]
@@ -74,13 +73,13 @@ def _add_taps(lines: Array, places: Array, weights: Array, sums: Array) -> None:
                     totals[line] += weight * values[line]
 
 
-def nearest(values: Array, source: Window, target: Window) -> Array:
+def nearest(values: Array, source: GridBox, target: GridBox) -> Array:
     for axis in reversed(range(values.ndim)):
         values = _nearest_along(values, source, target, axis)
     return values
 
 
-def resampled_labels(labels: Array, source: Window, target: Window) -> Array:
+def resampled_labels(labels: Array, source: GridBox, target: GridBox) -> Array:
     """Like `nearest`, but where two labels meet, the pixels around vote, which leaves no stairs."""
     result = nearest(labels, source, target)
     if target.size[-1] <= source.size[-1]:
@@ -103,14 +102,14 @@ def resampled_labels(labels: Array, source: Window, target: Window) -> Array:
     return result
 
 
-def _nearest_along(values: Array, source: Window, target: Window, axis: int) -> Array:
+def _nearest_along(values: Array, source: GridBox, target: GridBox, axis: int) -> Array:
     if (source.size[axis], source.box[axis]) == (target.size[axis], target.box[axis]):
         return values
     places = np.floor(_centres(source, target, axis) + 0.5).astype(int)
     return np.asarray(values.take(places - source.box[axis].start, axis, mode="clip"))
 
 
-def _centres(source: Window, target: Window, axis: int) -> Array:
+def _centres(source: GridBox, target: GridBox, axis: int) -> Array:
     """Of the target's pixels, on the source's grid."""
     span = target.box[axis]
     step = source.size[axis] / target.size[axis]

@@ -1,7 +1,5 @@
 """Join the blocks' parts of objects across their seams, and apply the limits to whole objects."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import sparse
 from skimage import measure
@@ -9,6 +7,7 @@ from skimage import measure
 from msseg.arrays import Array, Mask
 from msseg.objects.filters import along
 from msseg.objects.plan import ObjectPlan
+from msseg.records import Record
 from msseg.tiling.boxes import Box, Size, size_of, within
 from msseg.tiling.label_map import LabelMap
 from msseg.tiling.stitching import Store
@@ -16,8 +15,7 @@ from msseg.tiling.stitching import Store
 CRUMB = 4  # working pixels. Anything smaller broke off an object on the way to the scene's grid.
 
 
-@dataclass(frozen=True)
-class Parts:
+class Parts(Record):
     """A block's connected parts of objects. Each array has an entry for each, from label 1."""
 
     firsts: Array  # the first pixel, as a flat index into the scene

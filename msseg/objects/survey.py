@@ -6,12 +6,12 @@ Edges and ramps of light are no blobs, so the ground need not be known.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from msseg.arrays import Array, Mask
 from msseg.objects.filters import blurred, curvatures, highest
+from msseg.records import Record
 
 # Two scales an octave. Each has the gaps of its further blur, and its variance after that.
 OCTAVE = (((1,), 0.75), ((1, 1), 1.75))
@@ -44,8 +44,7 @@ SHORT_TAILS = (4.0, 7.0)
 BALANCE = (0.65, 0.85)
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(Record):
     """Lengths are in the pixels of the surveyed planes."""
 
     radii: Array  # of each blob
@@ -88,8 +87,7 @@ class Survey:
         return float(np.interp(radius, self.scales, self.noise))
 
 
-@dataclass(frozen=True)
-class Scale:
+class Scale(Record):
     radius: float
     step: int  # between its pixels, in those of the plane
     heights: Array  # how much of a blob each pixel is

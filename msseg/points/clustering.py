@@ -5,8 +5,6 @@ join real ones. All of that is done in units of the bandwidth. See Comaniciu and
 a robust approach toward feature space analysis", IEEE TPAMI 24(5), 2002.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -14,6 +12,7 @@ from msseg.arrays import Array
 from msseg.errors import SettingError
 from msseg.points.bandwidth import table_bandwidth
 from msseg.points.sample import Frame, Sample, binned, to_points, without_repeats
+from msseg.records import Record
 from msseg.settings import Clustering, Solving
 from msseg.solvers.cloud import Cloud
 from msseg.solvers.dynamic import run_rounds
@@ -32,8 +31,7 @@ FEW_OF_LARGEST = 0.05
 SADDLE_DISTANCES = 3, 1.5  # from a real cluster: for so few points, and for more
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(Record):
     """Where a solver's searches ended, in units of the bandwidth."""
 
     ends: Array  # (ends, dimensions)
@@ -44,8 +42,7 @@ class Search:
     windows: list[tuple[Array, Array]]
 
 
-@dataclass(frozen=True)
-class Clusters:
+class Clusters(Record):
     labels: Array  # from 0, heaviest cluster first
     centres: Array
     weights: Array

@@ -3,7 +3,7 @@
 The points are features on the scale of 0 to 100, weighted by area.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -12,6 +12,7 @@ from msseg.arrays import Array
 from msseg.points.bandwidth import bandwidth_of, subsample
 from msseg.points.clustering import Clusters, cluster_points, nearest
 from msseg.points.sample import Sample, without_repeats
+from msseg.records import Record
 from msseg.settings import MAX_CLASSES, Classes, Clustering
 from msseg.tiling.workers import Workers
 
@@ -32,8 +33,7 @@ AUTO_COST = 0.8
 USUAL_REACH = 100.0
 
 
-@dataclass(frozen=True)
-class Palette:
+class Palette(Record):
     labels: Array  # each point's class from 0, heaviest first
     weights: Array  # for each class
     examples: Array  # for each class, the index of its point that lies nearest to its mean

@@ -1,6 +1,5 @@
 """Weighted points: checking them, pooling them, and the coordinates that the solvers work in."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 from msseg.arrays import Array
 from msseg.errors import InputError, SettingError
 from msseg.features.space import Space
+from msseg.records import Record
 
 MAX_DIMENSIONS = 4096  # the kernels keep a vector for each on the stack
 MAX_COORDINATE = 1e150  # whose square is still finite
@@ -18,8 +18,7 @@ MAX_BANDWIDTHS = 1e100  # from the origin, so that sums of squared distances sta
 KEY_BYTES = np.dtype(np.uint64).itemsize
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Record):
     points: Array  # float64 (points, dimensions)
     weights: Array
 
@@ -117,8 +116,7 @@ def colour_sample(pixels: Array, space: Space) -> tuple[Sample, Array]:
     return Sample(points=features, weights=counts), kinds
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(Record):
     """Units of the bandwidth. The two widest axes come first, since cells divide only those."""
 
     origin: Array

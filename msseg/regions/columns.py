@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from msseg.arrays import Array
 from msseg.image.units import Spacing
+from msseg.records import Record
 from msseg.regions.statistics import GREATEST, LEAST, Statistics
 
 Table = dict[str, Array]
@@ -18,8 +19,7 @@ BALL_VOLUMES = {2: math.pi, 3: 4 / 3 * math.pi}  # for a radius of 1
 STAIRCASES = {2: 4 / math.pi, 3: 3 / 2}
 
 
-@dataclass(frozen=True)
-class Naming:
+class Naming(Record):
     """What a frame's tables call its regions, and the unit that they measure in."""
 
     spacing: Spacing | None = None
@@ -54,8 +54,7 @@ class Naming:
         return columns
 
 
-@dataclass(frozen=True)
-class RegionTable:
+class RegionTable(Record):
     """The regions of one frame."""
 
     statistics: Statistics

@@ -5,7 +5,6 @@ The scan's sums are of whole numbers, so they are the same in whatever order pix
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple, Self
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from msseg.arrays import Array, as_lines
 from msseg.jit.compiling import inlined, kernel
+from msseg.records import Record
 from msseg.regions.links import Labelling, Side, has_neighbour, sides_of, squared_step
 from msseg.tiling.boxes import Blocks, Box, grown, within
 from msseg.tiling.label_map import LabelMap
@@ -28,8 +28,7 @@ BYTES_PER_PAIR = 50  # the same, without their sums
 Columns = dict[str, Array]
 
 
-@dataclass(frozen=True)
-class RegionGraph:
+class RegionGraph(Record):
     """Which regions touch, with named columns of sums. When regions merge, their sums add up.
 
     Each user fills the columns that it needs:

@@ -7,7 +7,6 @@ pixel looks at the neighbours that come before it, one along each axis.
 
 import functools
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy as np
 from msseg.arrays import Array, as_lines
 from msseg.features.conversion import FAR
 from msseg.jit.compiling import inlined, kernel
+from msseg.records import Record
 from msseg.solvers.search import Bandwidths, PixelModes
 from msseg.tiling.boxes import Size
 from msseg.tiling.forest import look_up, number_sets, unite
@@ -35,8 +35,7 @@ class Side(NamedTuple):
     period: int  # in lines; the first `lines` of each period have no neighbour
 
 
-@dataclass(frozen=True)
-class Labelling:
+class Labelling(Record):
     labels: Array  # int32: 1..count in raster order of first pixel, 0 if invalid
     count: int
 

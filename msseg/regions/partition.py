@@ -2,13 +2,14 @@
 
 import functools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from msseg.arrays import Array
 from msseg.features.space import Space
 from msseg.image.source import Source
+from msseg.records import Record
 from msseg.regions.columns import Naming, RegionTable
 from msseg.regions.graph import RegionGraph, graph_of_labels
 from msseg.regions.statistics import Statistics, measure
@@ -21,8 +22,7 @@ from msseg.tiling.workers import Executor
 FARTHEST = 1e4  # in hundredths of the range; keeps a wild pixel from overflowing the sums
 
 
-@dataclass(frozen=True)
-class Partition:
+class Partition(Record):
     """A picture or a volume, divided into regions. Neither need be in memory."""
 
     labels: LabelMap

@@ -1,11 +1,11 @@
 """From modes to regions: each block finds its pieces alone, and then all blocks' are joined."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from msseg.arrays import Array
+from msseg.records import Record
 from msseg.regions.graph import Columns, RegionGraph, add_rows, graph_of_modes, zero_rows
 from msseg.regions.joining import join_pieces
 from msseg.regions.links import VALID, first_face, label_links, link_modes, sides_of
@@ -23,8 +23,7 @@ REGION_COLUMNS = "area", "colour"
 BORDER_COLUMNS = "soft_length", "soft_steps"
 
 
-@dataclass(frozen=True)
-class Pieces:
+class Pieces(Record):
     """A block's labels and the arrays of its region graph wait in the store."""
 
     seams: Seams

@@ -6,13 +6,14 @@ volume is first cut into layers, as thick as a strip is high.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from msseg.arrays import Array, padded_length
 from msseg.jit.compiling import inlined, kernel
+from msseg.records import Record
 from msseg.tiling.boxes import in_three
 from msseg.tiling.workers import Workers, spans
 
@@ -63,8 +64,7 @@ def cell_along(grid: CellGrid, cut: int, position: float) -> int:
     return int(min(max(place, 0), grid.counts[cut] - 1))
 
 
-@dataclass(frozen=True)
-class Cloud:
+class Cloud(Record):
     table: Array  # a row for each dimension, then the weights; longer than `size`
     cells: Array  # int64, rising
     size: int

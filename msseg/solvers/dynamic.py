@@ -9,7 +9,7 @@ One loop serves all three, with merging and over-relaxation as its two switches:
   South University, 2008.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ from msseg.jit.vectors import (
     vector_per_dimension,
     without_lowest_bit,
 )
+from msseg.records import Record
 from msseg.settings import Solving
 from msseg.solvers.cloud import COLUMNS, Cloud, sort_into
 from msseg.solvers.shifts import MERGE_DISTANCE, Geometry, shifts_into, step_lengths
@@ -44,8 +45,7 @@ SPATIAL_STRETCH, COLOUR_STRETCH = 1.5, 1.2
 GRADIENT_MARGIN = 1e-6  # so that rounding makes no border points where all gradients are equal
 
 
-@dataclass(frozen=True)
-class Converged:
+class Converged(Record):
     """The points after the last round."""
 
     cloud: Cloud
@@ -65,8 +65,7 @@ class Steps(NamedTuple):
     longest: float
 
 
-@dataclass(frozen=True)
-class Clumps:
+class Clumps(Record):
     """The points that coincide. A clump is a leader and its followers."""
 
     leaders: Array  # each point's leader

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Self
 
 from msseg.errors import InputError
@@ -13,6 +12,7 @@ from msseg.features.space import Space, to_planes
 from msseg.image.axes import Layout
 from msseg.image.scene import Scene
 from msseg.image.units import length_in_pixels, size_in_pixels
+from msseg.records import Record
 from msseg.settings import DEFAULT_HR, DEFAULT_HS, DEFAULT_MIN_SIZE, GROUPINGS, MAX_HS, Settings
 from msseg.solvers import exact, pooled
 from msseg.solvers.pools import LONGEST_SIDE, cell_size
@@ -24,8 +24,7 @@ SMALLEST_HS = 1e-3  # any smaller window holds its own pixel alone too, and woul
 CHEAP_VISITS = 2**20 * 16**2  # in one exact step of a megapixel at hs 8
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Record):
     """The settings, and all that they left to be decided from the image."""
 
     settings: Settings

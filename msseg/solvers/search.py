@@ -1,20 +1,19 @@
 """What every search in an image takes and gives: the bandwidths, and the pixels' modes."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from msseg.arrays import Array
 from msseg.jit.compiling import Variant
 from msseg.jit.machine import native_lanes
+from msseg.records import Record
 from msseg.settings import KERNELS, Solving
 from msseg.solvers.step import EPANECHNIKOV, SOFT_FLAT, SPATIAL_RIM, Window
 from msseg.tiling.boxes import Size
 
 
-@dataclass(frozen=True)
-class Bandwidths:
+class Bandwidths(Record):
     """Distances in space are in pixels along X."""
 
     hs: float
@@ -51,8 +50,7 @@ class Bandwidths:
         )
 
 
-@dataclass(frozen=True)
-class PixelModes:
+class PixelModes(Record):
     """Invalid pixels keep the colour `conversion.FAR`. Distances are in pixels along X."""
 
     colours: Array  # float32 (planes if any, rows, bands, columns)

@@ -15,6 +15,7 @@ from msseg.arrays import Array
 from msseg.jit.compiling import Variant, inlined, kernel
 from msseg.jit.machine import native_lanes
 from msseg.jit.vectors import lane, load, splat, vector_per_dimension
+from msseg.records import Record
 from msseg.settings import KERNELS, Solving
 from msseg.solvers.cloud import COLUMNS, LAYERS, STRIPS, CellGrid, Cloud, cell_along, sort_into
 from msseg.solvers.search import Bandwidths
@@ -30,8 +31,7 @@ MANY_PIECES = 16  # enough to keep the threads busy; beyond that, the pieces gro
 LARGEST_PIECE_VISITS = 32 * PIECE_VISITS  # so that an interrupt is still noticed soon
 
 
-@dataclass(frozen=True)
-class Geometry:
+class Geometry(Record):
     """The window, and the cells that suit it."""
 
     variant: Variant

@@ -8,7 +8,6 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from msseg.arrays import Array
 from msseg.features.conversion import FAR
 from msseg.features.space import to_image
 from msseg.image.scene import Scene
+from msseg.records import Record
 from msseg.regions.pieces import SPECK_MARGIN, Pieces, find_pieces, join_blocks
 from msseg.solvers import pooled
 from msseg.solvers.plan import Plan, seek
@@ -31,8 +31,7 @@ VOLUME_DRIFT_SHARE = 0.7  # A window in a volume averages more pixels, and wande
 MARGIN_GROWTH = 1.5
 
 
-@dataclass(frozen=True)
-class BlockResult:
+class BlockResult(Record):
     pixels: int = 0  # valid ones; a block with none stores nothing
     steps: float = 0
     pieces: Pieces | None = None
@@ -51,8 +50,7 @@ def search_margins(extent: float, bandwidths: Bandwidths, search: str) -> Size:
     return tuple(math.ceil(extent / step) + more * (search == "pooled") for step, more in pairs)
 
 
-@dataclass(frozen=True)
-class Work:
+class Work(Record):
     read: Callable[..., Scene]  # takes a slice for each axis
     plan: Plan
     store: Store

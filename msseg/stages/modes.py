@@ -16,6 +16,7 @@ from msseg.features.conversion import FAR
 from msseg.features.space import to_planes
 from msseg.image.axes import Layout, require_picture
 from msseg.image.forms import joined_frames
+from msseg.records import Record
 from msseg.settings import Cut, Settings
 from msseg.solvers.plan import Plan, seek
 from msseg.solvers.search import PixelModes, empty_paths
@@ -26,8 +27,7 @@ from msseg.tiling.boxes import Box, whole
 from msseg.tiling.workers import Executor
 
 
-@dataclass(frozen=True)
-class Filtered:
+class Filtered(Record):
     """An image in which each pixel has the colour of its mode."""
 
     frames: Sequence[Callable[[Box], Array]]  # Each gives any box of its pixels.

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 from msseg.image.source import Source
+from msseg.records import Record
 from msseg.regions.pieces import SPECK_MARGIN
 from msseg.settings import Settings
 from msseg.solvers.plan import bandwidths_for, choose_search
@@ -23,8 +23,7 @@ LARGEST_BRICK_VOXELS = 2**27  # so that a cluster gets several tasks
 TILE_SHARE = 0.7  # the rest is for the codecs' caches, and what freed memory the heap holds on to
 
 
-@dataclass(frozen=True)
-class TileCost:
+class TileCost(Record):
     margins: Size  # that are read around a tile
     need: Callable[[Size], int]  # the bytes for a tile of some size
     cell: Size | None = None  # of the pooled search

@@ -3,13 +3,14 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Self
 
 from msseg.image.forms import Form
 from msseg.image.scene import Scene
 from msseg.image.source import Source, frames_of
+from msseg.records import Record
 from msseg.settings import Settings
 from msseg.solvers.plan import Plan, make_plan
 from msseg.stages.tile_size import TileCost, choose_tile
@@ -21,8 +22,7 @@ from msseg.tiling.workers import Executor, Result, Threads, Workers
 SMALL_FRAME = 2**20  # pixels. Several such frames fit in memory at once, and gain by it.
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(Record):
     """One frame: how it is read, and where its blocks' results wait."""
 
     number: int | None  # in a time series
@@ -31,8 +31,7 @@ class Site:
     store: Store
 
 
-@dataclass(frozen=True)
-class Workplace:
+class Workplace(Record):
     """The first stage: an image, and the means to work on it."""
 
     image: Source

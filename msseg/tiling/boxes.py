@@ -3,8 +3,9 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
+
+from msseg.records import Record
 
 Value = TypeVar("Value")
 Box = tuple[slice, ...]
@@ -71,8 +72,7 @@ def intersection(first: Box, second: Box) -> Box:
     )
 
 
-@dataclass(frozen=True)
-class Blocks:
+class Blocks(Record):
     """Blocks are numbered in raster order. Those at the far edges may be smaller."""
 
     size: Size

@@ -7,12 +7,12 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
 from typing import Any
 
 from msseg import __version__
 from msseg.errors import MssegError, load_extra
 from msseg.jit import sources
+from msseg.records import Record
 from msseg.tiling.workers import Piece, Result, Threads, Workers, part_of
 
 PATIENCE = 20  # seconds to wait for the scheduler, or for a worker while it has none
@@ -66,8 +66,7 @@ class ClusterWatch:
             raise self.lost_scheduler() from error
 
 
-@dataclass(frozen=True)
-class DaskCluster:
+class DaskCluster(Record):
     """Each task takes one thread, as Dask expects."""
 
     client: Any

@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from msseg.arrays import ALL, Array
 from msseg.errors import InputError
+from msseg.records import Record
 from msseg.tiling.boxes import Blocks, Box, Size, bounded, whole
 from msseg.tiling.forest import looked_up
 from msseg.tiling.workers import FETCHED_ROWS, Streams, spans
@@ -17,8 +17,7 @@ DIGITS = 12  # of another tool's label, which tables must be able to print
 LARGEST_TABLE = 2**24  # labels up to here are looked up, and larger ones searched for
 
 
-@dataclass(frozen=True)
-class LabelMap:
+class LabelMap(Record):
     size: Size
     count: int
     fetch: Callable[[Box], Array]  # int32

@@ -5,10 +5,10 @@ import functools
 import math
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from msseg.errors import InputError, dimensions
+from msseg.records import Record
 
 ROOT = Path("/")
 PROCESS_BYTES = 250_000_000  # Python, numba and the codecs
@@ -80,8 +80,7 @@ def _read(path: Path) -> str:
     return ""
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(Record):
     """The memory that a run may still take."""
 
     memory: int | None = None  # for the whole process; None for most of what is free

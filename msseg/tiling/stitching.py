@@ -6,13 +6,14 @@ the block before it along each axis, which ties the labels of the two together.
 
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 import numpy as np
 
 from msseg.arrays import ALL, Array, save_npy
 from msseg.errors import InputError
+from msseg.records import Record
 from msseg.tiling.boxes import Blocks, Box, Size, intersection, size_of, within
 from msseg.tiling.forest import looked_up, numbers_after
 from msseg.tiling.label_map import LabelMap
@@ -22,8 +23,7 @@ MAX_LABELS = 2**31 - 2
 BYTES_PER_LABEL = 200  # its numbers, and its sums and borders in the region graph
 
 
-@dataclass(frozen=True)
-class Store:
+class Store(Record):
     """In memory, or in a folder that all workers can reach."""
 
     blocks: Blocks
@@ -75,8 +75,7 @@ class Store:
         return "-".join([kind, self.name, *(str(span.start) for span in block)]) + ".npy"
 
 
-@dataclass(frozen=True)
-class Seams:
+class Seams(Record):
     """What stitching needs of a block, besides what waits in the store."""
 
     count: int  # of its labels

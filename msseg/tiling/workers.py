@@ -8,10 +8,11 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from msseg.errors import SettingError
+from msseg.records import Record
 from msseg.tiling import resources
 
 if TYPE_CHECKING:
@@ -68,8 +69,7 @@ def _ignore(_: float) -> None:
     """Unlike a lambda, this can be pickled."""
 
 
-@dataclass(frozen=True)
-class Workers:
+class Workers(Record):
     """How many threads to use, and whom to tell what share of the mode search is done."""
 
     count: int = 1
@@ -186,8 +186,7 @@ def part_of(report: Callable[[float], None], number: int, count: int) -> Callabl
     return lambda share: report((number + share) / count)
 
 
-@dataclass(frozen=True)
-class Threads:
+class Threads(Record):
     workers: Workers
     side_by_side: bool = True  # whether memory allows a block for each thread
     most_streams: int = 1024  # how many threads memory allows to work on outputs at once

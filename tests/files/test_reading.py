@@ -111,6 +111,13 @@ def test_axes_that_do_not_fit_are_refused(name, axes):
         read_image(name, axes=axes)
 
 
+def test_axes_may_not_turn_a_georeferenced_scene():
+    tifffile.imwrite("map.tif", BANDS, extratags=[(33550, "d", 3, (10, 10, 0), True)])
+    assert read_image("map.tif", axes="yxz").axes == "zyx"
+    with pytest.raises(InputError, match="off its place on the map"):
+        read_image("map.tif", axes="xyc")
+
+
 def test_a_photograph_needs_no_library_for_maps(cli):
     iio.imwrite("a.jpg", BANDS)
     Path("b.jpg").touch()

@@ -5,7 +5,7 @@ from scipy import ndimage
 from msseg.objects import filters
 from msseg.objects.network import fitted_networks
 from msseg.objects.outlines import fill_holes
-from msseg.objects.resampling import Window, resampled
+from msseg.objects.resampling import GridBox, resampled
 
 
 @pytest.mark.parametrize("size", [(23, 31), (3, 11, 14)])
@@ -28,7 +28,7 @@ def test_resampling_keeps_a_ramp_in_place(size):
         rows, columns = np.indices(size, np.float32) + 0.5
         return rows / size[0] + 2 * columns / size[1]
 
-    result = resampled(ramp((60, 80)), Window.whole((60, 80)), Window.whole(size))
+    result = resampled(ramp((60, 80)), GridBox.whole((60, 80)), GridBox.whole(size))
     assert np.allclose(result[2:-2, 2:-2], ramp(size)[2:-2, 2:-2], atol=3e-3)
 
 

@@ -7,7 +7,7 @@ into grey, RGB or plain bands.
 import itertools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import imagecodecs
@@ -19,6 +19,7 @@ from msseg.errors import InputError
 from msseg.files.magic import require_whole_jpeg
 from msseg.files.read.colour import rgb_profile, to_grey_or_rgb
 from msseg.image.source import Picture, Source, opaque, plane_of
+from msseg.records import Record
 from msseg.tiling.workers import Workers, spans
 
 BATCH_BYTES = 2**22  # decoded by a thread at a time
@@ -128,8 +129,7 @@ def _decode(page: Any, decode: Any, number: int) -> Array | None:
     return part.reshape(part.shape[1:])
 
 
-@dataclass(frozen=True)
-class Encoding:
+class Encoding(Record):
     model: PHOTOMETRIC
     bits: int
     alpha: int | None  # the alpha sample's index

@@ -5,7 +5,7 @@ A series is one of a file's separate images, such as a position on a plate.
 
 import contextlib
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 from xml.etree import ElementTree
@@ -33,6 +33,7 @@ from msseg.files.reading import (
 from msseg.files.tiff_tags import read_metadata
 from msseg.image.axes import ORDER
 from msseg.image.source import Picture, Source
+from msseg.records import Record
 from msseg.tiling.workers import Workers
 
 # What a slide scanner stores beside the slide.
@@ -190,8 +191,7 @@ def _plane_index(series: Any, plane: int) -> tuple[Any, ...]:
     return tuple(place.get(i, ALL) for i in range(len(axes)))
 
 
-@dataclass(frozen=True)
-class _Pages:
+class _Pages(Record):
     """The pages of one image, by their places in the file, so that any machine can find them."""
 
     channels: tuple[int, ...]
@@ -209,8 +209,7 @@ class _Pages:
         return Picture(pixels.astype(np.uint8) if pixels.dtype == bool else pixels, None, mask)
 
 
-@dataclass(frozen=True)
-class _PageWindows:
+class _PageWindows(Record):
     """Each window opens the file anew, so any thread or machine may ask."""
 
     path: Path
@@ -312,6 +311,8 @@ def _as_one_series(tiff: Any, images: list[Any]) -> Any:
 def _probe_stack(tiff: Any, series: Any, path: Path | None, reading: Reading) -> Probe:
     axes = _stack_axes(series, reading)
     metadata = reading.amend(read_metadata(tiff, series, axes))
+    if metadata.geotags and axes.find("yx") != series.axes.find("YX"):
+        raise InputError(f"--axes {reading.axes} would turn the scene off its place on the map")
     encoding = Encoding.of(series.keyframe, reading.values_only or bool(metadata.dialect))
     probe = probe_array(_stored(tiff, series, path, reading.threads), axes, metadata, reading)
     samples = series.axes.find("S")
@@ -363,8 +364,7 @@ def _stored(tiff: Any, series: Any, path: Path | None, threads: int) -> Stored:
     return Stored(series.shape, series.dtype, read_whole, has_windows=False)
 
 
-@dataclass(frozen=True)
-class _StackPages:
+class _StackPages(Record):
     """By their places in the file, so that any machine can find them."""
 
     path: Path

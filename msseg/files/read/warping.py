@@ -1,7 +1,5 @@
 """Have GDAL resample an image onto another grid, a window at a time."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import rasterio.warp
 
@@ -9,6 +7,7 @@ from msseg.arrays import Array, limits
 from msseg.errors import InputError
 from msseg.image.grids import Bounds, Grid, turns
 from msseg.image.source import Picture, Source
+from msseg.records import Record
 from msseg.tiling.boxes import Blocks, Box, aligned, bounded, size_of, whole, within
 
 # GDAL's rounding depends on the window that it is given, so it is given the cells of a fixed grid.
@@ -60,8 +59,7 @@ def _boxes_within(grid: Grid, bounds: Bounds, margin: int) -> dict[int, Box]:
     return boxes
 
 
-@dataclass(frozen=True)
-class _Warp:
+class _Warp(Record):
     source: Source
     own: Grid
     grid: Grid

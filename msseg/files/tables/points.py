@@ -2,7 +2,6 @@
 
 import io
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +19,7 @@ from msseg.files.tables.sheets import (
     write_sheet,
 )
 from msseg.points.sample import Sample, to_points, to_sample
+from msseg.records import Record
 
 # Names such as tree_id, CustomerID and OBJECTID_1, but not grid, humid or LIPID.
 IDENTIFIER = re.compile(
@@ -35,8 +35,7 @@ _GROUPED = r"[-+]?(\d*|[1-9]\d{{0,2}}([{0}'’ \xa0\u202f]\d{{3}})+)([{1}]\d*)?(
 STYLES = {".": re.compile(_GROUPED.format(",", ".")), ",": re.compile(_GROUPED.format(".", ","))}
 
 
-@dataclass(frozen=True)
-class PointTable:
+class PointTable(Record):
     sample: Sample
     names: list[str]  # of the columns that make a point
     content: Sheet | Array

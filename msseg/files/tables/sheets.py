@@ -9,12 +9,12 @@ import csv
 import io
 import logging
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import mode
 
 from msseg.errors import InputError
 from msseg.files.formats import TSV, Format
+from msseg.records import Record
 
 DELIMITERS = "\t;|, "  # where several fit, the first wins: cells hold commas and spaces too
 ONE_COLUMN = re.compile(r"[^\d,;\t|][^,;\t|]*(\n-?\d+(,\d+)?)+")  # a name above 1,5 and such
@@ -23,8 +23,7 @@ MISSING = re.compile(r"n/?a|nan|null|none|[-+]?inf(inity)?|[-?.]|#[A-Z/0]+[!?]?"
 YEARS = range(1800, 2200)
 
 
-@dataclass(frozen=True)
-class SheetLayout:
+class SheetLayout(Record):
     """What the user says about a table. None leaves it to the table."""
 
     delimiter: str | None = None
@@ -32,8 +31,7 @@ class SheetLayout:
     header: bool | None = None
 
 
-@dataclass(frozen=True)
-class Sheet:
+class Sheet(Record):
     header: list[str]
     rows: list[list[str]]  # as long as the header
     lines: list[int]  # each row's line in the file

@@ -114,21 +114,30 @@ def _has_gaps(picture: Picture, metadata: Metadata) -> bool:
 def _encode(samples: Array, form: Format, metadata: Metadata) -> bytes:
     if form == PNG:
         return _encode_png(samples, metadata)
-    import imageio.v3 as iio
-
     dpi = metadata.dpi
     options: dict[str, Any] = {"dpi": dpi} if dpi and max(dpi) < 2**16 else {}
     if metadata.profile:
         options["icc_profile"] = metadata.profile
     if form == JPEG:
-        options |= {"quality": 95, "subsampling": 0}
-    elif form == WEBP:
+        return _encode_jpeg(samples, options)
+    import imageio.v3 as iio
+
+    if form == WEBP:
         options |= {"lossless": True, "exact": True, "method": 1, "quality": 25}
     extension = "." + form.name.lower()
     data: bytes = iio.imwrite(
         "<bytes>", samples, plugin="pillow", extension=extension, is_batch=False, **options
     )
     return data
+
+
+def _encode_jpeg(samples: Array, options: dict[str, Any]) -> bytes:
+    """imageio would first load all of Pillow's formats, which takes longer than a small image."""
+    from PIL import Image
+
+    file = io.BytesIO()
+    Image.fromarray(samples).save(file, "JPEG", quality=95, subsampling=0, **options)
+    return file.getvalue()
 
 
 def _encode_png(samples: Array, metadata: Metadata) -> bytes:

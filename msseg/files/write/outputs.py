@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +37,7 @@ from msseg.files.write.images import (
 )
 from msseg.image.axes import require_picture
 from msseg.image.source import Source, frames_of, series_of
+from msseg.records import Record
 from msseg.regions.partition import Partition
 from msseg.settings import Cut
 from msseg.stages.regions import Regions
@@ -48,8 +48,7 @@ NUMBERED = "labels", "class_map"
 SIDE_BY_SIDE_PIXELS = 16_000_000  # beyond this, outputs are written in turn, to save memory
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Record):
     kind: str
     name: str
     format: Format

@@ -15,7 +15,7 @@ import math
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -39,6 +39,7 @@ from msseg.image.source import (
     plane_of,
     resolution_of,
 )
+from msseg.records import Record
 from msseg.tiling.boxes import (
     CELL_PIXELS,
     CELL_ROWS,
@@ -167,8 +168,7 @@ class _Compressed(NamedTuple):
     reduced: Picture | None  # for the first overview
 
 
-@dataclass(frozen=True)
-class _Compressor:
+class _Compressor(Record):
     source: Source
     dtype: np.dtype
     part: tuple[int, int]  # the size of a tile or strip

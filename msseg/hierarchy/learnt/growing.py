@@ -1,7 +1,7 @@
 """Grow the merge tree: by mean colour while regions are many, then by the learnt cost."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from msseg.hierarchy.learnt.cues import find_cues
 from msseg.hierarchy.learnt.summing import Sums, sum_cues
 from msseg.hierarchy.learnt.tables import REGION_SUM
 from msseg.hierarchy.learnt.thumbnail import Thumbnail, scan_image
+from msseg.records import Record
 from msseg.regions.graph import RegionGraph, graph_of_labels
 from msseg.regions.partition import Partition
 from msseg.tiling.forest import numbers_after
@@ -22,8 +23,7 @@ from msseg.tiling.workers import Workers
 FEW_REGIONS = 1500  # more than most photographs of the thumbnail's size have
 
 
-@dataclass(frozen=True)
-class CoarseRegions:
+class CoarseRegions(Record):
     """The regions that Ward's criterion leaves for the learnt cost, numbered from 1."""
 
     ward_merges: Array  # (merges, 2): the merges that led to them

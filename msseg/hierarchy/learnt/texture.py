@@ -3,7 +3,6 @@
 Every σ is in cells. A floor keeps a logarithm or a ratio steady where the image is flat.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from msseg.arrays import LINE, Array, padded_length
 from msseg.jit.compiling import Variant, inlined, kernel
 from msseg.jit.vectors import Vector, fma, load, store
+from msseg.records import Record
 from msseg.tiling.workers import Workers
 
 SCALE_SIGMAS = (0.7, 1.5, 3, 6)  # fine, medium, coarse and broad: each about twice the last
@@ -103,8 +103,7 @@ class Blurred(NamedTuple):
     chroma_slope: Array
 
 
-@dataclass(frozen=True)
-class Texture:
+class Texture(Record):
     valid: Array
     blur: MaskedBlur
     colour: Array  # lightness, u and v

@@ -1,6 +1,5 @@
 """The image reduced to a fixed size, so that a level means the same at any resolution."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from msseg.arrays import Array
 from msseg.features.levels import widening
 from msseg.jit.compiling import kernel
+from msseg.records import Record
 from msseg.regions.graph import Columns
 from msseg.regions.partition import FARTHEST, Partition
 from msseg.tiling.workers import FETCHED_ROWS, spans, strips
@@ -18,8 +18,7 @@ COMPONENT_VARIANCE = 6  # the factor on a component's variance, shared among the
 CHANNEL_LIMIT = 200  # beyond any real colour
 
 
-@dataclass(frozen=True)
-class Thumbnail:
+class Thumbnail(Record):
     """Its pixels are called cells."""
 
     sums: Array  # (1 + bands, rows, columns): each cell's valid pixels, then their sum in each band
