@@ -11,8 +11,8 @@ from msseg.tiling.label_map import LabelMap
 from msseg.tiling.resources import Budget
 from msseg.tiling.workers import Streams
 
-BYTES_PER_VERTEX = 200  # of the exact outlines; most are for keeping the areas
-BYTES_PER_SMOOTHED_RING = 2200
+BYTES_PER_VERTEX = 200  # of the exact outlines
+BYTES_PER_SMOOTHED_RING = 2200  # for the geometry objects that keeping the areas may need
 
 
 def whole_coverage(
