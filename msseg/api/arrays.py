@@ -78,7 +78,7 @@ def find_modes(
     solver : "ms" (default), "dms", "fdms" or "or-fdms"
     search : "auto" (default), "exact" or "pooled"
         "exact" starts from every pixel. "pooled" starts from small groups of like pixels, which is
-        much faster and nearly the same. "auto" is exact up to the work of a megapixel at hs 8.
+        much faster and nearly the same. "auto" is exact up to 512 × 512 pixels at hs 8.
     kernel : "epanechnikov" (default), "biweight" or "gaussian"
         The Gaussian's bandwidths are its σ, and default to half the others'.
     beta : float from 1 to 2, optional

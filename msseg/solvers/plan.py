@@ -21,7 +21,7 @@ from msseg.tiling.boxes import Box, Size, whole
 from msseg.tiling.workers import Streams, Workers
 
 SMALLEST_HS = 1e-3  # any smaller window holds its own pixel alone too, and would underflow
-CHEAP_VISITS = 2**20 * 16**2  # in one exact step of a megapixel at hs 8
+CHEAP_VISITS = 512**2 * 16**2  # in one exact step of 512 × 512 pixels at hs 8
 
 
 class Plan(Record):
