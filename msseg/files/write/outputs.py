@@ -13,6 +13,7 @@ from msseg.features.space import Space
 from msseg.files.formats import (
     CSV,
     GEOJSON,
+    GEOPACKAGE,
     HOLD_STACKS,
     KINDS,
     NIFTI,
@@ -81,8 +82,11 @@ def output_format(kind: str, form: Format | None, source: Source) -> Format:
             raise OutputError("a volume's regions have no polygons: choose a plane with --page")
         if form == SVG and source.layout.frames:
             raise OutputError("SVG holds one picture: choose a frame with --page")
-        for module in () if form == SVG else ("rasterio", "pyogrio"):
-            load_extra(module, "geo", "--polygons")
+        is_map = form != SVG and source.metadata.geotags
+        if is_map:
+            load_extra("rasterio", "geo", "--polygons")
+        if is_map or form == GEOPACKAGE:
+            load_extra("pyogrio", "geo", "--polygons")
         return form or GEOJSON
     is_stack = bool(source.metadata.leading)
     was_tiff = source.metadata.is_tiff or (is_stack and not source.metadata.animation)
