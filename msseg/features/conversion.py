@@ -15,6 +15,7 @@ from msseg.features.profiles import LightEncoding
 from msseg.jit.compiling import inlined, kernel, shared
 
 RUN = 256  # pixels, whose float64 values stay in the nearest cache
+LIGHT_BINS = 4096  # from black to white; each is narrower than any 8-bit level of sRGB
 FAR = 1e18  # the feature of an invalid pixel: no window reaches it
 CEILING = 1e15  # features are capped here, so that their squares fit a float32
 ASTRONOMICAL = 1e13  # a feature past this may stem from a capped value
@@ -95,12 +96,16 @@ def to_pixels(
     gamut: tuple[float, float],
     limits: tuple[float, float],
     runs: Array,
+    table: Array,
     pixels: Array,
 ) -> None:
     """The reverse, rounded if the limits are finite. Invalid pixels are as in `original`."""
     rows, columns, bands = pixels.shape
     black, white = gamut
     lowest, highest = limits
+    is_in_gamut = black <= lowest and highest <= white
+    is_plain_picture = scale.is_luv and is_in_gamut and limits == (0, RUN - 1)
+    uses_table = is_plain_picture and _tabulate_levels(scale, runs[bands], table)
     for row in range(rows):
         for start in range(0, columns, RUN):
             length = min(RUN, columns - start)
@@ -116,6 +121,9 @@ def to_pixels(
                 mix(scale.encoding.from_srgb, runs, length)
             for band in range(bands):
                 run = runs[band]
+                if uses_table:
+                    _look_up_levels(run, table, pixels[row, start : start + length, band])
+                    continue
                 origin = scale.origin[band]
                 span = 1 / scale.gain[band]
                 if scale.is_luv:
@@ -123,7 +131,7 @@ def to_pixels(
                 for i in range(count):
                     run[i] = run[i] * span + origin
                 # A mean of sRGB colours can fall just outside sRGB. Pixels outside may stay there.
-                if scale.is_luv and (lowest < black or highest > white):
+                if scale.is_luv and not is_in_gamut:
                     for i in range(count):
                         if black <= original[row, first + i, band] <= white:
                             run[i] = min(max(run[i], black), white)
@@ -141,6 +149,41 @@ def to_pixels(
                 if largest > ASTRONOMICAL:
                     for band in range(bands):
                         pixels[row, first + i, band] = original[row, first + i, band]
+
+
+@shared
+def _tabulate_levels(scale: Scaling, tops: Array, table: Array) -> bool:
+    """For each bin of light, what to add to a place in it so that the sum's floor is its level.
+
+    Returns False if the 8-bit levels do not lie in bins of their own, as in a very dark picture.
+    """
+    for level in range(RUN):
+        tops[level] = (level + 0.5 - scale.origin[0]) * scale.gain[0]
+    decode(scale.encoding.curve, tops, RUN)
+    first = 0
+    for level in range(RUN - 1):
+        top = tops[level] * LIGHT_BINS
+        if not first <= top < LIGHT_BINS:
+            return False
+        last = int(top)
+        for number in range(first, last):
+            table[number] = level - number
+        table[last] = level + 1 - top
+        first = last + 1
+    for number in range(first, LIGHT_BINS + 1):
+        table[number] = RUN - 1 - number
+    return True
+
+
+@inlined
+def _look_up_levels(lights: Array, table: Array, levels: Array) -> None:
+    """This gives what `encode` and rounding give, several times as fast."""
+    count = np.uint64(len(levels))
+    places = lights
+    for i in range(count):  # This loop vectorises, and the next does not.
+        places[i] = min(max(0.0, lights[i] * LIGHT_BINS), LIGHT_BINS)
+    for i in range(count):
+        levels[i] = np.int32(table[np.uint32(np.int32(places[i]))] + places[i])
 
 
 @shared

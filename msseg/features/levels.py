@@ -18,7 +18,8 @@ from msseg.tiling.workers import Streams, Workers, spans
 
 PATCHES = 3000  # for up to ten bands; more bands share ten times as many
 # A picture needs only a rough white level, which must not cost much beside a small one's filtering.
-PICTURE_PIXELS_PER_PATCH, FEWEST_PATCHES = 1000, 150
+PICTURE_PIXELS_PER_PATCH = 1000
+PICTURE_PATCHES = 150, 1000  # the fewest and the most
 WIDTH_PER_HR = 100 / DEFAULT_HR  # a range is this many times as wide as the default hr
 CHROMA_NOISE_WIDTHS = 3.7  # that the default hr spans, as L*u*v* magnifies noise in colour
 WHITE_LEVELS = (1, 255, 1023, 4095, 16383, 65535)  # which filtered colours do not overshoot
@@ -35,7 +36,7 @@ def choose_space(
     settings: Settings,
     workers: Streams | None = None,
 ) -> Space:
-    """`rows_of` gives rows of an image of `size`. `workers` help if it is not in memory."""
+    """`rows_of` gives rows of an image of `size`."""
     first = rows_of(slice(0, 1))
     dtype = first.pixels.dtype
     used = _used_bands(size, rows_of, first)
@@ -45,9 +46,7 @@ def choose_space(
         thin_size, thin_rows_of = thinned(size, rows_of, pitch)
         count = min(PATCHES, max(10 * PATCHES // len(used), 300))
         if name == "luv":
-            count = min(
-                max(math.prod(thin_size) // PICTURE_PIXELS_PER_PATCH, FEWEST_PATCHES), count
-            )
+            count = int(np.clip(math.prod(thin_size) // PICTURE_PIXELS_PER_PATCH, *PICTURE_PATCHES))
         return sample_patches(thin_size, thin_rows_of, used, count, workers or Workers())
 
     if settings.range is not None:
@@ -59,7 +58,7 @@ def choose_space(
         space = _picture_space(patches if pitch == 1 else sample(pitch), dtype)
         space = replace(space, pitch=pitch)
     else:
-        space = _bands_space(name, functools.cache(sample), dtype)
+        space = _bands_space(name, functools.cache(sample), dtype, workers or Workers())
     return replace(space, bands=used, profile=None if first.dead_bands else first.profile)
 
 
@@ -83,10 +82,13 @@ def _name(scene: Scene, used: tuple[int, ...], settings: Settings) -> str:
     return settings.space or (default_space(scene) if starts_at_black else "bands")
 
 
-def _bands_space(name: str, sample: Callable[[int], Array], dtype: np.dtype) -> Space:
+def _bands_space(
+    name: str, sample: Callable[[int], Array], dtype: np.dtype, workers: Streams
+) -> Space:
     """Each band is measured at its own pitch, as a scene may mix resolutions."""
     pitches = [measure_pitch(band) for band in sample(1)]
-    spreads = [measure_spread(sample(pitch)[band]) for band, pitch in enumerate(pitches)]
+    patches = [sample(pitch)[band] for band, pitch in enumerate(pitches)]
+    spreads = list(workers.stream(measure_spread, patches))
     varying = sum(spread.width > 0 for spread in spreads)
     widths = np.array([_band_width(spread, varying) for spread in spreads])
     low = np.array([spread.bottom + spread.width / 2 for spread in spreads]) - widths / 2

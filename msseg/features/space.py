@@ -75,9 +75,9 @@ class Space(Record):
         before = _for_kernels(self.used(original))
         has_all = before.shape == pixels.shape
         after = pixels if has_all and before.dtype == pixels.dtype else np.empty_like(before)
-        conversion.to_pixels(
-            features, before, self.scale, self.gamut, limits(pixels.dtype), self._runs(), after
-        )
+        bounds = self.gamut, limits(pixels.dtype)
+        room = self._runs(), np.empty(conversion.LIGHT_BINS + 1)
+        conversion.to_pixels(features, before, self.scale, *bounds, *room, after)
         if not has_all:
             pixels[:] = original
             pixels[..., self.bands] = after

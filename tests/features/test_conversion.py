@@ -62,3 +62,16 @@ def test_automatic_hr_ignores_turns_padding_and_empty_bands():
     bands = np.random.default_rng(0).normal(100, 5, (60, 60, 4))
     bands[:, 30:, 0] += 200
     assert msseg.segment_image(bands, hr="auto").max() == 2
+
+
+@pytest.mark.parametrize("bands", [1, 3])
+@pytest.mark.parametrize("white", [255.0, 300.0, 90.0])
+def test_eight_bit_levels_are_the_rounded_floats(bands, white):
+    """The first two whites have a table of levels, and the last is too dark for one."""
+    random = np.random.default_rng(1)
+    features = np.float32(random.uniform(-60, 60, (bands, 100_000)))
+    features[0] = random.uniform(-5, 110, 100_000)
+    space = luv(bands, white)
+    floats = space.to_pixels(features, np.full((100_000, bands), -1.0))
+    levels = space.to_pixels(features, np.zeros((100_000, bands), np.uint8))
+    np.testing.assert_array_equal(levels, floats.round().clip(0, 255))
