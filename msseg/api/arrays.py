@@ -110,12 +110,16 @@ def find_modes(
     [11.0, 11.0, 50.0]
     """
     require_known(options, ModeOptions.__optional_keys__)
+    if isinstance(image, Modes):
+        raise InputError("these are modes already: to search again, pass the image")
     with workers_for(options) as workers:
         modes = _modes(image, options, workers, keep=True)
         if filtered is None:
             return modes.searched()
         source = modes.place.image
         given = take_image(filtered, {"axes": modes.place.form.axes}, workers).image
+        if given.bands > source.bands and source.metadata.band_numbers:
+            given = given.with_bands(source.metadata.band_numbers)
         if (given.size, given.bands) != (source.size, source.bands):
             raise InputError("filtered must have the shape of the image")
         return modes.taken_from(given.pixels())
@@ -247,7 +251,8 @@ def segment_image(
         raise SettingError("this makes one cut: for several, use merge_tree")
     cut = cuts[0] if cuts else None
     with workers_for(options) as workers:
-        return to_regions(image, None, options, workers, cut=cut).cut(cut).labels
+        labels = to_regions(image, None, options, workers, cut=cut).cut(cut).labels
+    return np.require(labels, requirements="W")  # A stage's own labels are copied.
 
 
 @naming_keywords()
@@ -298,7 +303,9 @@ def to_regions(
     """The regions, from whichever stage the caller has. They may be meant for a `cut`."""
     if isinstance(image, Regions):
         require_known({**options, **({} if labels is None else {"labels": labels})}, STAGE_KEYWORDS)
-        return image.with_workers(workers) if options.get("threads") else image
+        if options.get("threads"):
+            image.use(workers)
+        return image
     is_stage = isinstance(image, Modes)
     if labels is None:
         grouping = STAGE_KEYWORDS | GroupingOptions.__optional_keys__
@@ -322,6 +329,8 @@ def _modes(
     cut: Cut | None = None,
 ) -> Modes:
     """They are yet to be searched, unless `image` is a stage that has them."""
+    if isinstance(image, Regions):
+        raise InputError("regions keep no modes: pass the image, or the result of find_modes")
     settings = take(Settings, options)
     if isinstance(image, Modes):
         settings = settings_for([cut], settings, image.plan.layout)

@@ -22,13 +22,13 @@ from msseg.settings import (
     parse_size,
 )
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 OTHER_OPTIONS = "Other options"
 _TITLES: dict[click.Parameter, str] = {}
 
 
-def group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
+def group(*options: Callable[[Any], Any]) -> Callable[[Decorated], Decorated]:
+    def decorate(command: Decorated) -> Decorated:
         for option in reversed(options):
             command = option(command)
         return command
@@ -36,10 +36,10 @@ def group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-def section(title: str, *options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def section(title: str, *options: Callable[[Any], Any]) -> Callable[[Decorated], Decorated]:
     """Add options to a `Sectioned` command, under a heading of its help."""
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: Decorated) -> Decorated:
         before = len(getattr(command, "__click_params__", []))
         command = group(*options)(command)
         _TITLES.update(dict.fromkeys(vars(command)["__click_params__"][before:], title))

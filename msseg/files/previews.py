@@ -50,13 +50,18 @@ def as_rgb(display: Array) -> Array:
     return display if display.shape[-1] == 3 else display.repeat(3, axis=-1)
 
 
-def outlined(display: Array, labels: Array) -> Array:
-    """Mark the pixels whose right or lower neighbour differs. `labels` may reach one farther."""
+def edges(labels: Array) -> Array:
+    """The pixels whose right or lower neighbour differs."""
     edge = np.zeros(labels.shape, bool)
     edge[..., :-1, :] = labels[..., :-1, :] != labels[..., 1:, :]
     edge[..., :-1] |= labels[..., :-1] != labels[..., 1:]
+    return edge
+
+
+def outlined(display: Array, labels: Array) -> Array:
+    """With the `edges` marked. `labels` may reach one pixel farther."""
     picture = as_rgb(display)
-    picture[edge[whole(picture.shape[:-1])]] = OUTLINE
+    picture[edges(labels)[whole(picture.shape[:-1])]] = OUTLINE
     return picture
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from msseg.arrays import ALL, Array
 from msseg.errors import InputError
 from msseg.files.magic import decoding
-from msseg.files.safety.staging import Stage, writing
+from msseg.files.safety.staging import Drafts, writing
 from msseg.image.axes import SPARE, Layout, axes_beside, axes_of, leading_axes, to_standard
 from msseg.image.bands import Band, shared_calibration
 from msseg.image.scene import MAX_PIXELS, MAX_TILED_PIXELS, as_pixels, require_size
@@ -77,7 +77,7 @@ class Probe(Record):
 class Scratch(Record):
     """Where a reader may unpack an image whose windows are slow to read."""
 
-    stage: Stage
+    drafts: Drafts
     output: str  # The copy lies on this output's disk.
     budget: Budget
 
@@ -347,7 +347,7 @@ def unpacked(stored: Source, header: Header, scratch: Scratch | None) -> Source:
         return stored
     size = stored.size
     row_bytes = size[1] * header.bands * header.dtype.itemsize
-    folder = scratch.stage.scratch(scratch.output)
+    folder = scratch.drafts.scratch(scratch.output)
     pixel_file, mask_file = (folder / f"{uuid.uuid4().hex}.raw" for _ in range(2))
     with writing(scratch.output), pixel_file.open("wb") as pixels, mask_file.open("wb") as masks:
         for rows in spans(size[0], scratch.budget.limit // 3 / row_bytes):

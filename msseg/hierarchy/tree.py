@@ -36,6 +36,7 @@ class MergeTree:
     Attributes
     ----------
     levels : each merge's level, rising from above 0 to below 1
+    min_regions, max_regions : the fewest and the most regions that a cut can have
     """
 
     def __init__(self, leaves: Partition, form: Form) -> None:

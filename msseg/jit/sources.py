@@ -4,16 +4,19 @@ import hashlib
 import os
 
 _PACKAGE = __file__.removesuffix(os.path.join("jit", "sources.py"))  # noqa: PTH118
-# No kernel is defined in these folders, or uses anything from them.
+# No kernel is defined in these folders and files, or uses anything from them.
 _WITHOUT_KERNELS = {"api", "cli", "jobs", "stages", "read", "write", "safety", "vectors"}
+_WITHOUT_KERNELS |= {"formats.py", "__pycache__"}
 
 
 def _computing_modules(folder: str) -> list[str]:
     paths = []
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.endswith(".py") and entry.name[0] != ".":  # An editor's lock file is hidden.
+        if entry.name in _WITHOUT_KERNELS or entry.name[0] == ".":  # as an editor's lock file is
+            continue
+        if entry.name.endswith(".py"):
             paths.append(entry.path)
-        elif entry.is_dir() and entry.name not in (*_WITHOUT_KERNELS, "__pycache__"):
+        elif entry.is_dir():
             paths += _computing_modules(entry.path)
     return paths
 

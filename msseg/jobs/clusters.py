@@ -52,7 +52,7 @@ def run_cluster(command: Cluster, run: Run) -> None:
     if settings.bin_seeding is None:
         is_many = isinstance(data, Source) or len(data.sample.points) > MANY_POINTS
         settings = replace(settings, bin_seeding=is_many)
-    draft = run.stage.draft(output.name)
+    draft = run.drafts.draft(output.name)
     if isinstance(data, Source):
         target = Target(
             "painted", output.name, output_format("painted", output.format, data), draft

@@ -337,7 +337,7 @@ class Cluster(Command, Clustering, PointOptions, kw_only=True):
             require_classes("colours", self.colours)
             refuse(self, ("bandwidth", "min_size", "bin_seeding"), "contradicts --colours")
         Command.__post_init__(self)
-        Settings(space=self.space, range=self.range)
+        _ = self.settings  # which checks them
 
     @property
     def settings(self) -> Settings:
@@ -362,7 +362,7 @@ class Compare(MeanShiftCommand, PointOptions, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        Clustering(bandwidth=self.bandwidth)
+        _ = Clustering(bandwidth=self.bandwidth)  # which checks it
 
     def outputs(self) -> dict[str, PathLike | None]:
         return {"plot": self.plot}

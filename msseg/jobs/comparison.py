@@ -43,7 +43,7 @@ def run_comparison(command: Compare, run: Run) -> None:
     workers = Workers(run.workers.count)
     clustering = take(Clustering, vars(command) | {"min_size": None})
     figure = plots.new_figure() if run.job.outputs else None
-    drafts = [run.stage.draft(output.name) for output in run.job.outputs]
+    drafts = [run.drafts.draft(output.name) for output in run.job.outputs]
     data = read_image_or_points(command, run)
     attempt: Callable[[str, bool], Trial]
     if isinstance(data, Source):

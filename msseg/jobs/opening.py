@@ -11,7 +11,7 @@ from msseg.files.read.bands import probe_bands
 from msseg.files.read.companions import chosen_boxes, open_mask, skipping_outside
 from msseg.files.read.images import probe_image
 from msseg.files.reading import AS_TIFF, Header, Probe, Reading, Scratch
-from msseg.files.safety.staging import Stage
+from msseg.files.safety.staging import Drafts
 from msseg.image.axes import Layout
 from msseg.image.scene import MAX_PIXELS
 from msseg.image.source import Source
@@ -51,7 +51,7 @@ def opened(
     job: Job,
     command: Command,
     access: Access,
-    stage: Stage | None = None,
+    drafts: Drafts | None = None,
     file: BinaryIO | None = None,
 ) -> Iterator[tuple[Source, bool]]:
     """The input, and whether to work in tiles. Memory is set aside until the block ends."""
@@ -68,7 +68,7 @@ def opened(
         axes=command.given_axes,
         takes_stacks=access.takes_stacks,
         threads=access.threads,
-        scratch=Scratch(stage, output, budget) if stage else None,
+        scratch=Scratch(drafts, output, budget) if drafts else None,
     )
     probing: contextlib.AbstractContextManager[Probe]
     if job.input.band_files:

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from msseg.errors import MssegError, OutputError, SettingError
 from msseg.files.formats import CSV, GEOPACKAGE, JPEG, STREAMED, TIFF
-from msseg.files.safety.staging import Stage, writing
+from msseg.files.safety.staging import Drafts, writing
 from msseg.files.write.outputs import Target, output_format
 from msseg.image.source import Source
 from msseg.jobs.commands import Command
@@ -34,7 +34,7 @@ class Run:
     job: Job
     command: Command
     report: Report
-    stage: Stage  # where the outputs are drafted
+    drafts: Drafts  # where the outputs are drafted
     memory: SharedBudget
     workers: Workers
     is_one_of_many: bool
@@ -57,7 +57,7 @@ class Run:
 
     def open(self, access: Access | None = None, file: BinaryIO | None = None) -> Source:
         """The input image. `file` is the input, if it has been opened already."""
-        opening = opened(self.job, self.command, access or self.access, self.stage, file)
+        opening = opened(self.job, self.command, access or self.access, self.drafts, file)
         image, self.in_tiles = self.cleanup.enter_context(opening)
         if self.is_one_of_many and math.prod(image.size) < SMALL_PIXELS:
             self.workers = Workers(report=self.workers.report)  # The other cores have other files.
@@ -71,7 +71,7 @@ class Run:
                 from msseg.files.vectors.geopackage import require_room
 
                 require_room(output.name, image.bands)
-            draft = self.stage.draft(output.name)
+            draft = self.drafts.draft(output.name)
             self.targets.append(Target(output.kind, output.name, form, draft, output.cut, smooth))
         return self.targets
 
@@ -81,7 +81,7 @@ class Run:
         if self.in_tiles or image.layout.frames:
             self._require_streaming(image)
             name = self.targets[0].name if self.targets else "-"
-            place = replace(place, scratch=self.stage.scratch(name))
+            place = replace(place, scratch=self.drafts.scratch(name))
             self.cleanup.enter_context(writing(name))  # The results wait on that output's disk.
         if self.in_tiles:
             place = place.in_tiles(cost, self.command.tile)
@@ -118,8 +118,8 @@ def run_job(
     if command.templates and not job.outputs:
         report.skipped = True
     else:
-        with Stage(command.overwrite) as stage, contextlib.ExitStack() as cleanup:
-            run = Run(job, command, report, stage, memory, workers, is_one_of_many, cleanup)
+        with Drafts(command.overwrite) as drafts, contextlib.ExitStack() as cleanup:
+            run = Run(job, command, report, drafts, memory, workers, is_one_of_many, cleanup)
             command.perform(run)
     report.seconds = round(time.perf_counter() - start, 4)
     return report
@@ -130,10 +130,10 @@ def run_jobs(
 ) -> Generator[Report, None, None]:
     """A report for each job, in order. `progress` is told an input's name and the share done."""
     shared = [output for output in jobs[0].outputs if output.is_shared]
-    with Stage(command.overwrite) as stage:
+    with Drafts(command.overwrite) as drafts:
         # Each job writes its part of a shared table to the scratch folder, as a file of its own.
         parts = {
-            (number, output): str(stage.scratch(output.name) / f"part-{number}-{place}")
+            (number, output): str(drafts.scratch(output.name) / f"part-{number}-{place}")
             for number in range(len(jobs))
             for place, output in enumerate(shared)
         }
@@ -155,7 +155,7 @@ def run_jobs(
 
             tables = [(jobs[number].input.file, Path(parts[number, output])) for number in done]
             with writing(output.name):
-                join_tables(stage.draft(output.name), output.format or CSV, tables)
+                join_tables(drafts.draft(output.name), output.format or CSV, tables)
 
 
 def _run_each(

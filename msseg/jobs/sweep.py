@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from skimage.transform import resize
 
 from msseg.arrays import ALL, Array
 from msseg.errors import InputError, counted
@@ -19,14 +18,14 @@ from msseg.settings import Cut, Settings
 from msseg.solvers.plan import Plan, make_plan
 from msseg.stages.modes import Modes
 from msseg.stages.workplace import Workplace
-from msseg.tiling.workers import part_of
+from msseg.tiling.workers import Workers
 
 PANEL_SIDES = 256, 800  # smaller pictures are enlarged, and larger ones reduced
 
 
 def run_sweep(command: Sweep, run: Run) -> None:
     (output,) = run.job.outputs
-    draft = run.stage.draft(output.name)
+    draft = run.drafts.draft(output.name)
     # With a crop, a scene that is too large for memory can be read by windows.
     image = run.open(replace(run.access, can_tile=bool(command.crop), settings=Settings()))
     crop = image.scene(*_within(command.crop, image.size))
@@ -38,17 +37,16 @@ def run_sweep(command: Sweep, run: Run) -> None:
     settings = replace(command.settings, hr="auto") if is_auto else command.settings
     common = make_plan(image.layout, image.scene, settings)
 
-    rows = command.rows
-    panels: list[list[tuple[Array, str]]] = []
-    for number, row in enumerate(rows):
-        panels.append([])
-        for column, settings in enumerate(row):
-            report = part_of(run.workers.report, number * len(row) + column, len(rows) * len(row))
-            plan = common.with_settings(settings)
-            leaves = Modes(place.with_workers(replace(run.workers, report=report)), plan).regions()
-            for cut in command.scales or [None]:
-                (regions,) = leaves.cut(cut, among=command.scales).frames
-                panels[-1].append(_panel(regions, plan, cut))
+    def segment(settings: Settings, workers: Workers) -> list[tuple[Array, str]]:
+        plan = common.with_settings(settings)
+        leaves = Modes(place.with_workers(workers), plan).regions()
+        cuts = command.scales or [None]
+        return [_panel(leaves.cut(cut, command.scales).frames[0], plan, cut) for cut in cuts]
+
+    all_settings = [settings for row in command.rows for settings in row]
+    found = [panel for own in place.map_alike(segment, all_settings) for panel in own]
+    across = len(found) // len(command.rows)
+    panels = [found[first : first + across] for first in range(0, len(found), across)]
     sheet = Source.of(Picture(previews.contact_sheet(panels)), Metadata())
     with writing(output.name):
         write_image(draft, output_format("overlay", output.format, sheet), sheet, run.workers)
@@ -73,10 +71,17 @@ def _panel(partition: Partition, plan: Plan, cut: Cut | None) -> tuple[Array, st
 
     longest = max(regions.size)
     scale = min(max(PANEL_SIDES[0] // longest, 1), PANEL_SIDES[1] / longest)
-    shape = [max(round(side * scale), 1) for side in regions.size]
-    labels = resize(regions.window(), shape, order=0, preserve_range=True, anti_aliasing=False)
-    painted = previews.as_rgb(colours[labels])
+    nearest = (_middles(side, max(round(side * scale), 1)) for side in regions.size)
+    labels = regions.window()[np.ix_(*nearest)]
     # Faint outlines show regions of like colour without hiding the picture.
-    picture = (0.7 * painted + 0.3 * previews.outlined(painted.copy(), labels)).astype(np.uint8)
+    colours = previews.as_rgb(colours[None])[0]
+    faint = (0.7 * colours + 0.3 * np.array(previews.OUTLINE)).astype(np.uint8)
+    palette = np.concatenate([colours, faint])
+    picture = palette.take(labels + previews.edges(labels) * len(colours), axis=0)
     used = f"hs {plan.hs:g}, hr {plan.hr:g}" + (f", scale {cut.scale:g}" if cut else "")
     return picture, f"{used}: {counted(regions.count, 'region')}"
+
+
+def _middles(length: int, parts: int) -> Array:
+    """The pixel in the middle of each of so many equal parts."""
+    return (2 * np.arange(parts) + 1) * length // (2 * parts)

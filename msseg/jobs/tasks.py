@@ -1,8 +1,6 @@
 """What `filter`, `segment`, `objects` and `measure` do with one input: steps along the stages."""
 
 import logging
-import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 from msseg.errors import InputError
@@ -11,15 +9,14 @@ from msseg.files.write.outputs import Target, write_filtered, write_regions
 from msseg.image.source import Source
 from msseg.jobs.commands import Command, Filter, Measure, Objects, Segment
 from msseg.jobs.report import Report
+from msseg.jobs.room import with_room
 from msseg.jobs.running import Run
-from msseg.regions.graph import BYTES_PER_BORDER
 from msseg.settings import Cut
 from msseg.solvers.plan import Plan
 from msseg.stages.modes import Modes, settings_for
 from msseg.stages.regions import Regions
 from msseg.stages.tile_size import TileCost, search_cost
 from msseg.stages.workplace import Workplace
-from msseg.tiling.boxes import CELL_PIXELS
 
 
 def run_filter(command: Filter, run: Run) -> None:
@@ -44,8 +41,12 @@ def run_segment(command: Segment, run: Run) -> None:
         markers = read_markers(name, image, _reading(command), run.in_tiles, run.workers)
     place = run.workplace(image, search_cost(image, settings, is_segmenting=True))
     modes = Modes(place, place.plan(settings))
-    leaves = _with_room(
-        modes.regions(), targets, command.cuts, bool(command.classes), bool(markers)
+    leaves = with_room(
+        modes.regions(),
+        targets,
+        command.cuts,
+        has_classes=bool(command.classes),
+        has_markers=bool(markers),
     )
 
     by_cut: dict[Cut | None, list[Target]] = {}
@@ -93,7 +94,7 @@ def run_objects(command: Objects, run: Run) -> None:
     labels = label_objects(replace(place, image=detected), plan)
     if targets:
         regions = Regions.of(place, place.plan(command.settings).space, labels)
-        write_regions(targets, _with_room(regions, targets))
+        write_regions(targets, with_room(regions, targets))
 
     report = run.report
     counts = [frame.count for frame in labels]
@@ -119,7 +120,7 @@ def run_measure(command: Measure, run: Run) -> None:
         regions = Regions.from_labels(place, space, frames)
     except InputError as error:
         raise InputError(f"the labels {name}: {error}") from error
-    write_regions(targets, _with_room(regions, targets, advice=""))
+    write_regions(targets, with_room(regions, targets, advice=""))
     if all(frame.labels.count == 1 for frame in regions.frames):
         advice = "if it is a mask of several things, `msseg objects` can number them"
         logging.getLogger("msseg").info("%s holds a single label; %s", name, advice)
@@ -136,52 +137,6 @@ def _open(run: Run) -> Source:
 def _reading(command: Command) -> Reading:
     """What the user said of the image that holds for its companions too."""
     return Reading(series=command.series, page=command.page, axes=command.given_axes)
-
-
-def _with_room(
-    regions: Regions,
-    targets: list[Target],
-    cuts: Sequence[Cut] = (),
-    has_classes: bool = False,
-    has_markers: bool = False,
-    advice: str = "--min-size or --hr",
-) -> Regions:
-    """Refuse if the regions' sums would not fit. What those leave is for borders and outlines."""
-    place = regions.place
-    image = place.image
-    count = regions.count
-    pixels = math.prod(image.layout.size)
-    axes = len(image.layout.size)
-    held = 0 if place.tile else pixels * (image.bands * image.dtype.itemsize + 4)  # with labels
-    statistics_bytes = 128 + 42 * image.bands  # its shape, its moments and its colour
-    graph_bytes = 200 + 12 * image.bands  # its borders in the graph and the heap, and its sums
-
-    kinds = {target.kind for target in targets}
-    uncut = [target for target in targets if not target.cut]
-    is_measured = any(target.needs_statistics for target in targets)
-    # These measure every region first, and then merge or cluster them.
-    by_sums = has_classes or any(cut.scale or cut.superpixels for cut in cuts)
-    need = 0
-    if by_sums:
-        need = count * (statistics_bytes + graph_bytes)
-    elif cuts or has_markers or "boundaries" in kinds:
-        need = count * graph_bytes
-    if any(target.needs_statistics for target in uncut):
-        need = max(need, count * statistics_bytes)
-    if any(target.kind == "neighbours" for target in uncut):
-        need += count * (axes + 1) * BYTES_PER_BORDER
-    if is_measured or by_sums:  # The sums of a cell or two are made apart, and then added.
-        need += min(count, 2 * CELL_PIXELS) * statistics_bytes
-    what = f"{count:,} regions"
-    if cuts and (superpixels := cuts[0].superpixels):
-        from msseg.hierarchy.superpixels import CUBES_PER_SIDE
-
-        parts = min(superpixels * CUBES_PER_SIDE**axes, pixels)
-        need += parts * (statistics_bytes + axes * graph_bytes)
-        what = f"{superpixels:,} superpixels"
-        advice = ""
-    place.budget.less(held).require(need, what, advice)
-    return regions.within(place.budget.less(held + is_measured * count * statistics_bytes))
 
 
 def _one_or_all(counts: list[int]) -> int | list[int]:

@@ -29,7 +29,7 @@ MOST_LINKS = 4  # as many sides of pixels meet at a vertex
 NO_NODE = -1
 
 
-class Network(NamedTuple):
+class BorderNetwork(NamedTuple):
     """Nodes are in order of their band of rows, and then from left to right."""
 
     places: Array  # (x, y)
@@ -78,7 +78,7 @@ def _in_half_pixels(outlines: Outlines) -> Outlines:
     return outlines._replace(vertices=(2 * outlines.vertices).astype(np.int32, copy=False))
 
 
-def _network_of(outlines: Outlines, size: tuple[int, ...]) -> tuple[Network, Array]:
+def _network_of(outlines: Outlines, size: tuple[int, ...]) -> tuple[BorderNetwork, Array]:
     """Also returns each vertex's node."""
     x, y = outlines.vertices.T
     keys_per_band = (2 * size[1] + 1) * BAND_HEIGHT
@@ -86,7 +86,7 @@ def _network_of(outlines: Outlines, size: tuple[int, ...]) -> tuple[Network, Arr
     keys += x.astype(np.int64) * BAND_HEIGHT
     keys += y % BAND_HEIGHT
     keys, nodes = np.unique(keys, return_inverse=True)
-    network = Network(
+    network = BorderNetwork(
         places=np.empty((len(keys), 2), np.int32),
         links=np.full((len(keys), MOST_LINKS), NO_NODE, np.int32),
         band_offsets=keys.searchsorted(np.arange(2 * size[0] // BAND_HEIGHT + 2) * keys_per_band),
@@ -95,7 +95,7 @@ def _network_of(outlines: Outlines, size: tuple[int, ...]) -> tuple[Network, Arr
     return network, nodes
 
 
-def _is_junction(network: Network, size: tuple[int, ...]) -> Mask:
+def _is_junction(network: BorderNetwork, size: tuple[int, ...]) -> Mask:
     x, y = network.places.T
     is_corner = ((x == 0) | (x == 2 * size[1])) & ((y == 0) | (y == 2 * size[0]))
     is_junction: Mask = is_corner | (network.links[:, 2] != NO_NODE)
@@ -122,7 +122,7 @@ def _with_only(outlines: Outlines, is_kept: Mask) -> Outlines:
 
 
 @kernel
-def _link_nodes(vertices: Array, ring_offsets: Array, nodes: Array, network: Network) -> None:
+def _link_nodes(vertices: Array, ring_offsets: Array, nodes: Array, network: BorderNetwork) -> None:
     for ring in range(len(ring_offsets) - 1):
         for vertex in range(ring_offsets[ring], ring_offsets[ring + 1] - 1):
             node = nodes[vertex]
@@ -202,7 +202,7 @@ def _is_step(
 
 
 @kernel
-def _drop_nodes(network: Network, candidates: Array, limit: float) -> int:
+def _drop_nodes(network: BorderNetwork, candidates: Array, limit: float) -> int:
     """Drop those that span less than `limit`. The others move to the front, and are counted."""
     links = network.links
     remaining = 0
@@ -237,7 +237,7 @@ def _span(places: Array, first: int, second: int, third: int) -> int:
 
 
 @inlined
-def _is_empty(network: Network, first: int, second: int, third: int) -> bool:
+def _is_empty(network: BorderNetwork, first: int, second: int, third: int) -> bool:
     """Whether no further node lies in the triangle of these, or on its sides."""
     places = network.places
     left = min(places[first, 0], places[second, 0], places[third, 0])

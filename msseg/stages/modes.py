@@ -40,7 +40,8 @@ class Modes:
 
     `filter_image`, `segment_image`, `find_regions` and `merge_tree` take it in place of the image,
     and then do not search again. Its arrays have the image's axes without its bands, and then any
-    that is named below. Invalid pixels have NaN, and 0 iterations.
+    that is named below. Invalid pixels have NaN, and 0 iterations. Its methods are for msseg's own
+    use.
 
     Attributes
     ----------

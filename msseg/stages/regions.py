@@ -29,7 +29,8 @@ class Regions:
     """An image together with its regions. It comes from `find_regions`, and can be pickled.
 
     `segment_image`, `merge_tree`, `classify_regions`, `region_table` and `neighbour_table` take it
-    in place of their arrays. What one of them measures or merges is kept for the next.
+    in place of their arrays. What one of them measures or merges is kept for the next. Its methods
+    are for msseg's own use.
 
     Attributes
     ----------
@@ -92,10 +93,11 @@ class Regions:
     def within(self, budget: Budget) -> Self:
         return replace(self, frames=[replace(frame, budget=budget) for frame in self.frames])
 
-    def with_workers(self, workers: Workers) -> Self:
-        place = self.place.with_workers(workers)
-        frames = [replace(frame, executor=place.executor) for frame in self.frames]
-        return replace(self, place=place, frames=frames)
+    def use(self, workers: Workers) -> None:
+        """For all later work. A copy with these threads would lose what is measured and merged."""
+        vars(self)["place"] = self.place.with_workers(workers)
+        for frame in self.frames:
+            vars(frame)["executor"] = self.place.executor
 
     @functools.cached_property
     def trees(self) -> list["MergeTree"]:

@@ -92,9 +92,14 @@ class Workplace(Record):
         executor = self.executor
         if len(sites) == 1 or len(self.blocks) > 1:
             return [task(site, executor.on_part(n, len(sites))) for n, site in enumerate(sites)]
+        return self.map_alike(lambda site, workers: task(site, Threads(workers)), sites)
+
+    def map_alike(self, task: Callable[[Any, Workers], Result], items: list[Any]) -> list[Result]:
+        """Tasks that each take a frame's memory. Those of a small frame run side by side."""
+        executor = self.executor
         if isinstance(executor, Threads) and math.prod(self.blocks.size) > SMALL_FRAME:
             executor = replace(executor, side_by_side=False)
-        return executor.map(lambda site, workers: task(site, Threads(workers)), sites)
+        return executor.map(task, items)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without `read`, which would bring a second copy of the pixels."""

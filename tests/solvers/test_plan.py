@@ -8,10 +8,10 @@ from msseg.solvers.search import Bandwidths
 @pytest.mark.parametrize(
     ("size", "hs", "expected"),
     [
-        ((1024, 1024), 8, "exact"),
-        ((1024, 1025), 8, "pooled"),
-        ((321, 481), 16, "exact"),
-        ((321, 481), 32, "pooled"),
+        ((512, 512), 8, "exact"),
+        ((512, 513), 8, "pooled"),
+        ((321, 481), 10, "exact"),
+        ((321, 481), 16, "pooled"),
         ((30_000, 30_000), 2, "exact"),  # Its cells would hold one pixel.
         ((16, 2**23), 8, "exact"),
     ],

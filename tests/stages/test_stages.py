@@ -260,3 +260,30 @@ def test_a_file_function_reports_its_progress(cli):
 def test_messages_name_keywords(options, words):
     with pytest.raises(msseg.MssegError, match=words):
         msseg.segment_image(RGB, **options)
+
+
+def test_other_threads_keep_what_was_measured():
+    regions = msseg.find_regions(PHOTO)
+    msseg.region_table(regions, threads=1)
+    assert "statistics" in vars(regions.frames[0])
+    assert regions.place.workers.count == 1
+
+
+def test_the_labels_of_a_stage_are_the_caller_s_to_change():
+    regions = msseg.find_regions(PHOTO)
+    msseg.segment_image(regions)[:] = 0
+    assert regions.labels.min() == 1
+
+
+def test_no_stage_leads_backwards():
+    modes = msseg.find_modes(PHOTO)
+    with pytest.raises(msseg.MssegError, match="pass the image"):
+        msseg.find_modes(modes, hr=50)
+    with pytest.raises(msseg.MssegError, match="pass the image"):
+        msseg.filter_image(msseg.find_regions(modes))
+
+
+def test_a_filtered_image_may_have_all_the_bands():
+    whole = msseg.find_modes(PHOTO, filtered=PHOTO, bands=[2])
+    chosen = msseg.find_modes(PHOTO, filtered=PHOTO[..., 1:2], bands=[2])
+    assert_array_equal(whole.colour, chosen.colour)

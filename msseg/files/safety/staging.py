@@ -88,11 +88,11 @@ def _stamp(database: str) -> list[int]:
     return [path.stat().st_mtime_ns for path in paths if path.exists() and path.stat().st_size]
 
 
-class Stage:
+class Drafts:
     """The outputs of one input, which appear together when the `with` block ends without error.
 
     With `overwrite`, the sidecars of the old outputs go in the same step. If any part of that step
-    fails, the rest is undone. Call `protect_inputs` first: a stage does not know the inputs.
+    fails, the rest is undone. Call `protect_inputs` first: drafts do not know the inputs.
     """
 
     def __init__(self, overwrite: bool) -> None:
@@ -102,7 +102,7 @@ class Stage:
         self._copied: dict[str, list[int]] = {}  # the `_stamp` of each GeoPackage at its copying
 
     def scratch(self, name: str) -> Path:
-        """A hidden folder on the disk of the output `name`, for as long as the stage lasts."""
+        """A hidden folder on the disk of the output `name`, for as long as the drafts last."""
         parent = Path(tempfile.gettempdir()) if name == "-" else resolved(name).parent
         return self._scratch_in(parent, name)
 

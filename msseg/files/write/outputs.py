@@ -20,6 +20,7 @@ from msseg.files.formats import (
     PGM,
     PNG,
     SVG,
+    TABLES,
     TIFF,
     ZARR,
     Format,
@@ -73,7 +74,7 @@ class Target(Record):
 
 def output_format(kind: str, form: Format | None, source: Source) -> Format:
     """The format of an output, if it can hold the result. `form` is None on standard output."""
-    if kind in ("table", "neighbours"):
+    if KINDS[kind].formats is TABLES:
         return form or CSV
     if kind == "boundaries":
         require_picture(source.layout.size)

@@ -17,7 +17,7 @@ from scenes import RGB
 
 from msseg.errors import OutputError
 from msseg.files.safety.related import identity
-from msseg.files.safety.staging import Stage
+from msseg.files.safety.staging import Drafts
 
 
 def make(*names):
@@ -30,7 +30,7 @@ def files():
 
 
 def publish(*names, overwrite=True):
-    with Stage(overwrite) as stage:
+    with Drafts(overwrite) as stage:
         for name in names:
             stage.draft(name).write_text(f"new {name}")
 
@@ -161,7 +161,7 @@ def test_an_old_output_that_cannot_go_back_is_kept(cli, monkeypatch):
 @pytest.mark.parametrize(("overwrite", "appear"), [(False, Path.touch), (True, Path.mkdir)])
 def test_what_appears_during_a_run_stays(overwrite, appear, cli):
     def run():
-        with Stage(overwrite) as stage:
+        with Drafts(overwrite) as stage:
             stage.draft("a.csv").touch()
             stage.draft("b.csv").touch()
             appear(Path("b.csv"))
@@ -193,7 +193,7 @@ def test_a_plain_array_is_replaced_unless_it_holds_notes(version, cli, refused):
 def test_a_geopackage_is_drafted_with_the_edits_of_an_open_program(cli):
     with closing(sqlite3.connect("a.gpkg", isolation_level=None)) as gis:
         gis.executescript("PRAGMA journal_mode=WAL; CREATE TABLE roads AS SELECT 7")
-        with Stage(True) as stage, closing(sqlite3.connect(stage.draft("a.gpkg"))) as draft:
+        with Drafts(True) as stage, closing(sqlite3.connect(stage.draft("a.gpkg"))) as draft:
             assert draft.execute("SELECT * FROM roads").fetchall() == [(7,)]
 
 
@@ -203,7 +203,7 @@ def test_a_geopackage_that_is_edited_during_a_run_stays(cli):
             gis.execute(statement)
 
     def run():
-        with Stage(True) as stage:
+        with Drafts(True) as stage:
             stage.draft("a.gpkg")
             edit("INSERT INTO roads VALUES (8)")
 

@@ -21,7 +21,7 @@ from msseg.files import ome_zarr
 from msseg.files.formats import NIFTI, TIFF, ZARR
 from msseg.files.read.bands import probe_bands
 from msseg.files.reading import Reading, Scratch
-from msseg.files.safety.staging import Stage
+from msseg.files.safety.staging import Drafts
 from msseg.files.write.images import write_image
 from msseg.image.bands import Band, ramp_to
 from msseg.image.source import Metadata, Picture, Source
@@ -236,7 +236,7 @@ def test_a_store_that_says_little(omero, names):
 def test_a_picture_in_one_vast_chunk_is_unpacked_once(monkeypatch):
     monkeypatch.setattr(ome_zarr, "LARGEST_CHUNK", 100)
     save_store((20, 30), {"y": None, "x": None})
-    with Stage(overwrite=False) as stage:
+    with Drafts(overwrite=False) as stage:
         reading = Reading(scratch=Scratch(stage, "out.tif", Budget()))
         source = ome_zarr.probe_zarr(Path("in.zarr"), reading).read(by_windows=True)
         expected = read_image("in.zarr", Reading()).pixels()
