@@ -251,8 +251,7 @@ def segment_image(
         raise SettingError("this makes one cut: for several, use merge_tree")
     cut = cuts[0] if cuts else None
     with workers_for(options) as workers:
-        labels = to_regions(image, None, options, workers, cut=cut).cut(cut).labels
-    return np.require(labels, requirements="W")  # A stage's own labels are copied.
+        return to_regions(image, None, options, workers, cut=cut).cut(cut).labels
 
 
 @naming_keywords()

@@ -76,7 +76,11 @@ class Regions:
 
     @property
     def labels(self) -> Array:
-        return self.array(lambda frame: frame.naming.names(frame.labels.window()))
+        def named(frame: Partition) -> Array:
+            names = frame.naming.names(frame.labels.window())
+            return np.require(names, requirements="W")  # which copies those that the stage holds
+
+        return self.array(named)
 
     def array(self, values_of: Callable[[Partition], Array]) -> Array:
         """A value for each pixel of all frames, in the caller's form."""
