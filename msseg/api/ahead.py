@@ -2,18 +2,21 @@
 
 On a first run, the command starts this as a second process, since numba compiles on one core. The
 code is in the cache by the time that the command needs it. Where a kernel depends on the image, we
-guess that it is a colour photograph.
+guess that it is a colour photograph. For as long as the command lasts, this goes on with the
+kernels that later commands are likely to need.
 """
 
 import sys
 
 import numpy as np
 
+from msseg.api.arrays import find_modes, merge_tree
 from msseg.api.measures import region_table
 from msseg.arrays import LINE, padded_length
 from msseg.features.space import SPARE_ROWS, Planes, Space, to_image
 from msseg.files.tables.decimals import format_rows
 from msseg.image.axes import Layout
+from msseg.regions import outlines, simplifying
 from msseg.regions.pieces import find_pieces, join_blocks
 from msseg.settings import DEFAULT_HR, Settings
 from msseg.solvers.following import PoolModes, follow_pools
@@ -21,6 +24,7 @@ from msseg.solvers.plan import Plan
 from msseg.solvers.pools import Pools
 from msseg.solvers.search import Bandwidths, PixelModes, empty_paths
 from msseg.tiling.boxes import whole
+from msseg.tiling.label_map import LabelMap
 from msseg.tiling.resources import Budget
 from msseg.tiling.stitching import Store
 from msseg.tiling.workers import Workers
@@ -63,13 +67,31 @@ def compile_pixels() -> None:
     to_image(colours, np.zeros((*SIZE, 3), np.uint8), space, Workers())
 
 
-STAGES = {
+def compile_exact() -> None:
+    find_modes(np.zeros((*SIZE, 3), np.uint8))
+
+
+def compile_tree() -> None:
+    merge_tree(np.zeros((*SIZE, 3), np.uint8), labels=np.indices(SIZE)[0] + 1).cut(0.5)
+
+
+def compile_outlines() -> None:
+    labels = np.indices(SIZE, np.int32)[0] + 1
+    all_vertices = slice(0, SIZE[0] + 1), slice(0, SIZE[1] + 1)
+    corners = outlines.find_corners(LabelMap.of(labels, SIZE[0]), all_vertices)
+    simplifying.smoothed(outlines.join_corners(corners), SIZE, 1.0)
+
+
+KERNEL_GROUPS = {
     "grouping": compile_grouping,
-    "following": compile_following,
-    "pixels": compile_pixels,
     "tables": compile_tables,
+    "exact": compile_exact,
+    "pixels": compile_pixels,
+    "tree": compile_tree,
+    "outlines": compile_outlines,
+    "following": compile_following,
 }
 
 if __name__ == "__main__":
-    for stage in sys.argv[1:]:
-        STAGES[stage]()
+    for name in *sys.argv[1:], *KERNEL_GROUPS:
+        KERNEL_GROUPS[name]()

@@ -16,15 +16,19 @@ from msseg.tiling.workers import Workers
 STEPS = 1000
 COMPILING = "compiling for this machine; later runs skip this"
 
-# What a second process compiles for each command, from `api/ahead.py`.
-STAGES = {
+# What a second process compiles first, from `api/ahead.py`: for these options, and then for the
+# command. It starts with what is needed last, so that the two seldom compile the same kernel.
+KERNELS_OF_OPTIONS = {
+    "outlines": ("polygons",),
+    "tables": ("output", "table", "polygons", "class_map"),
+    "tree": ("merge", "regions", "boundaries", "markers"),
+}
+KERNELS_OF_COMMANDS: dict[str, tuple[str, ...]] = {
     "filter": ("pixels", "following"),
     "segment": ("grouping", "following"),
-    "sweep": ("grouping", "tables"),
-    "compare": ("grouping", "tables"),
-    "objects": ("tables",),
+    "sweep": ("tables", "grouping"),
+    "compare": ("tables", "grouping"),
 }
-NEED_TABLES = "output", "table", "polygons"
 
 
 class Console(logging.Handler):
@@ -120,12 +124,14 @@ def aligned(header: list[str], rows: list[tuple[Any, ...]]) -> str:
 def second_compiler() -> Iterator[Callable[[], None]]:
     """Gives a function that starts the process, once. It ends with this context."""
     context = click.get_current_context()
-    stages = STAGES.get(context.info_name or "", ())
-    if context.info_name == "segment" and any(map(context.params.get, NEED_TABLES)):
-        stages = "grouping", "tables"
+    groups = KERNELS_OF_COMMANDS.get(context.info_name or "", ())
+    if context.info_name in ("segment", "objects"):
+        given = {name for name, value in context.params.items() if value}
+        wanted = (group for group, names in KERNELS_OF_OPTIONS.items() if given & {*names})
+        groups = *wanted, *groups
     # `process.main` says that we own the process. A program that calls `run` may not want another.
-    is_wanted = stages and context.obj and Workers.of(context.params.get("threads")).count > 1
-    waiting = [stages] if is_wanted else []
+    is_wanted = context.obj and Workers.of(context.params.get("threads")).count > 1
+    waiting = [groups] if is_wanted else []
     with contextlib.ExitStack() as stack:
 
         def start() -> None:

@@ -12,8 +12,9 @@ import tifffile
 from msseg.api import ahead
 from msseg.features import conversion
 from msseg.files.tables import decimals
-from msseg.regions import graph, joining, statistics
-from msseg.solvers import following
+from msseg.hierarchy import agglomeration
+from msseg.regions import graph, joining, simplifying, statistics
+from msseg.solvers import exact, following
 
 MSSEG = [sys.executable, "-m", "msseg"]
 
@@ -104,7 +105,9 @@ def test_the_second_process_compiles_what_a_command_needs(cli):
     kernels = joining._rejoin, graph._list_borders, statistics._add_rows, decimals._format_rows
     cli("filter in.png -o out.png --search pooled")
     kernels += following._follow, conversion.to_pixels
+    cli("segment in.png --regions 2 --polygons p.svg")
+    kernels += exact._search, agglomeration._agglomerate, simplifying._drop_nodes
     known = [list(kernel.signatures) for kernel in kernels]
-    for compile_stage in ahead.STAGES.values():
-        compile_stage()
+    for compile_group in ahead.KERNEL_GROUPS.values():
+        compile_group()
     assert [list(kernel.signatures) for kernel in kernels] == known
