@@ -1,7 +1,6 @@
 """Messages, progress and JSON lines, and the second process that shortens a first run."""
 
 import contextlib
-import json
 import logging
 import sys
 import threading
@@ -38,7 +37,8 @@ class Console(logging.Handler):
         super().__init__()
         self._quiet = quiet
         self._has_bar = not quiet and sys.stderr.isatty()
-        self._bar = click.progressbar(length=STEPS * inputs, label="msseg", file=sys.stderr)
+        if self._has_bar:
+            self._bar = click.progressbar(length=STEPS * inputs, label="msseg", file=sys.stderr)
         self._steps: dict[str, int] = {}
         self._noted: set[str] = set()
         self._printing = threading.RLock()
@@ -94,6 +94,8 @@ class Console(logging.Handler):
         self._print(f"msseg: {message}", err=True)
 
     def record(self, facts: dict[str, Any]) -> None:
+        import json
+
         self.result(json.dumps(facts))
 
     def result(self, line: str) -> None:

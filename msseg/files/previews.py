@@ -123,7 +123,7 @@ def _colour_bands(source: Source) -> tuple[int, ...] | None:
     if metadata.band_numbers and source.bands == 3:
         return None  # Whoever chose three bands chose their order too.
     primaries = [band.primary for band in metadata.each_band(source.bands)]
-    for names in metadata.names(source.bands), primaries:
+    for names in filter(any, (metadata.names(source.bands), primaries)):
         live = [band for band in range(source.bands) if band not in metadata.dead_bands]
         is_sentinel = any(re.search(SENTINEL_MARK, name) for name in names)
         for patterns in (*COLOUR_NAMES, SHORT_SENTINEL_NAMES) if is_sentinel else COLOUR_NAMES:

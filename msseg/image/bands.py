@@ -3,7 +3,6 @@
 TIFF has no tag of its own for these facts, so GDAL's list of items is read and written here too.
 """
 
-import html
 import itertools
 import math
 import re
@@ -81,6 +80,8 @@ def printable(text: object) -> str:
 
 
 def from_gdal_items(xml: str) -> tuple[Band, ...]:
+    import html
+
     found: dict[int, dict[str, Any]] = {}
     items = re.findall(r'(?:sample|channel)="(\d{1,5})" role="(\w+)">(.*?)</Item>', xml)
     for number, role, escaped in items:
@@ -100,6 +101,8 @@ def from_gdal_items(xml: str) -> tuple[Band, ...]:
 
 def to_gdal_items(bands: Sequence[Band], are_pages: bool) -> str:
     """GDAL knows only the samples of one page, so it passes over items for a `channel`."""
+    import html
+
     place = "channel" if are_pages else "sample"
     items = []
     for (number, band), (role, field) in itertools.product(enumerate(bands), GDAL_ROLES.items()):

@@ -27,7 +27,6 @@ from msseg.files.formats import (
 )
 from msseg.files.previews import montage
 from msseg.files.safety.staging import writing
-from msseg.files.tables.regions import write_neighbours, write_table
 from msseg.files.write import products
 from msseg.files.write.images import (
     PALETTE_SIZE,
@@ -198,11 +197,15 @@ def _write_boundaries(target: Target, result: Regions) -> None:
 
 
 def _write_table(target: Target, result: Regions) -> None:
+    from msseg.files.tables.regions import write_table
+
     tables = [frame.table for frame in result.frames]
     write_table(target.draft, target.format, tables, result.place.executor)
 
 
 def _write_neighbours(target: Target, result: Regions) -> None:
+    from msseg.files.tables.regions import write_neighbours
+
     write_neighbours(target.draft, target.format, result.frames, result.place.executor)
 
 
