@@ -15,7 +15,10 @@ from scripts.common.measuring import MSSEG, Row, Rows, Seconds, best_seconds, du
 
 HEADER = "case; beside", "msseg", "the other", "ratio"
 SEGMENT = MSSEG, "segment", "-qf", "--hr", 8
-CACHED_CALL = "import numba\n@numba.njit(cache=True)\ndef f(x): return x + 1\nf(1)\n"
+OPENCV_SCRIPT = (
+    "import cv2, sys; "
+    "cv2.imwrite('x.jpg', cv2.pyrMeanShiftFiltering(cv2.imread(sys.argv[1]), 8, 20))"
+)
 
 
 def row(case: str, ours: float, theirs: float | None, is_cost: bool = False) -> Row:
@@ -60,14 +63,21 @@ def arrays(inputs: Inputs) -> Rows:
 def commands(inputs: Inputs) -> Rows:
     photos = inputs.photos
     edison = inputs.edison
-    Path("cached_call.py").write_text(CACHED_CALL)
-    iio.imwrite("photo.jpg", photos[0], quality=95)
-    one_photo = *SEGMENT, "photo.jpg", "--labels", "labels.png"
+    small = [f"{number}.jpg" for number in range(min(len(photos), 12))]
+    for name, photo in zip(small, photos, strict=False):
+        iio.imwrite(name, photo, quality=95)
+    yield _beside_script("`filter` for each small photograph; an OpenCV script", small)
+    if inputs.camera:
+        large = sorted(map(str, inputs.camera.glob("*.jpg")))
+        yield _beside_script("`filter` for each camera photograph; an OpenCV script", large)
+
+    iio.imwrite("tiny.png", photos[0][:32, :48])
     ours, floor = (
-        process(*one_photo, repeats=10),
-        process(sys.executable, "cached_call.py", repeats=10),
+        process(*SEGMENT, "tiny.png", "--labels", "labels.png", repeats=30),
+        process(sys.executable, "-c", "import numpy, click, PIL.Image", repeats=30),
     )
-    yield row("one photograph; one cached numba call", ours.seconds, floor.seconds, is_cost=True)
+    case = "`segment` of 48 × 32 pixels; importing numpy, click and Pillow"
+    yield row(case, ours.seconds, floor.seconds, is_cost=True)
     ours, floor = (
         process(MSSEG, "--help", repeats=20),
         process(sys.executable, "-c", "import click", repeats=20),
@@ -84,6 +94,17 @@ def commands(inputs: Inputs) -> Rows:
         else None
     )
     yield row("100 photographs to labels and tables; EDISON's calls alone", batch.seconds, theirs)
+
+
+def _beside_script(case: str, names: list[str]) -> Row:
+    """The mean time of a process that filters one JPEG file into another."""
+
+    def mean_seconds(*command: object) -> float:
+        return float(np.mean([process(*command, name, repeats=2).seconds for name in names]))
+
+    ours = mean_seconds(MSSEG, "filter", "-qf", "--hr", 8, "-o", "x.jpg")
+    theirs = mean_seconds(sys.executable, "-c", OPENCV_SCRIPT) if peers.HAS_OPENCV else None
+    return row(case, ours, theirs)
 
 
 def orfeo(inputs: Inputs) -> Rows:
