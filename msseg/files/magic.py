@@ -16,6 +16,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from msseg.arrays import Array
 from msseg.errors import InputError, MssegError
 from msseg.files.formats import GEOJSON, GEOPACKAGE, SHAPEFILE, TABLES, Format
 
@@ -158,15 +159,22 @@ def is_unicode(path: Path) -> bool:
     return str(path).encode(errors="replace").decode() == str(path)
 
 
-def require_whole_jpeg(data: bytes) -> None:
+def decode_whole_jpeg(data: bytes, colours: str, **options: int) -> Array | None:
+    """Refuses a file that has lost pixels. Gives None for a lesser flaw, which Pillow forgives."""
     import simplejpeg
 
     try:
-        # The smallest grey version is the quickest, and still takes all the data.
-        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1, strict=True)
+        pixels: Array = simplejpeg.decode_jpeg(data, colours, strict=True, **options)
     except ValueError as error:
         if any(words in str(error).lower() for words in JPEG_LOSSES):
             raise InputError(CUT_SHORT) from error
+        return None
+    return pixels
+
+
+def require_whole_jpeg(data: bytes) -> None:
+    # The smallest grey version is the quickest, and still takes all the data.
+    decode_whole_jpeg(data, "GRAY", min_height=1, min_width=1)
 
 
 def require_whole_png(data: bytes) -> None:

@@ -128,3 +128,13 @@ def test_a_photograph_needs_no_library_for_maps(cli):
         assert not {"rasterio", "tifffile", "shapely", "imagecodecs"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize(
+    "options", [{"subsampling": 0}, {"subsampling": 1}, {"subsampling": 2}, {"keep_rgb": True}]
+)
+def test_a_photograph_has_the_pixels_that_pillow_gives(options, progressive):
+    noise = np.random.default_rng(0).integers(0, 256, (37, 53, 3), np.uint8)
+    iio.imwrite("a.jpg", noise, progressive=progressive, **options)
+    np.testing.assert_array_equal(read_image("a.jpg").pixels, iio.imread("a.jpg"))

@@ -17,7 +17,7 @@ from PIL import AvifImagePlugin, ExifTags, Image, PngImagePlugin
 from msseg.arrays import Array, rounded
 from msseg.errors import load_extra
 from msseg.features.profiles import profile_with
-from msseg.files.magic import decoding, require_whole_jpeg, require_whole_png
+from msseg.files.magic import decode_whole_jpeg, decoding, require_whole_jpeg, require_whole_png
 from msseg.files.read.colour import rgb_profile, to_grey_or_rgb
 from msseg.files.reading import Header, Probe, Reading, with_given_axes
 from msseg.image.source import INCH, Animation, Metadata, Picture, Source
@@ -73,12 +73,12 @@ def _read_page(
     image.seek(page)
     is_indexed = image.mode == "P"
     is_drawing = is_indexed and reading.may_be_drawing and not _holds_class_codes(image)
-    if is_indexed and reading.values_only and not is_drawing:
-        picture = Picture.split(np.asarray(image), False)
-    else:
-        picture = _decode(image, file, page)
-    if page == 0:
-        _require_whole(image, file)
+    picture = _decode_photograph(image, file) if page == 0 else None
+    if picture is None:
+        is_raw = is_indexed and reading.values_only and not is_drawing
+        picture = Picture.split(np.asarray(image), False) if is_raw else _decode(image, file, page)
+        if page == 0:
+            _require_whole(image, file)
     profile = _profile(image, reading)
     picture = replace(picture, pixels=to_grey_or_rgb(picture.pixels, profile))
     across, down = (float(dots) for dots in image.info.get("dpi", (0, 0)))
@@ -122,6 +122,15 @@ def _require_whole(image: Any, file: BinaryIO) -> None:
         if image.info.get("interlace") or not end[-1].any():
             file.seek(0)
             require_whole_png(file.read())
+
+
+def _decode_photograph(image: Any, file: BinaryIO) -> Picture | None:
+    """An ordinary JPEG file is decoded and checked in one pass, where Pillow would take two."""
+    if image.format not in ("JPEG", "MPO") or image.mode != "RGB":
+        return None
+    file.seek(0)
+    pixels = decode_whole_jpeg(file.read(), "RGB")
+    return None if pixels is None else Picture(pixels)
 
 
 def _decode(image: Any, file: BinaryIO, page: int) -> Picture:
