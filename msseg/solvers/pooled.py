@@ -116,7 +116,7 @@ def seek_modes(
     work_per_pool = 1 + counts / GROUP_CELLS ** len(area) if over_pools else 1.0
     work = np.cumsum(counts * work_per_pool + 1)
     shares = workers.tapering(int(work[-1]), PIECE_CLIMBERS / 16, PIECE_CLIMBERS)
-    starts = np.unique(work.searchsorted([share.start for share in shares])).tolist()
+    starts = sorted({int(work.searchsorted(share.start)) for share in shares})
     pieces = [slice(*ends) for ends in itertools.pairwise([*starts, len(groups)])]
     pixels, all_steps, visits, drifts = zip(
         *workers.map(search, pieces, progress=True), strict=True
