@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from sklearn.metrics import adjusted_rand_score
 
 from msseg.arrays import Array
 from msseg.files import plots
@@ -73,7 +72,7 @@ def run_comparison(command: Compare, run: Run) -> None:
                 "rounds": len(trial.points_left) - 1,
                 "visits": trial.visits,
                 "clusters": len(np.unique(trial.labels)),
-                "agreement": round(adjusted_rand_score(trials["ms"].labels, trial.labels), 4),
+                "agreement": round(adjusted_rand_index(trials["ms"].labels, trial.labels), 4),
             }
         )
         run.workers.report(len(trials) / len(SOLVERS))
@@ -115,3 +114,22 @@ def _snapshots(sample: Sample, settings: Clustering, workers: Workers) -> list[A
     scaled = Sample(frame.inward(sample.points[weighty]), sample.weights[weighty])
     stages = (replace(settings, max_iter=rounds) for rounds in plots.SNAPSHOT_ROUNDS)
     return [frame.outward(search(scaled, None, stage, workers).ends) for stage in stages]
+
+
+def adjusted_rand_index(first: Array, second: Array) -> float:
+    """1 for the same partition, and about 0 for unrelated ones.
+
+    Importing scikit-learn for this would add a fifth to the time and the memory of a comparison.
+    """
+
+    def pairs(labels: Array) -> float:
+        counts = np.unique(labels, return_counts=True)[1].astype(np.float64)
+        return float((counts * (counts - 1)).sum() / 2)
+
+    joint_labels = first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second
+    both = pairs(joint_labels)
+    in_first = pairs(first)
+    in_second = pairs(second)
+    chance = in_first * in_second / max(first.size * (first.size - 1) / 2, 1)
+    best = (in_first + in_second) / 2
+    return (both - chance) / (best - chance) if both != best else 1.0

@@ -74,7 +74,8 @@ class Workplace(Record):
         return self.image.scene if self.by_windows else self.image.scene().part
 
     def plan(self, settings: Settings) -> Plan:
-        samplers = self.executor if self.tile else self.workers
+        is_small = math.prod(self.image.size) <= SMALL_FRAME  # Threads would cost it time.
+        samplers = self.executor if self.tile else None if is_small else self.workers
         return make_plan(self.image.layout, self.read, settings, samplers)
 
     def sites(self) -> list[Site]:

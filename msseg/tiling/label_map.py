@@ -81,9 +81,11 @@ def _distinct(labels: Array) -> Array:
     flat = labels.reshape(-1)
     firsts = np.append(flat[:1], flat[1:][flat[1:] != flat[:-1]])
     is_whole = firsts.dtype.kind in "biu" or (firsts == np.rint(firsts)).all()
-    if not is_whole or (abs(firsts.astype(float)) >= 10**DIGITS).any():
+    largest = max(-float(firsts.min(initial=0)), float(firsts.max(initial=0)))
+    if not is_whole or largest >= 10**DIGITS:
         raise InputError(f"labels must be whole numbers of up to {DIGITS} digits")
-    return np.unique(firsts.astype(np.int64))
+    # With counts, numpy sorts, which is much quicker than its hashing.
+    return np.unique(firsts.astype(np.int64), return_counts=True)[0]
 
 
 def _numbers(fetch: Callable[[Box], Array], names: Array, table: Array | None, box: Box) -> Array:
