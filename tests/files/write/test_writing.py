@@ -9,8 +9,6 @@ import tifffile
 from PIL import Image
 from scenes import GREY, HOLE, RGB, TRUTH
 
-from msseg.files.write import outputs
-
 
 def test_many_labels_read_back_exactly(cli, refused):
     iio.imwrite("board.png", np.uint8(np.indices((300, 300)).sum(0) % 2 * 255))
@@ -76,6 +74,6 @@ def test_a_full_disk_leaves_everything_as_it_was(refused, monkeypatch):
         path.write_text("half")
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(outputs, "write_table", fill_up)
+    monkeypatch.setattr("msseg.files.tables.regions.write_table", fill_up)
     Path("old.png").write_text("old")
     refused("segment in.png -f -o old.png --table t.csv", "cannot write t.csv: no space left")
