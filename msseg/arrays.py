@@ -52,3 +52,8 @@ def rounded(values: Array, dtype: np.dtype) -> Array:
     if dtype.kind != "f":
         np.rint(values, out=values).clip(*limits(dtype), out=values)
     return values.astype(dtype)
+
+
+def middles(length: int, parts: int) -> Array:
+    """The index in the middle of each of so many equal parts."""
+    return (2 * np.arange(parts) + 1) * length // (2 * parts)

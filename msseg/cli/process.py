@@ -52,7 +52,7 @@ def main() -> NoReturn:
     _install_streams()
     # Our threads do the work. OpenBLAS would start one per core, and let them spin.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    gc.set_threshold(200_000)  # Collections would take a fifth of the time of importing numba.
+    gc.set_threshold(200_000)  # Imports make many objects, and little garbage.
     for name in "SIGINT", "SIGTERM", "SIGHUP":
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
@@ -66,7 +66,7 @@ def main() -> NoReturn:
         worker.join(0.1)
     sys.stderr.flush()
     status = statuses[0] if statuses else 1
-    os._exit(status or int(_Messages.has_failed))  # skips taking numba's modules apart
+    os._exit(status or int(_Messages.has_failed))  # skips taking the modules apart
 
 
 def _stop(number: int, _: object) -> None:

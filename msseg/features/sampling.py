@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from msseg.arrays import ALL, Array
+from msseg.arrays import ALL, Array, middles
 from msseg.image.scene import Scene
 from msseg.tiling.boxes import Size
 from msseg.tiling.workers import Streams, spans
@@ -31,7 +31,7 @@ def as_picture(shape: Size, read: Callable[..., Scene]) -> tuple[Size, Callable[
         return shape, lambda span: read(span, ALL)
     planes = int(np.prod(leading))
     count = min(planes, max(FEWEST_PLANES, SAMPLED_PIXELS // (rows * columns)))
-    chosen = np.unravel_index((2 * np.arange(count) + 1) * planes // (2 * count), leading)
+    chosen = np.unravel_index(middles(planes, count), leading)
     places = np.column_stack(chosen).tolist()
     return (count * rows, columns), functools.partial(_rows, read, places, rows)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from msseg.arrays import ALL, Array
+from msseg.arrays import ALL, Array, middles
 from msseg.errors import InputError, counted
 from msseg.files import previews
 from msseg.files.safety.staging import writing
@@ -71,7 +71,7 @@ def _panel(partition: Partition, plan: Plan, cut: Cut | None) -> tuple[Array, st
 
     longest = max(regions.size)
     scale = min(max(PANEL_SIDES[0] // longest, 1), PANEL_SIDES[1] / longest)
-    nearest = (_middles(side, max(round(side * scale), 1)) for side in regions.size)
+    nearest = (middles(side, max(round(side * scale), 1)) for side in regions.size)
     labels = regions.window()[np.ix_(*nearest)]
     # Faint outlines show regions of like colour without hiding the picture.
     colours = previews.as_rgb(colours[None])[0]
@@ -80,8 +80,3 @@ def _panel(partition: Partition, plan: Plan, cut: Cut | None) -> tuple[Array, st
     picture = palette.take(labels + previews.edges(labels) * len(colours), axis=0)
     used = f"hs {plan.hs:g}, hr {plan.hr:g}" + (f", scale {cut.scale:g}" if cut else "")
     return picture, f"{used}: {counted(regions.count, 'region')}"
-
-
-def _middles(length: int, parts: int) -> Array:
-    """The pixel in the middle of each of so many equal parts."""
-    return (2 * np.arange(parts) + 1) * length // (2 * parts)
